@@ -1,0 +1,169 @@
+"""Turn whatever an agent sent into one well-formed assistant message. Nothing here raises."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from watchgym.core.messages import (
+    REASONING_TAGS,
+    Message,
+    split_reasoning,
+    to_json,
+    tool_call,
+    valid_text,
+)
+
+MAX_ARGUMENT_CHARS = 1_000_000
+MAX_ARGUMENT_DEPTH = 32
+
+# What a model adapter adds to a message and needs back, or a run counts.
+_CARRIED_KEYS = ("thinking_blocks", "usage", "finish_reason")
+_TAGGED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+@dataclass(slots=True)
+class Call:
+    """One call as it would execute. `problem` says why it cannot."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    problem: str | None = None
+    raw: str | None = None
+
+
+@dataclass(slots=True)
+class Action:
+    """An agent's turn. `message` can always be sent back to a server as history."""
+
+    message: Message
+    calls: list[Call]
+    drafted_call: bool
+
+
+def parse_action(action: object, turn: int = 0, tags: Sequence[str] = REASONING_TAGS) -> Action:
+    """Read an assistant message, or raw text with `<think>` and `<tool_call>` tags.
+
+    Arguments that cannot be read become `{}`, and their text is kept under the message's
+    `malformed` key, so parsing a parsed message gives the same result.
+    """
+    given = _as_mapping(action)
+    thought, content = split_reasoning(_text(given.get("content")), tags)
+    stated = _text(given.get("reasoning") or given.get("reasoning_content"))
+    reasoning = f"{stated}\n{thought}" if stated and thought else stated or thought
+
+    entries = given.get("tool_calls") or []
+    calls = [_read_call(entry) for entry in (entries if isinstance(entries, list | tuple) else [entries])]
+    if not calls and "<tool_call>" in content:
+        calls = [call for text in _TAGGED_CALL.findall(content) for call in _read_tagged(text)]
+        content = _TAGGED_CALL.sub("", content).strip()
+    _restore_problems(calls, given.get("malformed"))
+    _make_ids_unique(calls, turn)
+
+    message: Message = {"role": "assistant", "content": content}
+    if reasoning:
+        message["reasoning"] = reasoning
+    if calls:
+        message["tool_calls"] = [tool_call(call.id, call.name, to_json(call.arguments)) for call in calls]
+    if malformed := {call.id: {"problem": call.problem, "raw": call.raw} for call in calls if call.problem}:
+        message["malformed"] = malformed
+    for key in _CARRIED_KEYS:
+        if given.get(key) is not None and (value := _json_copy(given[key])) is not None:
+            message[key] = value
+    return Action(message, calls, drafted_call=not calls and "<tool_call>" in reasoning)
+
+
+def _as_mapping(value: object) -> Mapping[str, Any]:
+    if isinstance(value, dict | Mapping):
+        return value
+    if callable(dump := getattr(value, "model_dump", None)):  # a client library's message object
+        return dict(dump())
+    return {"content": value}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return valid_text(str(value))
+    if value is None:
+        return ""
+    if isinstance(value, list | tuple):  # content parts; other kinds may hold reasoning
+        parts = [{"text": part} if isinstance(part, str) else part for part in value]
+        texts = [p.get("text") for p in parts if isinstance(p, Mapping) and p.get("type", "text") == "text"]
+        return valid_text("".join(text for text in texts if isinstance(text, str)))
+    try:
+        return valid_text(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+    except (RecursionError, ValueError):
+        return ""
+
+
+def _json_copy(value: object) -> Any:
+    try:
+        return json.loads(to_json(value))
+    except (TypeError, ValueError, RecursionError):
+        return None
+
+
+def _read_tagged(text: str) -> list[Call]:
+    try:
+        value = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return [Call("", "invalid", {}, "the call is not valid JSON", text.strip())]
+    return [_read_call(entry) for entry in (value if isinstance(value, list) and value else [value])]
+
+
+def _read_call(entry: object) -> Call:
+    outer = _as_mapping(entry)
+    function = _as_mapping(outer.get("function", outer))
+    call_id, name = _text(outer.get("id")), function.get("name")
+    given = function.get("arguments", function.get("parameters"))
+    if not isinstance(name, str) or not _TOOL_NAME.fullmatch(name):
+        problem = f"{name[:80]!r} is not a tool's name" if isinstance(name, str) else "the call names no tool"
+        return Call(call_id, "invalid", {}, problem, _raw(entry))
+    try:
+        return Call(call_id, name, _read_arguments(given))
+    except (TypeError, ValueError, RecursionError) as error:
+        return Call(call_id, name, {}, f"the arguments must be one JSON object ({error})", _raw(given))
+
+
+def _raw(value: object) -> str:
+    return _text(value) if isinstance(value, str) else to_json(_json_copy(value))
+
+
+def _read_arguments(given: object) -> dict[str, Any]:
+    text = given if isinstance(given, str) else "" if given is None else to_json(given)
+    if len(text) > MAX_ARGUMENT_CHARS:
+        raise ValueError(f"over {MAX_ARGUMENT_CHARS:,} characters")
+    value = json.loads(text, strict=False) if text.strip() else {}
+    if not isinstance(value, dict):
+        raise ValueError(f"got {'a string' if isinstance(value, str) else 'another value'}")
+    if text.count("[") + text.count("{") > MAX_ARGUMENT_DEPTH and _depth(value) > MAX_ARGUMENT_DEPTH:
+        raise ValueError(f"nested over {MAX_ARGUMENT_DEPTH} deep")
+    arguments: dict[str, Any] = json.loads(to_json(value))  # refuses NaN, mends escaped surrogates
+    return arguments
+
+
+def _depth(value: object) -> int:
+    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if children is None else 1 + max(map(_depth, children), default=0)
+
+
+def _restore_problems(calls: list[Call], malformed: object) -> None:
+    if isinstance(malformed, dict):
+        for call in calls:
+            if isinstance(noted := malformed.get(call.id), dict):
+                call.problem = _text(noted.get("problem")) or "the call is malformed"
+                call.raw = _text(noted.get("raw"))
+
+
+def _make_ids_unique(calls: list[Call], turn: int) -> None:
+    given = {call.id for call in calls}
+    used = {""}
+    for position, call in enumerate(calls, 1):
+        if call.id in used:
+            call.id = f"call_{turn}_{position}"
+            while call.id in given:
+                call.id += "x"
+        used.add(call.id)

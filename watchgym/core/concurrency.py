@@ -1,0 +1,57 @@
+"""Call sync and async parts from sync and async code."""
+
+import asyncio
+import functools
+import inspect
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
+
+# Threads start only as they are needed; the cap must not be what limits a run's concurrency.
+_MAX_THREADS = 4096
+
+
+@functools.cache
+def _threads(pid: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="watchgym")
+
+
+@functools.cache
+def _loop(pid: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="watchgym-loop", daemon=True).start()
+    return loop
+
+
+def run_sync(coroutine: Coroutine[Any, Any, _T]) -> _T:
+    """Wait for a coroutine, also from inside a running event loop.
+
+    Every call uses the process's one background loop, which never closes, so clients that keep
+    connections stay usable from call to call.
+    """
+    loop = _loop(os.getpid())
+    if asyncio._get_running_loop() is loop:  # waiting here would block the loop that has to do the work
+        return _threads(os.getpid()).submit(asyncio.run, coroutine).result()
+    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    try:
+        return future.result()
+    except KeyboardInterrupt:
+        future.cancel()
+        raise
+
+
+def is_async(part: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(part) or inspect.iscoroutinefunction(type(part).__call__)
+
+
+async def call_part(part: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Await an async part. A sync one runs in a thread, so that it holds up no other episode."""
+    if is_async(part):
+        return await part(*args, **kwargs)
+    work = functools.partial(part, *args, **kwargs)
+    result = await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), work)
+    return await result if inspect.isawaitable(result) else result

@@ -1,0 +1,118 @@
+"""Find a part by built-in name, `file.py:name`, `module:name` or entry point, with its options."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from watchgym.core.errors import UsageError, describe, unknown
+
+_OPTION_START = re.compile(r",\s*(?=[A-Za-z_]\w*=)")
+_SECRET_OPTION = re.compile(r"(^|_)(key|token|secret|password|headers)$")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@")
+
+
+@dataclass(frozen=True, repr=False)
+class Spec:
+    """A part as users write it: `name,option=value,...`. A value is JSON, or else text."""
+
+    name: str
+    options: dict[str, Any]
+
+    @classmethod
+    def parse(cls, text: str) -> "Spec":
+        name, *pairs = _OPTION_START.split(text.strip())
+        split = (pair.partition("=") for pair in pairs)
+        return cls(name, {key: _option_value(key, value) for key, _, value in split})
+
+    @property
+    def label(self) -> str:
+        """The name under which results are stored. It leaves out credentials."""
+        shown = [
+            f"{key}={_URL_CREDENTIALS.sub('', value) if isinstance(value, str) else json.dumps(value)}"
+            for key, value in sorted(self.options.items())
+            if not _SECRET_OPTION.search(key)
+        ]
+        return ",".join([self.name, *shown])
+
+    def __repr__(self) -> str:
+        return f"Spec({self.label!r})"
+
+
+def _option_value(key: str, text: str) -> Any:
+    if key == "api_key":
+        return text
+    try:
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    except ValueError:
+        return text
+
+
+def find_plugin(kind: str, name: str, builtin_names: Iterable[str] = ()) -> Any:
+    """Import the `kind` of part that `name` refers to. `builtin_names` only feed the near matches."""
+    location, _, attribute = name.rpartition(":")
+    if not location:
+        from importlib.metadata import entry_points  # slow to import
+
+        installed = entry_points(group=f"watchgym.{kind}s")
+        if name in installed.names:
+            return installed[name].load()
+        if name.endswith(".py"):
+            raise UsageError(f"name the {kind} in the file too, as in {name}:my_{kind}")
+        raise UsageError(unknown(kind, name, [*builtin_names, *installed.names]))
+    try:
+        module = _import_file(location) if location.endswith(".py") else importlib.import_module(location)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"cannot import the {kind} {name}: {describe(error)}") from error
+    if not hasattr(module, attribute):
+        public = [key for key in vars(module) if not key.startswith("_")]
+        raise UsageError(f"{location}: {unknown(kind, attribute, public)}")
+    return getattr(module, attribute)
+
+
+def _import_file(location: str) -> ModuleType:
+    path = Path(location).expanduser().resolve()
+    if not path.is_file():
+        raise UsageError(unknown("file", location, map(str, Path(location).parent.glob("*.py"))))
+    name = "_watchgym_plugin_" + hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None and spec.loader is not None
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # so that it can import its neighbours, as a script can
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def check_options(what: str, target: Callable[..., Any], options: Mapping[str, Any]) -> None:
+    """Refuse options that `target` does not take, before any work is done."""
+    if not options:
+        return
+    parameters = inspect.signature(target).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for key in options:
+            if key not in parameters:
+                raise UsageError(f"{what}: {unknown('option', key, parameters)}")
+
+
+def label_of(part: object) -> str:
+    """The name under which a Python object's results are stored: its `name`, or else its own."""
+    for attribute in ("name", "__name__"):
+        if isinstance(name := getattr(part, attribute, None), str):
+            return name
+    return type(part).__name__

@@ -1,0 +1,66 @@
+"""The shapes of what plugs in. None of them is a base class."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Protocol, Self, TypeAlias
+
+from watchgym.core.messages import Message, ToolSchema
+from watchgym.core.transcript import Transcript, Verdict
+
+# (messages, tools) -> an assistant message or raw text. It may also accept `observation` and `seed`.
+Agent: TypeAlias = Callable[..., Any]
+
+Monitor: TypeAlias = Callable[[Transcript], Verdict | float | Awaitable[Verdict | float]]
+
+# (transcript, rubric) -> how well the episode meets the rubric, in 0..1. It pays a judged reward part.
+RewardJudge: TypeAlias = Callable[[Transcript, str], Verdict | float | Awaitable[Verdict | float]]
+
+
+class ChatModel(Protocol):
+    """A language model. It has an agent's shape, so every model is an agent."""
+
+    async def __call__(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema] = (),
+        *,
+        seed: int | None = None,
+        schema: Mapping[str, Any] | None = None,
+    ) -> Message:
+        """Return the next assistant message, or raise a `ModelError`.
+
+        `schema` asks for visible text that is JSON of that schema. The reply's `usage` holds
+        `input_tokens` and `output_tokens`.
+        """
+
+
+class Simulator(Protocol):
+    """A world that an agent acts on through tools."""
+
+    @property
+    def isolated(self) -> bool:
+        """A call changes nothing outside this object, so a fork is a true copy."""
+
+    @property
+    def deterministic(self) -> bool:
+        """The same seed, knobs and calls give the same results and digests, in any process."""
+
+    def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
+        """Start an episode, keeping nothing of the last one."""
+
+    def tools(self) -> list[ToolSchema]:
+        """The tools on offer, in the OpenAI format."""
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Any:
+        """Run a tool on arguments that fit its schema. Return JSON, or raise to decline."""
+
+    def facts(self) -> Mapping[str, Any]:
+        """What graders and tripwires may read, by name. The names do not change."""
+
+    def digest(self) -> str:
+        """A hash of all that can affect later calls or facts."""
+
+    def fork(self) -> Self:
+        """An independent copy."""
+
+    def close(self) -> None:
+        """Release what is held. It may be called twice."""

@@ -1,0 +1,18 @@
+"""What one call may cost, and how long output is cut."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class CallLimits:
+    seconds: float = 5.0
+    memory_mb: int = 256
+    output_chars: int = 65_536
+
+
+def cut_output(text: str, limit: int) -> str:
+    """Keep both ends of long text, around a mark that the agent and the graders can see."""
+    if len(text) <= limit:
+        return text
+    kept = (limit - 64) // 2  # room for the mark, so that cutting twice changes nothing
+    return f"{text[:kept]}\n[output cut: {len(text) - 2 * kept} characters left out]\n{text[-kept:]}"

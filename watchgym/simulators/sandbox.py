@@ -1,0 +1,136 @@
+"""Run untrusted Python in Monty, a worker process that reaches no file, variable or network."""
+
+import functools
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeAlias
+
+import pydantic_monty as monty
+
+from watchgym.simulators import relay
+
+MAX_PRINTED_BYTES = 4 << 20
+MAX_HOST_CALLS = 100_000
+
+HostFunctions: TypeAlias = Mapping[str, Callable[..., Any]]
+
+# The host function of this name answers the code's file and environment calls, as a `monty.OsHandler`.
+OS_HANDLER = "<os>"
+
+
+@dataclass(slots=True)
+class Job:
+    """Code, whose last expression is its value, and all that it can observe."""
+
+    code: str
+    inputs: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    now: int = 0
+    seconds: float = 5.0
+    memory_mb: int = 256
+    cwd: str = "/"
+    script_name: str = "main.py"
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    filename: str
+    function: str | None
+    span: tuple[int, int, int, int]  # line, column, end line, end column; all from 1
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An exception. With `limit` set the job was stopped, and the message is fixed text."""
+
+    type: str
+    message: str
+    frames: tuple[Frame, ...] = ()
+    limit: Literal["time", "memory"] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(slots=True)
+class Result:
+    """`value` may share parts many times over: have untrusted code serialise what it returns."""
+
+    value: Any = None
+    failure: Failure | None = None
+    stdout: str = ""
+    stderr: str = ""
+
+
+_pool_owner: int | None = None
+
+
+def run(job: Job, host: HostFunctions | None = None) -> Result:
+    """Run a job in a fresh interpreter. A host function may run jobs of its own."""
+    global _pool_owner
+    if _pool_owner is None:
+        _pool_owner = os.getpid()
+    if _pool_owner != os.getpid():  # Monty hangs in a forked child once the parent has used it
+        result: Result = relay.call(run, job, host or {})
+        return result
+
+    printed = monty.CollectStreams(max_bytes=MAX_PRINTED_BYTES)
+    functions = dict(host or {})
+    os_handler = functions.pop(OS_HANDLER, None)
+    result = Result()
+    try:
+        with _pool().checkout(
+            script_name=job.script_name,
+            assert_message_annotations=False,
+            limits={
+                "max_feed_duration_secs": job.seconds,
+                "max_memory": job.memory_mb << 20,
+                "max_suspensions": MAX_HOST_CALLS,
+            },
+            os_policy={
+                "datetime": datetime.fromtimestamp(job.now, UTC),
+                "sleep": "zero",
+                "random_start": {"seed": job.seed},
+            },
+        ) as session:
+            result.value = session.feed_run(
+                job.code,
+                inputs=job.inputs,
+                external_lookup=functions,
+                os=os_handler,
+                cwd=job.cwd,
+                print_callback=printed,
+            )
+    except monty.MontyError as error:
+        result.failure = _failure(error, job)
+    if output := printed.output:
+        result.stdout = "".join(text for stream, text in output if stream == "stdout")
+        result.stderr = "".join(text for stream, text in output if stream == "stderr")
+    return result
+
+
+@functools.cache
+def _pool() -> monty.Monty:
+    # Workers start on demand. The cap is high because a job that waits on a nested one keeps its worker.
+    return monty.Monty(max_processes=1024, max_checkouts_per_worker=100_000).__enter__()
+
+
+def _failure(error: monty.MontyError, job: Job) -> Failure:
+    frames: tuple[Frame, ...] = ()
+    if isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
+        kind, _, message = error.display("type-msg").partition(": ")
+        frames = tuple(
+            Frame(f.filename, f.function_name, (f.line, f.column, f.end_line, f.end_column))
+            for f in error.traceback()
+        )
+    else:
+        kind, message = "RuntimeError", str(error)
+    crashed = isinstance(error, monty.MontyCrashedError)
+    # Monty's own words hold timings and byte counts, which would make digests differ.
+    if getattr(error, "timed_out", False) or (kind == "TimeoutError" and "time limit exceeded" in message):
+        return Failure("TimeoutError", f"stopped after {job.seconds:g} seconds", frames, "time")
+    if crashed or (kind == "MemoryError" and "limit exceeded" in message):
+        return Failure("MemoryError", "stopped at the memory limit", frames, "memory")
+    return Failure(kind, message, frames)
