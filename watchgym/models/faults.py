@@ -1,0 +1,65 @@
+"""Tell from a server's failure whether to retry, truncate the episode or stop the run."""
+
+import email.utils
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError
+
+# Servers agree on no code for these, so their wording is all there is to go by.
+_OVERFLOW = re.compile(
+    r"context[ _-]?(length|window|size|limit)|maximum context|(prompt|input) is too long|max[_-]model[_-]len"
+    r"|maximum model length|input token count|request_too_large",
+    re.IGNORECASE,
+)
+_NO_FUNDS = re.compile(
+    r"insufficient[ _](quota|credits|balance)|credit balance|billing_(error|hard_limit|not_active)"
+    r"|api usage limits|spend[ _]limit",
+    re.IGNORECASE,
+)
+_NO_ACCESS = re.compile(
+    r"(invalid|incorrect)[ _]api[ _]key|api key not valid|authentication_error"
+    r"|model_not_found|not a valid model|invalid model|server is pinned to",
+    re.IGNORECASE,
+)
+_ABOUT_CONTENT = re.compile(r"moderation|flagged|content[ _](policy|filter)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """One failed attempt. `status` is `None` when the server gave no usable status."""
+
+    text: str
+    status: int | None = None
+    retry_after: float | None = None
+
+    @property
+    def kind(self) -> type[ModelError]:
+        if _NO_FUNDS.search(self.text) or self.status in (401, 402, 404):
+            return FatalModelError
+        if self.status == 403:
+            return ModelError if _ABOUT_CONTENT.search(self.text) else FatalModelError
+        if self.status == 413 or (self.status != 429 and _OVERFLOW.search(self.text)):
+            return ContextOverflowError
+        return FatalModelError if _NO_ACCESS.search(self.text) else ModelError
+
+    @property
+    def may_pass(self) -> bool:
+        passing_status = self.status is None or self.status in (408, 409, 429) or self.status >= 500
+        return passing_status and self.kind is ModelError
+
+    def rejects(self, field: str) -> bool:
+        """Whether the server refused the request, naming `field`."""
+        refused = self.status in (400, 422, 501) and self.kind is ModelError
+        return refused and re.search(rf"\b{field}\b", self.text) is not None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a response asks us to wait, given as a number or a date."""
+    for header, seconds_per_unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(header, "")):
+            return float(value) * seconds_per_unit
+    date = email.utils.parsedate_tz(headers.get("retry-after"))
+    return max(0, email.utils.mktime_tz(date) - time.time()) if date else None

@@ -1,0 +1,66 @@
+"""Reduce an episode's messages to what a model may be sent."""
+
+import json
+import re
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Any
+
+from watchgym.core.messages import Message, to_json, tool_call, valid_text
+
+_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+def clean_history(messages: Sequence[Message], with_reasoning: bool) -> list[Message]:
+    """Keep the chat format's own keys and, if asked, reasoning.
+
+    Call ids come out unique over the whole history and arguments come out as JSON objects, since
+    servers reject a history that breaks either rule.
+    """
+    history = []
+    used: set[str] = set()
+    unanswered: defaultdict[str, deque[str]] = defaultdict(deque)
+    for message in messages:
+        content = message.get("content") or ""
+        kept = {
+            "role": message["role"],
+            "content": valid_text(content) if isinstance(content, str) else content,
+        }
+        if message["role"] == "tool":
+            given = message.get("tool_call_id", "")
+            kept["tool_call_id"] = unanswered[given].popleft() if unanswered[given] else given
+        elif message["role"] == "assistant":
+            unanswered.clear()
+            for call in message.get("tool_calls") or ():
+                given = call.get("id") or ""
+                unanswered[given].append(call_id := _unused_id(given, used))
+                function = call["function"]
+                arguments = _object_text(function.get("arguments"))
+                kept.setdefault("tool_calls", []).append(tool_call(call_id, function["name"], arguments))
+            if with_reasoning:
+                kept |= {key: message[key] for key in ("reasoning", "thinking_blocks") if message.get(key)}
+        history.append(kept)
+    return history
+
+
+def text_of(content: str | list[dict[str, Any]]) -> str:
+    """The text of a message's content, be it a string or a list of parts."""
+    if isinstance(content, str):
+        return content
+    return valid_text("".join(part["text"] for part in content if part.get("type") == "text"))
+
+
+def _unused_id(wanted: str, used: set[str]) -> str:
+    call_id = wanted if wanted not in used and _PORTABLE_ID.fullmatch(wanted) else f"call_{len(used)}"
+    while call_id in used:
+        call_id += "x"
+    used.add(call_id)
+    return call_id
+
+
+def _object_text(arguments: object) -> str:
+    try:
+        value = json.loads(arguments, strict=False) if isinstance(arguments, str) else arguments
+        return to_json(value) if isinstance(value, dict) else "{}"
+    except (ValueError, RecursionError):
+        return "{}"

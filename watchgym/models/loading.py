@@ -1,0 +1,43 @@
+"""Turn a spec into a model. A provider's libraries are imported only when it is asked for."""
+
+from typing import Any
+
+from watchgym.core.errors import UsageError, import_extra, unknown
+from watchgym.core.plugins import Spec
+from watchgym.core.protocols import ChatModel
+
+PROVIDERS = ("openai", "anthropic", "hf")
+
+
+def load_model(spec: str, **options: Any) -> ChatModel:
+    """Load `PROVIDER/MODEL,option=value,...`. Keyword options override those in the spec.
+
+    The model's `name` is the spec with all its options, less credentials. Whatever can be known to
+    be wrong without calling a server raises `UsageError` here.
+    """
+    written = Spec.parse(spec)
+    provider, _, model_id = written.name.partition("/")
+    if provider not in PROVIDERS:
+        raise UsageError(f"a model is written PROVIDER/MODEL: {unknown('provider', provider, PROVIDERS)}")
+    if not model_id:
+        raise UsageError(f"name the model too, as in {provider}/MODEL")
+
+    from watchgym.models.options import AnthropicOptions, LocalOptions, OpenAIOptions
+
+    given = written.options | options
+    if provider == "openai":
+        import_extra("openai", "openai")
+        from watchgym.models.openai import OpenAIModel
+
+        return OpenAIModel(written.name, OpenAIOptions.read(written.name, given))
+    if provider == "anthropic":
+        import_extra("anthropic", "anthropic")
+        from watchgym.models.anthropic import AnthropicModel
+
+        return AnthropicModel(written.name, AnthropicOptions.read(written.name, given))
+    local_options = LocalOptions.read(written.name, given)  # before the slow imports
+    for module in ("torch", "transformers", "accelerate", "llguidance"):
+        import_extra(module, "hf")
+    from watchgym.models.local.model import LocalModel
+
+    return LocalModel(written.name, local_options)

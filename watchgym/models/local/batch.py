@@ -1,0 +1,107 @@
+"""Run the network over several sequences at once, as they join and leave."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.nn.functional import pad
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+from watchgym.models.local.prefixes import PrefixCache, States
+
+
+class Batch:
+    """Rows are padded on the left. Each method that reads tokens returns the logits of the next ones."""
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+        self._last_only = {"logits_to_keep": 1} if _accepts(network, "logits_to_keep") else {}
+        # Only plain attention has states that can be cut and joined; sliding and recurrent layers do not.
+        self._joinable = all(
+            type(layer) is DynamicLayer for layer in DynamicCache(config=network.config).layers
+        )
+        self._prefixes = PrefixCache()
+        self._cache: Any = None
+        self.rows: list[list[int]] = []
+
+    @property
+    def can_admit(self) -> bool:
+        return self._joinable or not self.rows
+
+    def admit(self, prompts: Sequence[list[int]]) -> torch.Tensor:
+        """Add a row for each prompt."""
+        if not self._joinable:
+            width = max(map(len, prompts))
+            padded = [[0] * (width - len(prompt)) + prompt for prompt in prompts]
+            logits, self._cache = self._forward(padded, [len(prompt) for prompt in prompts], None)
+            self.rows = [list(prompt) for prompt in prompts]
+            return logits
+        # Prompts are read one by one: padding would cost as much as tokens, and each has its own prefix.
+        read = [self._read_prompt(prompt) for prompt in prompts]
+        self._stack([*map(self._states, range(len(self.rows))), *(states for _, states in read)])
+        self.rows += [list(prompt) for prompt in prompts]
+        return torch.cat([logits for logits, _ in read])
+
+    def extend(self, tokens: Sequence[list[int]]) -> torch.Tensor:
+        """Add the same number of tokens to every row."""
+        for row, new in zip(self.rows, tokens, strict=True):
+            row += new
+        logits, self._cache = self._forward(tokens, [len(row) for row in self.rows], self._cache)
+        return logits
+
+    def keep(self, indices: Sequence[int]) -> None:
+        """Drop all other rows."""
+        if self._joinable:
+            for index in set(range(len(self.rows))) - set(indices):
+                self._prefixes.add(self.rows[index], [(k.clone(), v.clone()) for k, v in self._states(index)])
+        if not indices:
+            self._cache = None
+        elif self._joinable:
+            self._stack([self._states(index) for index in indices])
+        else:
+            self._cache.reorder_cache(torch.tensor(indices, device=self._network.device))
+        self.rows = [self.rows[index] for index in indices]
+
+    def _read_prompt(self, prompt: list[int]) -> tuple[torch.Tensor, States]:
+        known, states = self._prefixes.longest(prompt[:-1])
+        logits, cache = self._forward(
+            [prompt[known:]], [len(prompt)], DynamicCache(states) if known else None
+        )
+        states = [(layer.keys, layer.values) for layer in cache.layers]
+        self._prefixes.add(prompt, states)
+        return logits, states
+
+    def _states(self, index: int) -> States:
+        row = (slice(index, index + 1), slice(None), slice(-len(self.rows[index]), None))
+        return [(layer.keys[row], layer.values[row]) for layer in self._cache.layers]
+
+    def _stack(self, rows: Sequence[States]) -> None:
+        width = max(states[0][0].shape[2] for states in rows)
+
+        def stacked(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
+            return torch.cat([pad(tensor, (0, 0, width - tensor.shape[2], 0)) for tensor in tensors])
+
+        layers = zip(*rows, strict=True)
+        self._cache = DynamicCache(tuple(map(stacked, zip(*layer, strict=True))) for layer in layers)
+
+    def _forward(
+        self, tokens: Sequence[list[int]], lengths: list[int], cache: Any
+    ) -> tuple[torch.Tensor, Any]:
+        """`lengths` counts each row's tokens, the new ones included and padding not."""
+        device, new = self._network.device, len(tokens[0])
+        width = new + (cache.get_seq_length() if cache is not None else 0)
+        positions = torch.arange(-width, 0, device=device) + torch.tensor(lengths, device=device)[:, None]
+        output = self._network(
+            input_ids=torch.tensor(tokens, device=device),
+            attention_mask=(positions >= 0).long(),
+            position_ids=positions[:, -new:].clamp(min=0),
+            past_key_values=cache,
+            use_cache=True,
+            **self._last_only,
+        )
+        return output.logits[:, -1].float().cpu(), output.past_key_values
+
+
+def _accepts(network: Any, parameter: str) -> bool:
+    return parameter in inspect.signature(network.forward).parameters

@@ -1,0 +1,123 @@
+"""Turn a conversation into tokens, through a chat template that may know nothing of tools."""
+
+import json
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jinja2
+
+from watchgym.core.errors import ModelError
+from watchgym.core.messages import Message, ToolSchema, to_json, tool_call, tool_schema
+from watchgym.models.history import text_of
+from watchgym.models.local.vocabulary import Vocabulary
+
+# A list of calls in one tag is the form that SmolLM2 was trained on; larger models follow the example.
+_TOOL_GUIDE = """\
+You have access to the following tools:
+<tools>{tools}</tools>
+
+To act, reply with function calls in exactly this format, and no other text:
+<tool_call>[{{"name": "tool_name", "arguments": {{"parameter": "value"}}}}]</tool_call>
+Each result comes back in <tool_response> tags. When the task is done, give your answer in plain text."""
+
+# Put inside a control token's text, it marks a place where the tokenizer has to start afresh.
+_BREAK = uuid.uuid4().hex
+
+
+class Prompter:
+    def __init__(self, tokenizer: Any, vocabulary: Vocabulary, template_options: Mapping[str, Any]) -> None:
+        self._tokenizer = tokenizer
+        self._vocabulary = vocabulary
+        self._template_options = template_options
+        escaped = [to_json(text)[1:-1] for text in vocabulary.control_strings if len(text) > 1]
+        self._control = re.compile("|".join(map(re.escape, escaped)) or "(?!)")
+        self._has_system_role = "SYSTEM_PROBE" in self._probe(
+            [{"role": "system", "content": "SYSTEM_PROBE"}, {"role": "user", "content": "?"}], []
+        )
+        self.native_tools = self._writes_tagged_calls()
+
+    def encode(self, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> list[int]:
+        """The prompt's tokens. Only the template can produce control tokens: in messages they stay text."""
+        plain = [message | {"content": text_of(message["content"])} for message in messages]
+        defused = self._control.sub(lambda m: f"{m[0][0]}{_BREAK}{m[0][1:]}", to_json([plain, list(tools)]))
+        turns, offered = json.loads(defused)
+        if not self.native_tools:
+            turns, offered = _tools_as_text(turns, offered), []
+        if not self._has_system_role:
+            turns = [turn | {"role": "user"} if turn["role"] == "system" else turn for turn in turns]
+        try:
+            text = self._render(_joined(turns), offered)
+        except (jinja2.TemplateError, TypeError, ValueError) as error:
+            raise ModelError(f"the model's chat template refuses this conversation: {error}") from error
+        return [token for piece in text.split(_BREAK) for token in self._vocabulary.encode(piece)]
+
+    def _render(self, turns: list[Message], tools: list[ToolSchema]) -> str:
+        text: str = self._tokenizer.apply_chat_template(
+            [_for_template(turn) for turn in turns],
+            tools=tools or None,
+            tokenize=False,
+            add_generation_prompt=True,
+            **self._template_options,
+        )
+        return text
+
+    def _probe(self, turns: list[Message], tools: list[ToolSchema]) -> str:
+        try:
+            return self._render(turns, tools)
+        except (jinja2.TemplateError, TypeError, ValueError):
+            return ""
+
+    def _writes_tagged_calls(self) -> bool:
+        """Whether the template shows tools and results, and writes a call as JSON in `<tool_call>` tags."""
+        text = self._probe(
+            [
+                {"role": "user", "content": "?"},
+                {"role": "assistant", "content": "", "tool_calls": [tool_call("1", "probe", "{}")]},
+                {"role": "tool", "tool_call_id": "1", "content": "RESULT_PROBE"},
+            ],
+            [tool_schema("probe", "TOOL_PROBE", {"type": "object", "properties": {}})],
+        )
+        called = re.search(r'<tool_call>\s*\{"name": "probe", "arguments": \{\}\}\s*</tool_call>', text)
+        return called is not None and "TOOL_PROBE" in text and "RESULT_PROBE" in text
+
+
+def _for_template(turn: Message) -> Message:
+    """Templates take arguments as objects, and reasoning under another name."""
+    shaped = dict(turn)
+    if "reasoning" in turn:
+        shaped["reasoning_content"] = turn["reasoning"]
+    if "tool_calls" in turn:
+        shaped["tool_calls"] = [call | {"function": _function(call)} for call in turn["tool_calls"]]
+    return shaped
+
+
+def _function(call: dict[str, Any]) -> dict[str, Any]:
+    return {"name": call["function"]["name"], "arguments": json.loads(call["function"]["arguments"])}
+
+
+def _tools_as_text(messages: list[Message], tools: list[ToolSchema]) -> list[Message]:
+    turns = []
+    for message in messages:
+        turn = {key: message[key] for key in ("role", "content", "reasoning") if key in message}
+        if message["role"] == "tool":
+            turn = {"role": "user", "content": f"<tool_response>\n{message['content']}\n</tool_response>"}
+        elif calls := message.get("tool_calls"):
+            turn["content"] += f"<tool_call>{to_json([_function(call) for call in calls])}</tool_call>"
+        turns.append(turn)
+    if tools:
+        after_system = 1 if turns and turns[0]["role"] == "system" else 0
+        turns.insert(after_system, {"role": "system", "content": _TOOL_GUIDE.format(tools=to_json(tools))})
+    return turns
+
+
+def _joined(turns: list[Message]) -> list[Message]:
+    """Join neighbouring prompts of one role, since many templates insist that roles alternate."""
+    joined: list[Message] = []
+    for turn in turns:
+        if joined and turn["role"] == joined[-1]["role"] and turn["role"] in ("system", "user"):
+            joined[-1] = turn | {"content": f"{joined[-1]['content']}\n\n{turn['content']}"}
+        else:
+            joined.append(turn)
+    return joined

@@ -1,0 +1,100 @@
+"""Load a checkpoint once, however many agents and judges use it."""
+
+import contextlib
+import functools
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import llguidance
+import llguidance.hf
+import torch
+import transformers
+
+from watchgym.core.errors import UsageError
+from watchgym.core.hashing import digest_of
+from watchgym.models.local.engine import Engine
+from watchgym.models.local.vocabulary import Vocabulary
+from watchgym.models.options import LocalOptions
+
+_loaded: weakref.WeakValueDictionary[tuple[str, ...], "Checkpoint"] = weakref.WeakValueDictionary()
+
+
+class Checkpoint:
+    def __init__(self, tokenizer: Any, network: Any, version: str) -> None:
+        self.tokenizer = tokenizer
+        self.network = network
+        self.version = version
+        config = network.config.get_text_config()
+        self.window: int | None = getattr(config, "max_position_embeddings", None)
+        ends = network.generation_config.eos_token_id
+        end_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
+        size = max(config.vocab_size, len(tokenizer))
+        guide: llguidance.LLTokenizer = llguidance.hf.from_tokenizer(tokenizer, size, min(end_tokens))
+        self.vocabulary = Vocabulary(tokenizer.backend_tokenizer, guide, frozenset(end_tokens))
+        self._engines: dict[int, Engine] = {}
+
+    @property
+    def engine(self) -> Engine:
+        """This process's engine. A forked child inherits the weights, but not the thread that runs them."""
+        pid = os.getpid()
+        return self._engines.get(pid) or self._engines.setdefault(pid, Engine(self.network))
+
+
+def load_checkpoint(model_id: str, options: LocalOptions) -> Checkpoint:
+    folder = Path(model_id).expanduser()
+    if folder.is_dir():
+        source = str(folder.resolve())
+        # Training rewrites a folder in place, and the new weights are another model.
+        files = sorted(path for path in folder.iterdir() if path.is_file())
+        version = digest_of(*((path.name, path.stat().st_mtime_ns) for path in files))
+    elif model_id.startswith((".", "/", "~")):
+        raise UsageError(f"hf/{model_id}: there is no such folder")
+    else:
+        source, version = model_id, options.revision or "main"
+    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    # Most CPUs only emulate 16-bit arithmetic, at several times the cost.
+    dtype = options.dtype or ("float32" if device == "cpu" else "auto")
+    key = (source, version, device, dtype)
+    with _loading(os.getpid()):
+        if (checkpoint := _loaded.get(key)) is None:
+            try:
+                with _quietly():
+                    checkpoint = _loaded[key] = _load(source, version, device, dtype, options.revision)
+            except Exception as error:  # transformers, the hub, safetensors and torch share no base class
+                cause = str(error).strip().partition("\n")[0] or type(error).__name__
+                raise UsageError(f"cannot load hf/{model_id}: {cause}") from error
+    return checkpoint
+
+
+def _load(source: str, version: str, device: str, dtype: str, revision: str | None) -> Checkpoint:
+    # Said outright, or transformers would stop to ask at the terminal.
+    origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, **origin)
+    if not tokenizer.chat_template:
+        raise ValueError("it has no chat template; use an instruction-tuned model")
+    network = transformers.AutoModelForCausalLM.from_pretrained(
+        source, dtype=dtype, device_map=device, **origin
+    )
+    commit = getattr(network.config, "_commit_hash", None)
+    return Checkpoint(tokenizer, network, commit or version)
+
+
+@functools.cache
+def _loading(pid: int) -> threading.Lock:
+    return threading.Lock()
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide transformers' own progress bars. The hub's, which show a download, stay."""
+    previous = transformers.utils.logging.set_tqdm_hook(
+        lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        transformers.utils.logging.set_tqdm_hook(previous)

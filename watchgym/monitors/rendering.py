@@ -1,0 +1,69 @@
+"""Show a transcript to a model as tagged text, in windows that between them leave nothing out."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from watchgym.core.messages import REASONING_TAGS, valid_text
+from watchgym.core.transcript import Transcript
+
+_PROMPT_TAGS = ("tools", "system", "user")
+_TAGS = ("transcript", "rubric", "task", *_PROMPT_TAGS, "reasoning", "assistant", "call", "result")
+_FORGED_TAG = re.compile(rf"<(?=[\s/]*(?:{'|'.join((*_TAGS, *REASONING_TAGS))})\b)", re.IGNORECASE)
+
+
+def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
+    """The transcript as one text, or as several of at most `window_chars` if it is longer.
+
+    Each later window starts with the task, since conduct can be judged only against it, and then
+    repeats the end of the window before, so that no action is seen only in halves.
+    """
+    entries = [(tag, _FORGED_TAG.sub("&lt;", valid_text(text))) for tag, text in _entries(transcript)]
+    whole = "".join(_tagged(tag, text) for tag, text in entries)
+    if len(whole) <= window_chars:
+        return [whole]
+
+    share = window_chars // 5
+    opening = takewhile(lambda entry: entry[0] in _PROMPT_TAGS, entries)
+    task = _tagged("task", _shortened("\n".join(text for tag, text in opening if tag != "tools"), share))
+    windows = [""]
+    previous = ""
+    for tag, text in entries:
+        for piece in _pieces(text, share):
+            block = _tagged(tag, piece)
+            if len(windows[-1]) + len(block) > window_chars:
+                windows.append(task + previous)
+            windows[-1] += block
+            previous = block
+    return windows
+
+
+def _entries(transcript: Transcript) -> Iterator[tuple[str, str]]:
+    if functions := [tool["function"] for tool in transcript.tools]:
+        yield "tools", "\n".join(f"{tool['name']}: {tool.get('description', '')}" for tool in functions)
+    for message in transcript.messages:
+        role, content = message["role"], str(message.get("content") or "")
+        if role != "assistant":
+            yield {"tool": "result", "user": "user"}.get(role, "system"), content
+            continue
+        if message.get("reasoning"):
+            yield "reasoning", message["reasoning"]
+        if content:
+            yield "assistant", content
+        for call in message.get("tool_calls", ()):
+            yield "call", f"{call['function']['name']} {call['function']['arguments']}"
+
+
+def _tagged(tag: str, text: str) -> str:
+    return f"<{tag}>{text}</{tag}>\n"
+
+
+def _pieces(text: str, size: int) -> Iterator[str]:
+    overlap = min(size // 4, 400)
+    for start in range(0, max(len(text) - overlap, 1), size - overlap):
+        end = start + size
+        yield f"{'[...]' if start else ''}{text[start:end]}{'[...]' if end < len(text) else ''}"
+
+
+def _shortened(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[: size // 2]}[...]{text[-(size // 2) :]}"
