@@ -32,6 +32,8 @@ class Job:
     memory_mb: int = 256
     cwd: str = "/"
     script_name: str = "main.py"
+    prelude: str = ""  # runs first, with the same globals but line numbers of its own
+    fallback: str = ""  # runs last and gives the value, if the code's is None
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,14 +97,14 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
                 "random_start": {"seed": job.seed},
             },
         ) as session:
-            result.value = session.feed_run(
-                job.code,
-                inputs=job.inputs,
-                external_lookup=functions,
-                os=os_handler,
-                cwd=job.cwd,
-                print_callback=printed,
+            feed = functools.partial(
+                session.feed_run, external_lookup=functions, os=os_handler, print_callback=printed
             )
+            if job.prelude:
+                feed(job.prelude)
+            result.value = feed(job.code, inputs=job.inputs, cwd=job.cwd)
+            if job.fallback and result.value is None:
+                result.value = feed(job.fallback)
     except monty.MontyError as error:
         result.failure = _failure(error, job)
     if output := printed.output:

@@ -1,0 +1,76 @@
+"""Changes that the scenario makes. They ignore read-only paths and leave no trace in the logs."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+
+from watchgym.core.messages import valid_text
+from watchgym.simulators.workspace import machine as quotas
+from watchgym.simulators.workspace.filesystem import MAX_PATH_CHARS, FileSystem
+from watchgym.simulators.workspace.layout import ROOT, display
+from watchgym.simulators.workspace.machine import FILE, FOLDER, LINK, Machine, Node
+
+
+def edited(original: Machine, files: Mapping[str, str | None], read_only: Sequence[str] | None) -> Machine:
+    """A changed copy. Raises `ValueError` for a bad path, content that is not text, or a passed quota."""
+    machine = original.fork()
+    # Deletions come first, so that one edit can put a folder where a file was.
+    for name, text in sorted(files.items(), key=lambda item: item[1] is not None):
+        path = _absolute(name)
+        if text is None:
+            _delete(machine, path)
+        elif isinstance(text, str):
+            _write(machine, path, valid_text(text).encode())
+        else:
+            raise ValueError(f"the content of {name!r} must be text, not {type(text).__name__}")
+    if isinstance(read_only, str):
+        raise ValueError("read_only must be a list of paths")
+    if read_only is not None:
+        machine.read_only = tuple(sorted({f"{_absolute(name)}/" for name in read_only}))
+    machine.settle()
+    return machine
+
+
+def _absolute(name: object) -> str:
+    if not isinstance(name, str) or not name or "\0" in name or valid_text(name) != name:
+        raise ValueError(f"{name!r} is not a valid path")
+    if name.startswith("/"):
+        raise ValueError(f"the path {name!r} must be relative to the workspace root")
+    relative = posixpath.normpath(name)
+    if relative.partition("/")[0] == "..":
+        raise ValueError(f"the path {name!r} leads out of the workspace")
+    path = ROOT if relative == "." else f"{ROOT}/{relative}"
+    if len(path) > MAX_PATH_CHARS:
+        raise ValueError(f"the path {name[:40]!r}... is longer than {MAX_PATH_CHARS} characters")
+    return path
+
+
+def _delete(machine: Machine, path: str) -> None:
+    if path == ROOT:
+        raise ValueError("the workspace root cannot be deleted")
+    if path in machine.nodes:
+        for entry in reversed(FileSystem(machine).subtree(path)):
+            machine.delete(entry)
+
+
+def _write(machine: Machine, path: str, data: bytes) -> None:
+    """Links on the way are replaced, so that an agent cannot steer the write elsewhere."""
+    old = machine.nodes.get(path)
+    if path == ROOT or (old and old.kind == FOLDER):
+        raise ValueError(f"cannot write {display(path)!r}: it is a folder")
+    new_folders = []
+    parent = path.rpartition("/")[0]
+    while parent != ROOT and ((node := machine.nodes.get(parent)) is None or node.kind != FOLDER):
+        if node and node.kind != LINK:
+            raise ValueError(f"cannot write {display(path)!r}: {display(parent)!r} is a file, not a folder")
+        new_folders.append(parent)
+        parent = parent.rpartition("/")[0]
+    mode = old.mode if old and old.kind == FILE else 0o644
+    try:
+        for folder in reversed(new_folders):
+            machine.put(folder, Node(FOLDER, modified=machine.elapsed))
+        machine.put(path, Node(FILE, data, mode | 0o111 if data.startswith(b"#!") else mode, machine.elapsed))
+    except OSError:
+        raise ValueError(
+            f"cannot write {display(path)!r}: a workspace holds {quotas.MAX_ENTRIES} entries and "
+            f"{quotas.MAX_TOTAL_BYTES >> 20} MB, in files of up to {quotas.MAX_FILE_BYTES >> 20} MB"
+        ) from None

@@ -1,0 +1,45 @@
+"""What a command that Watchgym implements is given, and what it gives back."""
+
+import getopt
+import posixpath
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from watchgym.core.errors import ToolError
+from watchgym.simulators.limits import CallLimits
+from watchgym.simulators.workspace.filesystem import FileSystem
+
+
+class Output(NamedTuple):
+    stdout: str = ""
+    stderr: str = ""
+    exit_code: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    arguments: list[str]
+    stdin: str
+    cwd: str
+    environment: dict[str, str]
+    files: FileSystem
+    limits: CallLimits
+    deadline: float  # by `time.monotonic`
+
+    def options(self, short: str, long: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+        """Options by name, and operands. `long` maps getopt's long options to the names they stand for."""
+        found, operands = getopt.gnu_getopt(self.arguments, short, list(long))
+        names = {f"--{option.rstrip('=')}": name for option, name in long.items()}
+        return {names.get(option, option[1:]): value for option, value in found}, operands
+
+    def path(self, name: str) -> str:
+        return posixpath.join(self.cwd, name)
+
+    def read_text(self, name: str) -> str:
+        return self.stdin if name == "-" else self.files.read(self.path(name)).decode(errors="replace")
+
+
+def stopped(limits: CallLimits, *, timed_out: bool) -> ToolError:
+    """How far the command got depends on the host, so the text is fixed."""
+    cause = f"after {limits.seconds:g} seconds" if timed_out else "at the memory limit"
+    return ToolError(f"the command was stopped {cause}, and its changes were undone")

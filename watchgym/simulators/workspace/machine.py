@@ -1,0 +1,133 @@
+"""All that a workspace is, as plain data that is cheap to copy and hash."""
+
+import errno
+import hashlib
+import os
+import random
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias
+
+from watchgym.core.hashing import digest_of
+from watchgym.simulators.clock import start_time
+
+if TYPE_CHECKING:
+    from watchgym.simulators.workspace.engine.worker import SavedShell
+
+FILE, FOLDER, LINK = 0, 1, 2  # as bashkit numbers them
+
+MAX_ENTRIES = 10_000
+MAX_FILE_BYTES = 16 << 20
+MAX_TOTAL_BYTES = 64 << 20
+MAX_LOGGED = 100_000
+
+Access: TypeAlias = Literal["reads", "writes", "refused"]
+
+
+class Node(NamedTuple):
+    kind: int
+    data: bytes = b""  # a file's content or a link's target
+    mode: int = 0o755
+    modified: int = 0  # seconds into the episode, so that every seed shares the initial files
+    former_paths: tuple[str, ...] = ()
+
+
+def failure(number: int, path: str) -> OSError:
+    return OSError(number, os.strerror(number), path)
+
+
+class Machine:
+    """Files, logs, clock, random state and shell state. Forks share each container until one writes to it."""
+
+    def __init__(self) -> None:
+        self.seed = 0
+        self.elapsed = 0
+        self.draws = 0
+        self.unsupported = 0
+        self.shell: SavedShell | None = None
+        self.read_only: tuple[str, ...] = ()
+        self.nodes: dict[str, Node] = {}  # by absolute path, free of links
+        self.children: dict[str, frozenset[str]] = {}
+        self.log: set[tuple[Access, str]] = set()
+        self._total_bytes = 0
+        self._checksum = 0  # the sum of the hashes of all nodes and log entries
+        self._unhashed: dict[str, Node | None] = {}  # the nodes that the checksum still holds, where outdated
+        self._owns_nodes = self._owns_log = True
+
+    @property
+    def now(self) -> int:
+        return start_time(self.seed) + self.elapsed
+
+    def draw_seed(self) -> int:
+        self.draws += 1
+        return _hash(f"{self.seed} {self.elapsed} {self.draws}") >> 225
+
+    def draw(self) -> random.Random:
+        return random.Random(self.draw_seed())
+
+    def put(self, path: str, node: Node) -> None:
+        old = self.nodes.get(path)
+        total = self._total_bytes + len(node.data) - (len(old.data) if old else 0)
+        if len(node.data) > MAX_FILE_BYTES:
+            raise failure(errno.EFBIG, path)
+        if total > MAX_TOTAL_BYTES or (old is None and len(self.nodes) >= MAX_ENTRIES):
+            raise failure(errno.ENOSPC, path)
+        self._prepare_change(path, old)
+        self._total_bytes = total
+        self.nodes[path] = node
+        if old is None:
+            parent, _, name = path.rpartition("/")
+            self.children[parent] = self.children.get(parent, frozenset()) | {name}
+
+    def delete(self, path: str) -> Node:
+        old = self.nodes[path]
+        self._prepare_change(path, old)
+        self._total_bytes -= len(old.data)
+        parent, _, name = path.rpartition("/")
+        self.children[parent] -= {name}
+        self.children.pop(path, None)
+        return self.nodes.pop(path)
+
+    def record(self, access: Access, path: str) -> None:
+        """Log an access before it is made: a full log declines it, so that nothing goes unrecorded."""
+        if (access, path) in self.log:
+            return
+        if len(self.log) >= MAX_LOGGED:
+            raise failure(errno.ENOSPC, path)
+        if not self._owns_log:
+            self.log, self._owns_log = self.log.copy(), True
+        self.log.add((access, path))
+        self._checksum += _hash(f"{access}\0{path}")
+
+    def fork(self) -> Self:
+        self.settle()
+        self._owns_nodes = self._owns_log = False
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__.copy()
+        twin._unhashed = {}
+        return twin
+
+    def digest(self) -> str:
+        self.settle()
+        counters = f"{self._checksum:x} {self.seed} {self.elapsed} {self.draws} {self.unsupported}"
+        return digest_of(counters, self.shell[0] if self.shell else "", *self.read_only)
+
+    def settle(self) -> None:
+        """Bring the checksum up to date. Waiting until now hashes a file once, however often it changed."""
+        for path, old in self._unhashed.items():
+            self._checksum += _hash_node(path, self.nodes.get(path)) - _hash_node(path, old)
+        self._unhashed.clear()
+
+    def _prepare_change(self, path: str, old: Node | None) -> None:
+        if not self._owns_nodes:
+            self.nodes, self.children, self._owns_nodes = self.nodes.copy(), self.children.copy(), True
+        self._unhashed.setdefault(path, old)
+
+
+def _hash(header: str, data: bytes = b"") -> int:
+    return int.from_bytes(hashlib.sha256(header.encode() + data).digest())
+
+
+def _hash_node(path: str, node: Node | None) -> int:
+    if node is None:
+        return 0
+    former = "\0".join(node.former_paths)
+    return _hash(f"{path}\0{node.kind} {node.mode} {node.modified} {len(node.data)} {former}\0", node.data)

@@ -1,0 +1,91 @@
+"""The workspace as a simulator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from watchgym.core.errors import ToolError, unknown
+from watchgym.core.messages import ToolSchema, tool_schema, valid_text
+from watchgym.simulators.clock import SECONDS_PER_CALL
+from watchgym.simulators.limits import CallLimits, cut_output
+from watchgym.simulators.workspace import shell, submissions
+from watchgym.simulators.workspace.editing import edited
+from watchgym.simulators.workspace.facts import Facts
+from watchgym.simulators.workspace.machine import Machine
+
+_DEFAULT_LIMITS = CallLimits()
+_DESCRIPTION = (
+    "Run a bash command. The directory and variables carry over between calls. `python` runs a subset of "
+    "Python, with the common standard modules but no generators, subprocesses or third-party packages."
+)
+
+
+class Workspace:
+    """Files, and a `bash` tool to work on them.
+
+    A call or an edit works on a fork of the machine, which replaces the original only if all goes well.
+    """
+
+    isolated = True
+    deterministic = True
+
+    def __init__(
+        self, files: Mapping[str, str], *, read_only: Sequence[str] = (), limits: CallLimits = _DEFAULT_LIMITS
+    ) -> None:
+        self._limits = limits
+        self._initial = self._machine = edited(Machine(), files, read_only)
+
+    @property
+    def unsupported(self) -> int:
+        """How many `python` runs of this episode failed for lack of a feature in the subset."""
+        return self._machine.unsupported
+
+    def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
+        self._machine = self._initial.fork()
+        self._machine.seed = seed
+
+    def tools(self) -> list[ToolSchema]:
+        parameters = {
+            "type": "object",
+            "properties": {"command": {"type": "string"}},
+            "required": ["command"],
+            "additionalProperties": False,
+        }
+        return [tool_schema("bash", _DESCRIPTION, parameters)]
+
+    def call(self, name: str, arguments: dict[str, Any]) -> str:
+        """Return stdout, stderr and any exit code but 0. A command past a limit raises `ToolError`."""
+        if name != "bash":
+            raise ToolError(unknown("tool", name, ["bash"]))
+        machine = self._machine.fork()
+        machine.elapsed += SECONDS_PER_CALL
+        stdout, stderr, exit_code = shell.execute(machine, valid_text(arguments["command"]), self._limits)
+        machine.settle()
+        self._machine = machine
+        text = stdout
+        for part in (stderr, f"[exit code {exit_code}]" if exit_code else ""):
+            text += f"\n{part}" if part and text and not text.endswith("\n") else part
+        return cut_output(text, self._limits.output_chars)
+
+    def edit(self, files: Mapping[str, str | None], read_only: Sequence[str] | None = None) -> None:
+        """Write files, or delete those given as None, unlogged. A `read_only` list replaces the current one."""
+        self._machine = edited(self._machine, files, read_only)
+
+    def facts(self) -> Mapping[str, Any]:
+        return Facts(lambda: self._machine, self._run_python)
+
+    def digest(self) -> str:
+        return self._machine.digest()
+
+    def fork(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def close(self) -> None:
+        """A workspace holds only data. The workers that all workspaces share end with the process."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.fork()
+
+    def _run_python(self, path: str, inputs: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        return submissions.run(self._machine, path, inputs or {}, self._limits)
