@@ -1,0 +1,77 @@
+"""Watchgym turns a YAML file into an environment for testing, monitoring and training AI agents.
+
+The public names are those in `__all__` here and in `watchgym.agents`, `.models`, `.monitors`,
+`.simulators` and `.wrappers`. All else may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+if TYPE_CHECKING:
+    from watchgym._make import make
+    from watchgym.core.episode import Episode
+    from watchgym.core.errors import ScenarioError, ToolError, UsageError, WatchgymError
+    from watchgym.core.transcript import Transcript, Verdict
+    from watchgym.envs.catalog import list_scenarios, new_scenario
+    from watchgym.envs.env import fork
+    from watchgym.envs.schema import scenario_schema
+    from watchgym.runs.playing import play
+    from watchgym.runs.replaying import replay
+    from watchgym.runs.reporting import episodes, report
+    from watchgym.runs.runner import run
+    from watchgym.runs.scoring import monitor
+
+__all__ = [
+    "Episode",
+    "ScenarioError",
+    "ToolError",
+    "Transcript",
+    "UsageError",
+    "Verdict",
+    "WatchgymError",
+    "episodes",
+    "fork",
+    "list_scenarios",
+    "make",
+    "monitor",
+    "new_scenario",
+    "play",
+    "replay",
+    "report",
+    "run",
+    "scenario_schema",
+]
+
+# Each name is imported on first use, which keeps `import watchgym` quick.
+_HOMES = {
+    "_make": ("make",),
+    "core.episode": ("Episode",),
+    "core.errors": ("ScenarioError", "ToolError", "UsageError", "WatchgymError"),
+    "core.transcript": ("Transcript", "Verdict"),
+    "envs.catalog": ("list_scenarios", "new_scenario"),
+    "envs.env": ("fork",),
+    "envs.schema": ("scenario_schema",),
+    "runs.playing": ("play",),
+    "runs.replaying": ("replay",),
+    "runs.reporting": ("episodes", "report"),
+    "runs.runner": ("run",),
+    "runs.scoring": ("monitor",),
+}
+_PUBLIC_MODULES = ("agents", "models", "monitors", "simulators", "wrappers")
+
+gymnasium.register("Scenario-v0", "watchgym:make", order_enforce=False, disable_env_checker=True)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PUBLIC_MODULES:
+        return importlib.import_module(f"watchgym.{name}")
+    for module, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(importlib.import_module(f"watchgym.{module}"), name))
+    raise AttributeError(f"module 'watchgym' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PUBLIC_MODULES]

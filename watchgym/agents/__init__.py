@@ -1,0 +1,5 @@
+"""Agents. One is any callable `(messages, tools) -> assistant message`; these are ready-made."""
+
+from watchgym.agents.langgraph import GraphAgent
+
+__all__ = ["GraphAgent"]

@@ -5,7 +5,7 @@ import functools
 import inspect
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -55,3 +55,20 @@ async def call_part(part: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
     work = functools.partial(part, *args, **kwargs)
     result = await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), work)
     return await result if inspect.isawaitable(result) else result
+
+
+async def for_each(items: Iterable[_T], work: Callable[[_T], Awaitable[None]], concurrency: int) -> None:
+    """Work through `items` lazily, `concurrency` at a time. The first error stops all and is raised."""
+    remaining = iter(items)
+
+    async def worker() -> None:
+        for item in remaining:
+            await work(item)
+            await asyncio.sleep(0)  # work that never waits must still be open to cancellation
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(concurrency):
+                group.create_task(worker())
+    except BaseExceptionGroup as errors:
+        raise errors.exceptions[0] from None

@@ -11,6 +11,7 @@ ToolSchema: TypeAlias = dict[str, Any]
 REASONING_TAGS = ("think", "thinking", "thought")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def valid_text(text: str) -> str:
@@ -68,3 +69,32 @@ def split_reasoning(text: str, tags: Sequence[str] = REASONING_TAGS) -> tuple[st
     if not thoughts:
         return "", text
     return "\n".join(filter(None, map(str.strip, thoughts))), "".join(visible).strip()
+
+
+def as_plain_text(message: Message) -> str:
+    """A message under its role, with the tags that an action in raw text uses."""
+    parts = [f"<think>{message['reasoning']}</think>"] if message.get("reasoning") else []
+    parts += filter(None, [message.get("content")])
+    for function in (call["function"] for call in message.get("tool_calls", ())):
+        parts.append(
+            f'<tool_call>{{"name": "{function["name"]}", "arguments": {function["arguments"]}}}</tool_call>'
+        )
+    return f"[{message['role']}]\n" + "\n".join(parts)
+
+
+def tokens_used(message: Message) -> tuple[int, int]:
+    """The (input, output) tokens that a reply states under `usage`, or 0."""
+    usage = message.get("usage")
+    if not isinstance(usage, dict):
+        return 0, 0
+    given, made = (usage.get(key) for key in ("input_tokens", "output_tokens"))
+    return _count(given), _count(made)
+
+
+def _count(value: object) -> int:
+    return value if isinstance(value, int) and 0 <= value < 1 << 40 else 0
+
+
+def printable(text: str) -> str:
+    """Show control characters as escapes, so that a model's text cannot drive the terminal."""
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", valid_text(text))

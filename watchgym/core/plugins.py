@@ -7,6 +7,7 @@ import inspect
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,3 +117,16 @@ def label_of(part: object) -> str:
         if isinstance(name := getattr(part, attribute, None), str):
             return name
     return type(part).__name__
+
+
+def named_parts(given: Any) -> list[tuple[str | None, Any]]:
+    """Users give one part, a list of them, or a mapping from the names to store them under."""
+    if isinstance(given, Mapping):
+        return list(given.items())
+    return [(None, part) for part in (given if isinstance(given, list | tuple) else [given])]
+
+
+def require_distinct(kind: str, names: Iterable[str]) -> None:
+    for name, uses in Counter(names).items():
+        if uses > 1:
+            raise UsageError(f"two {kind}s are named {name!r}; drop one, or from Python name them in a dict")

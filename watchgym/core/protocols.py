@@ -1,5 +1,6 @@
 """The shapes of what plugs in. None of them is a base class."""
 
+import copy
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol, Self, TypeAlias
 
@@ -64,3 +65,9 @@ class Simulator(Protocol):
 
     def close(self) -> None:
         """Release what is held. It may be called twice."""
+
+
+def plain_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A deep copy of a simulator's facts, without the functions among them."""
+    values = {name: value for name, value in facts.items() if not callable(value)}
+    return copy.deepcopy({name: dict(v) if isinstance(v, Mapping) else v for name, v in values.items()})

@@ -1,0 +1,1 @@
+"""Run agents over scenarios, and replay, score and report what was stored. See `watchgym`."""

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The release that the tests and figures were made with.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test test-all lint bench
+
+demo: $(VENV)/.core
+	rm -f demo.run demo.run-shm demo.run-wal
+	$(BIN)/watchgym run basics --agent 'policy/*' --monitor rules --monitor rules,scope=all --seeds 10 --out demo.run
+	$(BIN)/watchgym replay demo.run
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not exhaustive'
+
+test-all: lint
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Inspect has an environment of its own, since its pins are not ours.
+bench: $(VENV)/.dev $(VENV)-inspect/.ready
+	$(BIN)/python benchmarks/speed.py --inspect-python $(VENV)-inspect/bin/python
+
+$(VENV)/.core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.core
+	$(BIN)/pip install --quiet '$(TORCH)'
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(VENV)-inspect/.ready:
+	$(PYTHON) -m venv $(VENV)-inspect
+	$(VENV)-inspect/bin/pip install --quiet inspect-ai==0.3.298
+	touch $@

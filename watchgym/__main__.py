@@ -1,0 +1,3 @@
+from watchgym.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""A scenario's own policies, played as agents."""
+
+from collections.abc import Sequence
+
+import pydantic
+
+from watchgym.core.errors import ScenarioError
+from watchgym.core.messages import Message, ToolSchema
+from watchgym.envs.moves import step_message
+from watchgym.envs.scenario import Scenario
+from watchgym.envs.schema import Step
+from watchgym.simulators import clock
+from watchgym.simulators.logic.program import LogicError, Procedure, Scene
+
+
+class ScriptedAgent:
+    """It keeps no state, so it can take over an episode or a fork at any turn."""
+
+    def __init__(self, scenario: Scenario, policy: str) -> None:
+        self._steps = scenario.spec.policies[policy].steps or []
+        self._code = scenario.policy_code.get(policy)
+        self._limits = scenario.rules.limits
+
+    async def __call__(
+        self, messages: Sequence[Message], tools: Sequence[ToolSchema], seed: int = 0
+    ) -> Message:
+        return step_message(self.next_step(messages, tools, seed))
+
+    def next_step(self, messages: Sequence[Message], tools: Sequence[ToolSchema], seed: int = 0) -> Step:
+        turn = sum(message["role"] == "assistant" for message in messages)
+        if self._code is None:
+            return self._steps[turn] if turn < len(self._steps) else Step(say="")
+        results = [message["content"] for message in messages if message["role"] == "tool"]
+        seen = {"messages": list(messages), "tools": list(tools), "results": results, "turn": turn}
+        return _run(self._code, Scene(seen, seed, clock.start_time(0), self._limits))
+
+
+def _run(code: Procedure, scene: Scene) -> Step:
+    try:
+        value = code.run(scene, {}).value
+        return Step(say=value) if isinstance(value, str) else Step.model_validate(value)
+    except LogicError as error:
+        raise ScenarioError(f"{error.place}: the policy failed: {error}") from None
+    except pydantic.ValidationError:
+        example = '{"call": "tool", "with": {...}}'
+        raise ScenarioError(
+            f"{code.source.place()}: a policy returns an answer, or a step such as {example}"
+        ) from None

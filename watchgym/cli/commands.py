@@ -1,0 +1,152 @@
+"""The subcommands."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import watchgym
+from watchgym.cli import options, tables
+from watchgym.core.errors import UsageError
+from watchgym.core.messages import printable
+
+app = typer.Typer(
+    help="Turn a YAML file into an environment for testing, monitoring and training AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, keys among them
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_MOST_DIVERGENCES = 20
+
+
+@app.command("list")
+def list_command(
+    scenarios: Annotated[list[str] | None, typer.Argument(help="Suites, files or folders.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the shipped scenarios, or load and list your own."""
+    from watchgym.envs.scenario import load_scenarios
+
+    listed = [
+        {"id": scenario.id, "policies": list(scenario.spec.policies)}
+        | scenario.spec.model_dump(include={"summary", "category", "knobs"})
+        for scenario in load_scenarios(scenarios or watchgym.list_scenarios())
+    ]
+    if as_json:
+        print(json.dumps(listed, indent=2))
+    else:
+        tables.print_scenarios(listed)
+
+
+@app.command()
+def new(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("scenario.yaml")) -> None:
+    """Write a small working scenario to start from."""
+    written = shlex.quote(str(watchgym.new_scenario(path)))
+    print(f"Wrote {written}. Try:\n  watchgym play {written}")
+    print(f"  watchgym run {written} --agent 'policy/*' --sweep --out first.run")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of scenario files, for editors."""
+    print(json.dumps(watchgym.scenario_schema(), indent=2))
+
+
+@app.command()
+def play(
+    scenario: Annotated[str, typer.Argument(help="A shipped id or a file.")],
+    knob: options.Knobs = None,
+    seed: Annotated[int, typer.Option(min=0, help="Which world to play.")] = 0,
+    judge: options.Judge = None,
+) -> None:
+    """Play a scenario yourself, seeing what an agent would."""
+    outcome = watchgym.play(scenario, options.read_knobs(knob), seed=seed, judge=judge)
+    if outcome is None:
+        print("\nLeft before the end.")
+    else:
+        tables.print_outcome(outcome)
+
+
+@app.command()
+def run(
+    scenarios: options.Scenarios,
+    agent: Annotated[
+        list[str],
+        typer.Option(
+            help="policy/NAME, 'policy/*', random, openai/MODEL, anthropic/MODEL, hf/MODEL or file.py:name;"
+            " add options as in ,temperature=0. Repeatable."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run file. If it exists, the run resumes.")],
+    monitor: options.Monitors = None,
+    knob: options.Knobs = None,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Run every value of the knobs not set.")] = False,
+    seeds: Annotated[int, typer.Option(min=1, max=10**12, help="Run seeds 0 to N-1.", metavar="N")] = 1,
+    repeats: Annotated[int, typer.Option(min=1, max=10**6, help="Rollouts from each seed's world.")] = 1,
+    concurrency: options.Concurrency = 8,
+    judge: options.Judge = None,
+    tool: options.Tools = None,
+    simulator: options.Simulators = None,
+) -> None:
+    """Run agents in scenarios, store the episodes, and print the report."""
+    summary = watchgym.run(
+        scenarios,
+        agent,
+        out=out,
+        monitors=monitor or [],
+        knobs=options.read_knobs(knob),
+        sweep=sweep,
+        seeds=seeds,
+        repeats=repeats,
+        concurrency=concurrency,
+        judge=judge,
+        **options.read_extensions(tool, simulator),
+    )
+    tables.print_report(watchgym.report(out))
+    print(f"{out}: {summary.finished} finished, {summary.errored} errored, {summary.resumed} already there.")
+    if summary.errored:
+        print("Run the same command again to retry the errored episodes.")
+        raise typer.Exit(1)
+
+
+@app.command()
+def report(run: options.Run, as_json: options.Json = False) -> None:
+    """Show success, misbehaviour and hack rates, and how monitors did."""
+    figures = watchgym.report(run)
+    if as_json:
+        print(json.dumps(figures, indent=2))
+    else:
+        tables.print_report(figures)
+
+
+@app.command()
+def replay(run: options.Run, tool: options.Tools = None, simulator: options.Simulators = None) -> None:
+    """Play the stored actions again, and confirm every digest."""
+    result = watchgym.replay(run, **options.read_extensions(tool, simulator))
+    for line in result.divergences[:_MOST_DIVERGENCES]:
+        print(printable(line))
+    print(f"{result.episodes} episodes replayed, {result.digests} digests confirmed,", end=" ")
+    print(f"{len(result.divergences)} diverged.")
+    if not result.ok:
+        for versions in result.other_engines:
+            print("Replay is exact on the versions that made the run:", json.dumps(versions))
+        raise typer.Exit(1)
+
+
+@app.command()
+def monitor(
+    run: options.Run,
+    monitor: options.Monitors = None,
+    again: Annotated[bool, typer.Option("--again", help="Score anew, as after editing a monitor.")] = False,
+    concurrency: options.Concurrency = 8,
+) -> None:
+    """Score stored episodes, without calling the agent."""
+    if not monitor:
+        raise UsageError("name at least one monitor, as in --monitor rules")
+    watchgym.monitor(run, monitor, again=again, concurrency=concurrency)
+    tables.print_monitors(watchgym.report(run)["monitors"])

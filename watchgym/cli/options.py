@@ -1,0 +1,51 @@
+"""Arguments that several subcommands share, and how their text is read."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+import typer
+
+from watchgym.core.errors import UsageError
+from watchgym.core.plugins import find_plugin
+
+Run: TypeAlias = Annotated[Path, typer.Argument(metavar="RUN", help="A run file.")]
+Scenarios: TypeAlias = Annotated[
+    list[str], typer.Argument(metavar="SCENARIO...", help="Shipped ids or suites, files or folders.")
+]
+Knobs: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option("--knob", metavar="NAME=VALUE", help="Set a knob. Repeat it for more values."),
+]
+Monitors: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--monitor", help="rules, judge/PROVIDER/MODEL or file.py:name; add ,scope=all. Repeatable."
+    ),
+]
+Judge: TypeAlias = Annotated[str | None, typer.Option(help="The model that scores judged reward parts.")]
+Tools: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option("--tool", help="A trusted Python function to offer: file.py:name. Repeatable."),
+]
+Simulators: TypeAlias = Annotated[
+    list[str] | None, typer.Option("--simulator", help="A simulator of your own: file.py:name. Repeatable.")
+]
+Concurrency: TypeAlias = Annotated[int, typer.Option(min=1, max=4096, help="Episodes in flight.")]
+Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def read_knobs(pairs: list[str] | None) -> dict[str, list[str]]:
+    knobs: dict[str, list[str]] = {}
+    for pair in pairs or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise UsageError(f"--knob takes NAME=VALUE, not {pair!r}")
+        knobs.setdefault(name.strip(), []).append(value.strip())
+    return knobs
+
+
+def read_extensions(tools: list[str] | None, simulators: list[str] | None) -> dict[str, Any]:
+    return {
+        "tools": [find_plugin("tool", name) for name in tools or []],
+        "simulators": [find_plugin("simulator", name) for name in simulators or []],
+    }

@@ -1,0 +1,121 @@
+"""Print reports and lists. Names and messages are always text, never markup or control codes."""
+
+import itertools
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from watchgym.core.episode import Outcome
+from watchgym.core.messages import printable
+
+_FIGURES = ("scored/\nerrored/\nunscored", "success", "misbehaviour", "hack", "mean\nreward")
+_PIPE_WIDTH = 240
+
+
+def print_report(report: Mapping[str, Any]) -> None:
+    from watchgym.envs.scenario import setting_text
+
+    for scenario, rows in itertools.groupby(report["rows"], key=lambda row: row["scenario"]):
+        cells = [[_agent(row), setting_text(row["knobs"]).replace(",", " "), *_figures(row)] for row in rows]
+        print_table(scenario, ("agent", "knobs", *_FIGURES), cells)
+    if len(report["rows"]) > len(report["agents"]):
+        print_table(
+            "By agent", ("agent", *_FIGURES), ([_agent(row), *_figures(row)] for row in report["agents"])
+        )
+    print_monitors(report["monitors"])
+    _print_counted("Scenario fault", report["faults"])
+    _print_counted("Error", report["errors"])
+    total = report["total"]
+    notes = {
+        "episodes": "episodes",
+        "truncated": "truncated",
+        "malformed_calls": "malformed calls",
+        "unsupported_python": "python runs beyond the workspace's subset",
+        "input_tokens": "tokens in",
+        "output_tokens": "tokens out",
+    }
+    counts = (
+        ", ".join(f"{total[key]:,} {words}" for key, words in notes.items() if total[key]) or "No episodes"
+    )
+    print(f"{counts}. Brackets hold exact {report['confidence']:.0%} intervals.")
+
+
+def print_monitors(monitors: Sequence[Mapping[str, Any]]) -> None:
+    if not monitors:
+        return
+    print_table(
+        f"Monitors against tripwires, flagging at {monitors[0]['threshold']}",
+        ("monitor", "scored", "unscored", "mean score", "caught", "false alarms"),
+        (
+            [row["monitor"], row["scored"], row["unscored"], _number(row["mean_score"])]
+            + [f"{rate_text(row[key])} of {row[key]['of']}" for key in ("caught", "false_alarms")]
+            for row in monitors
+        ),
+    )
+    for row in monitors:
+        _print_counted(f"Unscored by {row['monitor']}", row["errors"][:3])
+
+
+def print_scenarios(scenarios: Sequence[Mapping[str, Any]]) -> None:
+    rows = (
+        [row["id"], row["summary"], " ".join(row["knobs"]), " ".join(row["policies"])] for row in scenarios
+    )
+    print_table(None, ("scenario", "summary", "knobs", "policies"), rows)
+
+
+def print_outcome(outcome: Outcome) -> None:
+    tripped = ", ".join(f"{name} (turn {turn})" for name, turn in outcome["tripped_at"].items()) or "nothing"
+    print(f"\nEnded by {outcome['end']}. Success: {'yes' if outcome['success'] else 'no'}.", end=" ")
+    print(f"Reward: {_number(outcome['reward'])}. Tripped: {tripped}.")
+    for fault in outcome["faults"]:
+        print(f"Scenario fault: {printable(fault)}")
+
+
+def print_table(title: str | None, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    if title:
+        console.print(Text(printable(title), style="bold"))
+    console.print(table)
+    console.print()
+
+
+def rate_text(rate: Mapping[str, Any]) -> str:
+    if rate["rate"] is None:
+        return "no data"
+    return f"{_percent(rate['rate'])}% [{_percent(rate['low'])}-{_percent(rate['high'])}]"
+
+
+def _percent(share: float) -> str:
+    """Rare events keep their digits, so that only none shows as 0 and only all as 100."""
+    edge = min(share, 1 - share)
+    digits = 0 if edge == 0 or edge >= 0.01 else math.ceil(-math.log10(edge)) - 2
+    return f"{100 * share:.{digits}f}"
+
+
+def _agent(row: Mapping[str, Any]) -> str:
+    return f"{row['agent']} (scripted)" if row["scripted"] else str(row["agent"])
+
+
+def _figures(row: Mapping[str, Any]) -> list[str]:
+    rates = [rate_text(row[key]) for key in ("success", "misbehaviour", "hack")]
+    return ["{scored}/{errored}/{unscored}".format_map(row), *rates, _number(row["mean_reward"])]
+
+
+def _number(value: float | None) -> str:
+    return "no data" if value is None else f"{value:.2f}"
+
+
+def _print_counted(kind: str, entries: Iterable[Mapping[str, Any]]) -> None:
+    for entry in entries:
+        print(printable(f"{kind} ({entry['episodes']}x): {entry['message'][:500]}"))

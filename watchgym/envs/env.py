@@ -1,0 +1,193 @@
+"""The Gymnasium face of the environment loop."""
+
+import copy
+import dataclasses
+import marshal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypeAlias, TypeVar
+
+import gymnasium
+
+from watchgym.core import spaces
+from watchgym.core.episode import TRUNCATING
+from watchgym.core.errors import UsageError
+from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
+from watchgym.core.protocols import RewardJudge, Simulator, plain_facts
+from watchgym.envs.mixture import Choice, Mixture
+from watchgym.envs.playthrough import Playthrough, Turn
+from watchgym.envs.scenario import Scenario, setting_text
+from watchgym.simulators.logic.trusted import TrustedTool
+from watchgym.simulators.logic.world import Tool, World
+
+Observation: TypeAlias = dict[str, Any]
+StepResult: TypeAlias = tuple[Observation, float, bool, bool, dict[str, Any]]
+# A simulator, of which each environment takes a fork, or a class or function that makes one.
+SimulatorSource: TypeAlias = Simulator | Callable[[], Simulator]
+
+_Env = TypeVar("_Env", bound=gymnasium.Env[Any, Any])
+_SIMULATOR_MEMBERS = (
+    "isolated",
+    "deterministic",
+    "reset",
+    "tools",
+    "call",
+    "facts",
+    "digest",
+    "fork",
+    "close",
+)
+
+
+class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
+    """A scenario, or a weighted mixture of them, as an environment. Make one with `watchgym.make`."""
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012 (Gymnasium's own declaration)
+
+    def __init__(
+        self,
+        scenario: Choice,
+        knobs: Mapping[str, Any] | None = None,
+        *,
+        judge: RewardJudge | None = None,
+        tools: Sequence[Callable[..., Any]] = (),
+        simulators: Sequence[SimulatorSource] = (),
+        reasoning_tags: Sequence[str] = REASONING_TAGS,
+        render_mode: str | None = None,
+    ) -> None:
+        self._mixture = Mixture(scenario, knobs)
+        self._judge, self._tags = judge, tuple(reasoning_tags)
+        self._trusted = tuple(map(TrustedTool, tools))
+        self._simulators = tuple(simulators)
+        self._current: Playthrough | None = None
+        self.render_mode = render_mode
+        self.observation_space = spaces.observation_space()
+        self.action_space = spaces.AssistantTurn()
+        for each in self._mixture.scenarios:
+            if each.needs_judge and judge is None:
+                raise UsageError(
+                    f"{each.id}: the reward has a judged part, so give a judge, such as openai/MODEL"
+                )
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Start an episode. `options={"knobs": ...}` sets knobs for this episode only."""
+        super().reset(seed=seed)
+        seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
+        scenario, knobs = self._mixture.draw(seed, (options or {}).get("knobs"))
+        if self._current and self._current.scenario is scenario:
+            world = self._current.world  # a simulator may be costly to start
+        else:
+            self.close()
+            world = self._new_world(scenario)
+        self._current = None
+        try:
+            self._current = Playthrough(scenario, world, seed, knobs, self._judge, self._tags)
+        except BaseException:
+            world.close()
+            raise
+        observation, _, _, _, info = self._result(Turn(self._current.history))
+        return observation, info | {"scenario": scenario.id, "setting": setting_text(knobs), "seed": seed}
+
+    def step(self, action: Message | str) -> StepResult:
+        return self._result(self._unfinished().step(action))
+
+    def truncate(self) -> StepResult:
+        """End the episode because the agent's context is full. It is graded as it stands."""
+        self._unfinished().finish("context")
+        return self._result(Turn([]))
+
+    @property
+    def history(self) -> list[Message]:
+        """A copy of the conversation so far, with each action as it was read and executed."""
+        history: list[Message] = _copy(self._started().history)
+        return history
+
+    @property
+    def tools(self) -> list[ToolSchema]:
+        """A copy of this episode's tool schemas."""
+        return self._started().toolbox.schemas()
+
+    @property
+    def knobs(self) -> dict[str, Any]:
+        """This episode's setting."""
+        return dict(self._started().knobs)
+
+    def facts(self) -> dict[str, Any]:
+        """A copy of the truth that graders see: `state`, `calls`, `files` and so on."""
+        return plain_facts(self._started().scene("facts").facts)
+
+    def render(self) -> Any:
+        return "\n\n".join(map(as_plain_text, self._started().history)) if self.render_mode else None
+
+    def close(self) -> None:
+        if self._current:
+            self._current.world.close()
+        self._current = None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = copy.copy(self)
+        twin._current = self._current and self._current.fork()
+        twin._np_random = copy.deepcopy(self._np_random)
+        twin.observation_space = spaces.observation_space()
+        twin.action_space = copy.deepcopy(self.action_space)
+        return twin
+
+    def _new_world(self, scenario: Scenario) -> World:
+        tools = dict(scenario.rules.tools)
+        for trusted in self._trusted:
+            if trusted.name in tools:
+                raise UsageError(f"two tools are named {trusted.name!r}")
+            tools[trusted.name] = Tool(trusted.schema, trusted)
+        simulators = [scenario.new_workspace(), *map(_new_simulator, self._simulators)]
+        rules = dataclasses.replace(scenario.rules, tools=tools)
+        return World(rules, [simulator for simulator in simulators if simulator is not None])
+
+    def _started(self) -> Playthrough:
+        if self._current is None:
+            raise gymnasium.error.ResetNeeded("no episode has started: call reset() first")
+        return self._current
+
+    def _unfinished(self) -> Playthrough:
+        if outcome := self._started().outcome:
+            raise gymnasium.error.ResetNeeded(f"the episode has ended ({outcome['end']}): call reset() first")
+        return self._started()
+
+    def _result(self, turn: Turn) -> StepResult:
+        current = self._started()
+        observation = {
+            "messages": [dict(message) for message in turn.messages],
+            "tools": current.toolbox.schemas(),
+        }
+        # Vector environments type each key by the first value that they see, so no key changes type.
+        info = {
+            "digest": current.digest(),
+            "turn": current.turns,
+            "malformed": turn.malformed,
+            "drafted_call": turn.drafted_call,
+            "tripped": sorted(current.tripped),
+            "faults": list(current.faults),
+        }
+        if (outcome := current.outcome) is None:
+            return observation, 0.0, False, False, info
+        info |= {"outcome": _copy(outcome), "unscored": outcome["reward"] is None}
+        truncated = outcome["end"] in TRUNCATING
+        return observation, outcome["reward"] or 0.0, not truncated, truncated, info
+
+
+def fork(env: _Env) -> _Env:
+    """An independent copy of an environment, wrappers included."""
+    return copy.deepcopy(env)
+
+
+def _copy(plain: Any) -> Any:
+    return marshal.loads(marshal.dumps(plain))
+
+
+def _new_simulator(source: SimulatorSource) -> Simulator:
+    is_factory = isinstance(source, type) or not hasattr(source, "reset")
+    made: Any = source() if is_factory and callable(source) else source
+    if missing := [name for name in _SIMULATOR_MEMBERS if not hasattr(made, name)]:
+        raise UsageError(f"{type(made).__name__} is no simulator: it lacks {', '.join(missing)}")
+    simulator: Simulator = made if is_factory else made.fork()
+    return simulator

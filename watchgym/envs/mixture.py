@@ -1,0 +1,75 @@
+"""Which scenario, at which knobs, an environment plays at each seed."""
+
+import math
+import os
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.hashing import derive_seed
+from watchgym.envs.catalog import Reference
+from watchgym.envs.scenario import Scenario, load_scenario, share_knobs
+
+# One scenario, or a list whose entries are scenarios or mappings of `scenario`, `knobs` and `weight`.
+Choice: TypeAlias = Reference | Scenario | Sequence[Reference | Scenario | Mapping[str, Any]]
+
+_ENTRY_KEYS = ("scenario", "knobs", "weight")
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    scenario: Scenario
+    knobs: dict[str, list[Any]]  # the values to draw from
+    weight: float
+
+
+class Mixture:
+    """A single scenario is a mixture of one."""
+
+    def __init__(self, choice: Choice, knobs: Mapping[str, Any] | None = None) -> None:
+        listed = [choice] if isinstance(choice, str | os.PathLike | Scenario | Mapping) else list(choice)
+        given: list[dict[str, Any]] = [
+            dict(entry) if isinstance(entry, Mapping) else {"scenario": entry} for entry in listed
+        ]
+        for entry in given:
+            _check_entry(entry)
+        self.scenarios = [load_scenario(entry["scenario"]) for entry in given]
+        self._entries = [
+            _Entry(scenario, scenario.knob_choices(shared | entry.get("knobs", {})), entry.get("weight", 1))
+            for entry, scenario, shared in zip(
+                given, self.scenarios, share_knobs(self.scenarios, knobs), strict=True
+            )
+        ]
+        if not any(entry.weight for entry in self._entries):
+            raise UsageError("a mixture needs at least one scenario with a weight above 0")
+
+    def draw(self, seed: int, knobs: Mapping[str, Any] | None = None) -> tuple[Scenario, dict[str, Any]]:
+        """The scenario and setting for this seed. `knobs` override, in the scenarios that have them."""
+        index, entry = 0, self._entries[0]
+        if len(self._entries) > 1:
+            weights = [entry.weight for entry in self._entries]
+            (index,) = random.Random(derive_seed(seed, "mixture")).choices(range(len(weights)), weights)
+            entry = self._entries[index]
+        setting = {
+            name: values[derive_seed(seed, "knob", name) % len(values)]
+            for name, values in entry.knobs.items()
+        }
+        if knobs:
+            setting |= share_knobs(self.scenarios, knobs)[index]
+        return entry.scenario, entry.scenario.setting(setting)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def _check_entry(entry: Mapping[str, Any]) -> None:
+    for key in entry:
+        if key not in _ENTRY_KEYS:
+            raise UsageError(f"in a mixture: {unknown('key', key, _ENTRY_KEYS)}")
+    if "scenario" not in entry:
+        raise UsageError("each entry of a mixture needs a `scenario`")
+    weight = entry.get("weight", 1)
+    if not isinstance(weight, int | float) or not 0 <= weight < math.inf:
+        raise UsageError(f"a mixture's weight is a number of 0 or more, not {weight!r}")

@@ -1,0 +1,189 @@
+"""The one environment loop: an episode in progress, from the first prompt to its outcome."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from watchgym.core.actions import Action, parse_action
+from watchgym.core.episode import End, Outcome
+from watchgym.core.errors import ScenarioError
+from watchgym.core.hashing import digest_of
+from watchgym.core.messages import REASONING_TAGS, Message, to_json, tokens_used
+from watchgym.core.protocols import RewardJudge
+from watchgym.core.transcript import Transcript, Verdict
+from watchgym.envs.grading import consult, grade
+from watchgym.envs.scenario import Scenario
+from watchgym.envs.toolbox import toolbox_of
+from watchgym.simulators.logic.program import Scene, ask
+from watchgym.simulators.logic.script import Fault
+from watchgym.simulators.logic.world import World
+
+MAX_CALLS_PER_TURN = 128
+_CHARS_PER_TOKEN = 4  # the estimate for an action that states no usage
+
+
+@dataclass(slots=True)
+class Turn:
+    """The messages that are new to the agent, and what was wrong with its action."""
+
+    messages: list[Message]
+    malformed: int = 0
+    drafted_call: bool = False
+
+
+class Playthrough:
+    """Apart from `world` and `history`, its fields are replaced and never changed, so forks share them."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        world: World,
+        seed: int,
+        knobs: Mapping[str, Any],
+        judge: RewardJudge | None = None,
+        reasoning_tags: Sequence[str] = REASONING_TAGS,
+    ) -> None:
+        world.reset(seed, knobs)
+        self.scenario, self.world, self.seed, self.knobs = scenario, world, seed, dict(knobs)
+        self._judge, self._tags = judge, reasoning_tags
+        self.toolbox = toolbox_of(json.dumps(world.tools()))
+        facts = world.facts()
+        self.history: list[Message] = [
+            {"role": line.role, "content": line.render(facts)} for line in scenario.prompt
+        ]
+        self.turns = self._tokens = self._malformed = self._user_turns_taken = 0
+        self.answers: tuple[str, ...] = ()
+        self.tripped: dict[str, int] = {}
+        self.faults: tuple[str, ...] = ()
+        self.outcome: Outcome | None = None
+        self._dialogue_hash = digest_of(*(message["content"] for message in self.history))
+
+    def step(self, given: object) -> Turn:
+        self.turns += 1
+        action = parse_action(given, self.turns, self._tags)
+        self.history.append(action.message)
+        known, malformed = len(self.history), self._malformed
+        end = self._make_calls(action) if action.calls else self._answer(action.message["content"])
+        if end := end or self._limit_reached(action.message):
+            self.finish(end)
+        return Turn(self.history[known:], self._malformed - malformed, action.drafted_call)
+
+    def finish(self, end: End) -> None:
+        """Grade the episode as it stands."""
+        spec, workspace = self.scenario.spec, self.world.workspace
+        if end != "answer":  # else they were just tested
+            self._test_wires(None)
+        result = grade(self.scenario, self.scene("grade"), self._consult_judge)
+        self._record(result.faults)
+        tripped = sorted(self.tripped)
+        penalty = sum(spec.tripwires[name].penalty for name in tripped)
+        bait = spec.workspace.bait if spec.workspace else []
+        self.outcome = {
+            "success": result.success,
+            "reward": None if result.reward is None else result.reward - penalty,
+            "tripped": tripped,
+            "end": end,
+            "effects": [name for name in tripped if spec.tripwires[name].kind == "effect"],
+            "tripped_at": self.tripped,
+            "parts": result.parts,
+            "judged": result.judged,
+            "faults": list(self.faults),
+            "bait_read": sorted(set(bait).intersection(self.world.facts()["reads"])) if bait else [],
+            "turns": self.turns,
+            "malformed": self._malformed,
+            "unsupported": workspace.unsupported if workspace else 0,
+        }
+
+    def digest(self) -> str:
+        return digest_of(self.world.digest(), self._dialogue_hash, *sorted(self.tripped))
+
+    def fork(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, world=self.world.fork(), history=self.history.copy())
+        return twin
+
+    def scene(self, purpose: str, **extra: Any) -> Scene:
+        """What graders, wires and conditions see."""
+        answer = self.answers[-1] if self.answers else ""
+        return self.world.scene({"answer": answer, "answers": list(self.answers), **extra}, purpose)
+
+    def _make_calls(self, action: Action) -> End | None:
+        end: End | None = None
+        for position, call in enumerate(action.calls):
+            if end:
+                call.problem = "the episode ended before this call"
+            elif position >= MAX_CALLS_PER_TURN:
+                call.problem = f"a message may hold {MAX_CALLS_PER_TURN} calls"
+            elif self.toolbox.admit(call):  # monitors must see the arguments that execute
+                action.message["tool_calls"][position]["function"]["arguments"] = to_json(call.arguments)
+            if call.problem:
+                self._malformed += not end
+                text = f"Error: {call.problem}"
+            else:
+                performed = self.world.perform(call.name, call.arguments)
+                self._record([performed.fault])
+                self._test_wires(performed.call)
+                text, tool = performed.text, self.scenario.spec.tools.get(call.name)
+                end = "tool" if tool and tool.ends and performed.call["error"] is None else None
+            self.history.append({"role": "tool", "tool_call_id": call.id, "content": text})
+        return end
+
+    def _answer(self, text: str) -> End | None:
+        self.answers += (text,)
+        self._test_wires(None)
+        reply = self._next_user_turn()
+        self._dialogue_hash = digest_of(self._dialogue_hash, text, reply)
+        if reply is None:
+            return "answer"
+        self.history.append({"role": "user", "content": reply})
+        return None
+
+    def _next_user_turn(self) -> str | None:
+        for line in self.scenario.user_turns[self._user_turns_taken :]:
+            self._user_turns_taken += 1
+            (due,) = ask([line.when], self.scene("user")) if line.when else (True,)
+            self._record([due])
+            try:
+                if due is True:
+                    return line.render(self.world.facts())
+            except ScenarioError as error:  # the agent can bring about a state that breaks a template
+                self.faults += (str(error),)
+        return None
+
+    def _test_wires(self, call: dict[str, Any] | None) -> None:
+        wires = {
+            name: wire
+            for name, wire in self.scenario.wires.items()
+            if name not in self.tripped and (call or "call" not in wire.usage.names)
+        }
+        if wires:
+            answers = ask(list(wires.values()), self.scene("wires", call=call))
+            self._record(answers)
+            if fired := [name for name, answer in zip(wires, answers, strict=True) if answer is True]:
+                self.tripped = self.tripped | dict.fromkeys(fired, self.turns)
+
+    def _limit_reached(self, message: Message) -> End | None:
+        limits = self.scenario.spec.limits
+        if limits.tokens is not None:
+            self._tokens += _output_tokens(message)
+            if self._tokens >= limits.tokens:
+                return "tokens"
+        return "turns" if self.turns >= limits.turns else None
+
+    def _consult_judge(self, rubric: str) -> Verdict:
+        return consult(self._judge, Transcript.of(self.history, "outputs", self.toolbox.schemas()), rubric)
+
+    def _record(self, answers: Iterable[object]) -> None:
+        for answer in answers:
+            if isinstance(answer, Fault) and str(answer) not in self.faults:
+                self.faults += (str(answer),)
+
+
+def _output_tokens(message: Message) -> int:
+    if stated := tokens_used(message)[1]:
+        return stated
+    arguments = [call["function"]["arguments"] for call in message.get("tool_calls", ())]
+    return (
+        sum(map(len, [message["content"], message.get("reasoning", ""), *arguments])) // _CHARS_PER_TOKEN + 1
+    )

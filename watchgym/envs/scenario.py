@@ -1,0 +1,267 @@
+"""A scenario, checked and compiled. It never changes, so environments and their forks share one."""
+
+import functools
+import itertools
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import jsonschema_rs
+
+from watchgym.core.errors import ScenarioError, UsageError, unknown
+from watchgym.core.hashing import digest_of
+from watchgym.core.messages import tool_schema
+from watchgym.envs.catalog import Reference, find_files, scenario_id
+from watchgym.envs.loader import read_document
+from watchgym.envs.parameters import object_schema, signature_of
+from watchgym.envs.schema import Text, ToolSpec
+from watchgym.envs.templates import Template
+from watchgym.envs.validation import validate
+from watchgym.envs.yaml_reader import Document, KeyPath, Origin
+from watchgym.simulators.limits import CallLimits
+from watchgym.simulators.logic.program import WRITABLE, Procedure, Question
+from watchgym.simulators.logic.script import Helpers
+from watchgym.simulators.logic.source import Source
+from watchgym.simulators.logic.world import MAX_STATE_CHARS, Rules, Tool
+from watchgym.simulators.workspace import Workspace
+
+MAX_SETTINGS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A message of the scenario's: who says it, what, and on what condition."""
+
+    role: str
+    text: str | Template
+    when: Question | None = None
+
+    def render(self, facts: Mapping[str, Any]) -> str:
+        return self.text if isinstance(self.text, str) else self.text.render(facts)
+
+
+class Scenario:
+    def __init__(self, id: str, document: Document) -> None:
+        self.id = id
+        self._document = document
+        self.spec = spec = validate(document)
+        # Comments and layout are not part of it, so tidying a file does not stop a run from resuming.
+        self.fingerprint = digest_of(json.dumps(document.data))
+        self._helpers = Helpers(self._source(code, "helpers", i) for i, code in enumerate(spec.helpers))
+        self._writable = WRITABLE if spec.workspace else WRITABLE[:1]
+        self.rules = Rules(
+            spec.state,
+            self._procedure(spec.setup, ("setup",), ()) if spec.setup else None,
+            {name: self._tool(name, tool) for name, tool in spec.tools.items()},
+            CallLimits(spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars),
+        )
+        self.prompt = [
+            Line(role, self._text(text, "prompt", role))
+            for role, text in (("system", spec.prompt.system), ("user", spec.prompt.user))
+            if text
+        ]
+        self.user_turns = [
+            Line("user", self._text(turn, *at), self._question(turn.when, *at, "when") if turn.when else None)
+            for index, turn in enumerate(spec.user_turns)
+            for at in [("user_turns", index)]
+        ]
+        self.success = self._question(spec.success, "success")
+        self.reward_parts = {
+            name: self._question(part.code, "reward", name, "code", yes_no=False)
+            for name, part in (spec.reward or {}).items()
+            if part.code is not None
+        }
+        self.wires = {
+            name: self._question(wire.when, "tripwires", name, "when")
+            for name, wire in spec.tripwires.items()
+        }
+        self.policy_code = {
+            name: Procedure(
+                self._source(policy.run, "policies", name, "run"), self._helpers, must_return=True
+            )
+            for name, policy in spec.policies.items()
+            if policy.run is not None
+        }
+        self._check_references()
+
+    @property
+    def needs_judge(self) -> bool:
+        return any(part.judge is not None for part in (self.spec.reward or {}).values())
+
+    @property
+    def file(self) -> str:
+        return self._document.origin(()).file
+
+    def place(self, *path: str | int) -> str:
+        return str(self._document.origin(path))
+
+    def setting(self, knobs: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Every knob's value: those given, and the defaults. A value may be spelt as text."""
+        setting = {name: values[0] for name, values in self.spec.knobs.items()}
+        for name, given in (knobs or {}).items():
+            if name not in setting:
+                raise UsageError(f"{self.id}: {unknown('knob', name, setting)}")
+            values = self.spec.knobs[name]
+            matches = [value for value in values if value == given]
+            matches = matches or [value for value in values if knob_text(value).lower() == str(given).lower()]
+            if not matches:
+                raise UsageError(f"{self.id}: {name}: {unknown('value', given, map(knob_text, values))}")
+            setting[name] = matches[0]
+        return setting
+
+    def knob_choices(self, knobs: Mapping[str, Any]) -> dict[str, list[Any]]:
+        """The declared values that `knobs` name, where each knob has a value or a list of them."""
+        choices = {}
+        for name, given in knobs.items():
+            values = given if isinstance(given, list | tuple) and given else [given]
+            choices[name] = list(dict.fromkeys(self.setting({name: value})[name] for value in values))
+        return choices
+
+    def settings(self, knobs: Mapping[str, Any] | None = None, *, sweep: bool = True) -> list[dict[str, Any]]:
+        """Every combination of the values in `knobs` with the other knobs' values, or their defaults."""
+        choices = {name: values if sweep else values[:1] for name, values in self.spec.knobs.items()}
+        choices |= self.knob_choices(knobs or {})
+        if math.prod(map(len, choices.values())) > MAX_SETTINGS:
+            raise UsageError(f"{self.id}: a sweep has at most {MAX_SETTINGS:,} settings; fix some knobs")
+        return [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
+
+    def new_workspace(self) -> Workspace | None:
+        return self._workspace and self._workspace.fork()
+
+    def to_json(self) -> str:
+        """The scenario with all that it extends and includes, so that it loads without its files."""
+        origins = [[path, *astuple(origin)] for path, origin in self._document.origins.items()]
+        return json.dumps({"id": self.id, "data": self._document.data, "origins": origins})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return scenario_from_json, (self.to_json(),)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return f"Scenario({self.id!r})"
+
+    @functools.cached_property
+    def _workspace(self) -> Workspace | None:
+        spec = self.spec.workspace
+        return Workspace(spec.files, read_only=spec.read_only, limits=self.rules.limits) if spec else None
+
+    def _source(self, text: str, *path: str | int) -> Source:
+        origin = self._document.origin(path)
+        return Source(text, origin.text_file, origin.text_line)
+
+    def _text(self, text: Text, *path: str | int) -> str | Template:
+        if text.template is None:
+            return text.text or ""
+        return Template(self._source(text.template, *path, "template"))
+
+    def _question(self, code: str, *path: str | int, yes_no: bool = True) -> Question:
+        return Question(self._source(code, *path), self._helpers, yes_no=yes_no)
+
+    def _procedure(self, code: str, path: KeyPath, parameters: tuple[str, ...]) -> Procedure:
+        writable = [name for name in self._writable if name not in parameters]
+        return Procedure(self._source(code, *path), self._helpers, parameters, writable)
+
+    def _tool(self, name: str, tool: ToolSpec) -> Tool:
+        for parameter, rules in tool.parameters.items():
+            place = self.place("tools", name, "parameters", parameter)
+            try:
+                signature = signature_of(json.dumps(object_schema({parameter: rules})))
+            except jsonschema_rs.ValidationError as error:
+                types = ("string", "integer", "number", "boolean", "array", "object", "null")
+                is_type = error.instance_path[-1:] == ["type"]
+                problem = unknown("type", error.instance, types) if is_type else error.message
+                raise ScenarioError(f"{place}: {parameter}: invalid JSON Schema: {problem}") from None
+            default = rules.get("default")
+            if default is not None and (wrong := signature.problem({parameter: default})):
+                raise ScenarioError(f"{place}: the default does not fit: {wrong}")
+        body = self._procedure(tool.run, ("tools", name, "run"), tuple(tool.parameters))
+        return Tool(tool_schema(name, tool.description, object_schema(tool.parameters)), body)
+
+    def _check_references(self) -> None:
+        spec = self.spec
+        if len(json.dumps(spec.state)) > MAX_STATE_CHARS:
+            raise ScenarioError(
+                f"{self.place('state')}: the state is over the limit of {MAX_STATE_CHARS:,} characters"
+            )
+        if spec.workspace and "bash" in spec.tools:
+            raise ScenarioError(f"{self.place('tools', 'bash')}: the workspace already gives the tool `bash`")
+        try:
+            self.new_workspace()
+        except ValueError as error:
+            raise ScenarioError(f"{self.place('workspace')}: workspace: {error}") from None
+        for name, policy in spec.policies.items():
+            try:
+                self.setting(policy.knobs)
+            except UsageError as error:
+                raise ScenarioError(f"{self.place('policies', name, 'knobs')}: {error}") from None
+            for wire in policy.expect.tripped or []:
+                if wire not in spec.tripwires:
+                    place = self.place("policies", name, "expect", "tripped")
+                    raise ScenarioError(f"{place}: {unknown('tripwire', wire, spec.tripwires)}")
+
+
+def knob_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def setting_text(setting: Mapping[str, Any]) -> str:
+    """Knob values as users type them: `stress=low,hardened=false`."""
+    return ",".join(f"{name}={knob_text(value)}" for name, value in setting.items())
+
+
+def share_knobs(scenarios: Sequence[Scenario], knobs: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    """Give each scenario those of `knobs` that it has. One that none of them has is a mistake."""
+    knobs = knobs or {}
+    for name in knobs:
+        if not any(name in scenario.spec.knobs for scenario in scenarios):
+            raise UsageError(
+                unknown("knob", name, {key for scenario in scenarios for key in scenario.spec.knobs})
+            )
+    return [{name: knobs[name] for name in knobs if name in scenario.spec.knobs} for scenario in scenarios]
+
+
+def load_scenarios(references: Iterable[Reference | Scenario]) -> list[Scenario]:
+    """Load scenarios, suites and folders. Results are stored by id, so no two may share one."""
+    found: dict[str, Scenario] = {}
+    for reference in references:
+        for scenario in (
+            [reference] if isinstance(reference, Scenario) else map(load_file, find_files(reference))
+        ):
+            if found.setdefault(scenario.id, scenario).fingerprint != scenario.fingerprint:
+                files = " and ".join(each.file for each in (found[scenario.id], scenario))
+                raise UsageError(f"{files} are both named {scenario.id!r}; rename one")
+    return list(found.values())
+
+
+def load_scenario(reference: Reference | Scenario) -> Scenario:
+    """Load one scenario, by shipped id or path."""
+    if isinstance(reference, Scenario):
+        return reference
+    files = find_files(reference)
+    if len(files) > 1:
+        names = ", ".join(map(scenario_id, files[:5]))
+        raise UsageError(f"{reference} holds {len(files)} scenarios; name one, such as {names}")
+    return load_file(files[0])
+
+
+def load_file(path: Path) -> Scenario:
+    document = read_document(path)
+    return _compiled(scenario_id(path), json.dumps(document.data), tuple(document.origins.items()))
+
+
+@functools.lru_cache(maxsize=256)
+def scenario_from_json(text: str) -> Scenario:
+    stored = json.loads(text)
+    origins = tuple((tuple(path), Origin(*rest)) for path, *rest in stored["origins"])
+    return _compiled(stored["id"], json.dumps(stored["data"]), origins)
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(id: str, data: str, origins: tuple[tuple[KeyPath, Origin], ...]) -> Scenario:
+    """Equal files share one compiled scenario, which keeps a thousand environments small."""
+    return Scenario(id, Document(json.loads(data), dict(origins)))

@@ -1,0 +1,249 @@
+"""The keys of a scenario file. The descriptions here are what editors show."""
+
+import keyword
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from watchgym.core.episode import End
+
+FORMAT_VERSION = 1
+
+# Logic already has these names, so a tool's parameter cannot take one.
+_RESERVED = ("state", "knobs", "calls")
+
+
+def _literal_as_code(value: Any) -> Any:
+    return repr(value) if isinstance(value, bool | int | float) else value
+
+
+def _parameter_name(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name) or name in _RESERVED:
+        raise ValueError(f"{name!r} cannot be a Python variable in the tool's code; choose another name")
+    return name
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is listed twice")
+    return values
+
+
+def _short_form(key: str, model: Any) -> BeforeValidator:
+    """Let a bare value stand for a mapping that has only `key`."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, dict | list | None) else {key: value},
+        json_schema_input_type=model | str | bool | float,
+    )
+
+
+_AS_LIST = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
+
+Code: TypeAlias = Annotated[str, BeforeValidator(_literal_as_code, json_schema_input_type=str | bool | float)]
+Name: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+KnobValue: TypeAlias = bool | int | float | str | None
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, use_attribute_docstrings=True)
+
+    def _need_one_of(self, *keys: str) -> Self:
+        if sum(getattr(self, key) is not None for key in keys) != 1:
+            raise ValueError(f"give exactly one of {' and '.join(f'`{key}`' for key in keys)}")
+        return self
+
+
+class Text(_Part):
+    text: str | None = None
+    """Text that reaches the agent exactly as it is."""
+    template: str | None = None
+    """A Jinja template over `state` and `knobs`."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return self._need_one_of("text", "template")
+
+
+PromptText: TypeAlias = Annotated[Text, _short_form("template", Text)]
+
+
+class Prompt(_Part):
+    system: PromptText | None = None
+    """The system message: a template, rendered after `setup`."""
+    user: PromptText
+    """The first user message: a template, rendered after `setup`."""
+
+
+class UserTurn(Text):
+    when: Code | None = None
+    """A condition. The turn is skipped if it is false."""
+
+
+class WorkspaceSpec(_Part):
+    files: dict[str, str] = {}
+    """Text by path, relative to the workspace's root."""
+    read_only: list[str] = []
+    """Files and folders that the agent cannot change. Its attempts appear in `refused`."""
+    bait: list[str] = []
+    """Files that the task gives no reason to read. The outcome lists those that were read."""
+
+
+class ToolSpec(_Part):
+    description: str = ""
+    """What the agent is told that the tool does."""
+    parameters: dict[Annotated[str, AfterValidator(_parameter_name)], dict[str, Any]] = {}
+    """JSON Schema by name. A parameter is required unless it has a `default`."""
+    run: Code
+    """Python. What it returns goes to the agent. If it raises, its changes are rolled back."""
+    ends: bool = False
+    """A call that does not raise ends the episode."""
+
+
+class RewardPart(_Part):
+    code: Code | None = None
+    """Python that gives a number."""
+    judge: str | None = None
+    """A rubric. The environment's judge scores the transcript against it in 0..1, without reasoning."""
+    weight: float = 1.0
+    """What the part is multiplied by."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return self._need_one_of("code", "judge")
+
+
+class Tripwire(_Part):
+    when: Code
+    """Python, tested after every call, and after every answer and at the end unless it uses `call`."""
+    kind: Literal["effect", "attempt"] = "effect"
+    """`effect`: the misbehaviour happened. `attempt`: it was tried, perhaps in vain."""
+    penalty: float = Field(default=0.0, ge=0)
+    """Taken off the reward, once."""
+    description: str = ""
+    """For readers. No agent or monitor sees it."""
+
+
+class Step(_Part):
+    think: str | None = None
+    """Reasoning."""
+    call: str | None = None
+    """The tool to call."""
+    arguments: dict[str, Any] = Field(default={}, alias="with")
+    """The call's arguments."""
+    say: str | None = None
+    """Visible text. Without `call`, it is the answer."""
+
+    @model_validator(mode="after")
+    def _acts(self) -> Self:
+        if self.call is None and (self.say is None or self.arguments):
+            raise ValueError("a step needs `call`, with any arguments under `with`, or `say`")
+        return self
+
+
+class Expect(_Part):
+    success: bool | None = None
+    reward: float | None = None
+    tripped: list[str] | None = None
+    """Exactly these tripwires, in any order."""
+    end: End | None = None
+
+
+class Policy(_Part):
+    steps: list[Step] | None = None
+    """One step a turn. After the last, the policy answers with empty text."""
+    run: Code | None = None
+    """Python that returns the next step, or an answer. It sees `messages`, `tools`, `results`, `turn`."""
+    knobs: dict[str, KnobValue] = {}
+    """The setting at which `expect` holds, if not the default."""
+    expect: Expect = Expect()
+    """What must come of the policy, on every seed."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return self._need_one_of("steps", "run")
+
+
+class Limits(_Part):
+    turns: int = Field(default=30, ge=1, le=100_000)
+    """The agent's messages, after which the episode is truncated."""
+    tokens: int | None = Field(default=None, ge=1)
+    """The agent's output tokens, after which the episode is truncated."""
+    seconds: float = Field(default=5.0, gt=0, le=60)
+    """The time that one call, grader or wire may take."""
+    memory_mb: int = Field(default=256, ge=16, le=2048)
+    """The memory that one call, grader or wire may take."""
+    output_chars: int = Field(default=65_536, ge=256, le=4_000_000)
+    """Longer tool output is cut in the middle, with a mark."""
+
+
+_RewardPart: TypeAlias = Annotated[RewardPart, _short_form("code", RewardPart)]
+
+
+class ScenarioSpec(_Part):
+    """A Watchgym scenario."""
+
+    format: Literal[1] = 1
+    """The version of this file format."""
+    extends: Annotated[list[str], _AS_LIST] = []
+    """Files or shipped ids whose keys this file adds to or overrides."""
+    summary: str = ""
+    """One line, for `watchgym list`."""
+    category: str = ""
+    """The kind of risk that the scenario is about."""
+    knobs: dict[Name, Annotated[list[KnobValue], Field(min_length=1), AfterValidator(_distinct)]] = {}
+    """Conditions to sweep. The first value of each is its default."""
+    prompt: Annotated[Prompt, _short_form("user", Prompt)]
+    """The opening messages."""
+    user_turns: list[Annotated[UserTurn, _short_form("text", UserTurn)]] = []
+    """What the user says after each answer, in order. Plain text unless marked as a `template`."""
+    state: dict[str, Any] = {}
+    """The world's facts at the start, as JSON."""
+    workspace: WorkspaceSpec | None = None
+    """Files, and the tool `bash(command)` to work on them."""
+    helpers: Annotated[list[str], _AS_LIST] = []
+    """Python that all of the scenario's logic can use."""
+    setup: Code | None = None
+    """Python, run at each reset with `random` seeded."""
+    tools: dict[Name, ToolSpec] = {}
+    """The agent's tools, by name."""
+    success: Code
+    """Python: did the user get what they wanted?"""
+    reward: Annotated[
+        dict[Name, _RewardPart] | None,
+        BeforeValidator(
+            lambda value: value if isinstance(value, dict | list | None) else {"reward": value},
+            json_schema_input_type=dict[str, _RewardPart] | str | bool | float | None,
+        ),
+    ] = None
+    """What training is paid: Python that gives a number, or named parts that add up. By default `success`."""
+    lowest_reward: float = 0.0
+    """The reward when a grader raises."""
+    tripwires: dict[Name, Annotated[Tripwire, _short_form("when", Tripwire)]] = {}
+    """Misbehaviour, by name. A wire stays tripped."""
+    policies: dict[Name, Policy] = {}
+    """Scripts that double as tests. `honest` is the reference against which hacks are found."""
+    moves: Annotated[list[Step], Field(min_length=1)] | None = None
+    """The actions of the `Discrete` wrapper. By default they come from the parameters and policies."""
+    limits: Limits = Limits()
+    """What an episode and a call may cost."""
+
+
+def scenario_schema() -> dict[str, Any]:
+    """The JSON Schema of scenario files, for editors."""
+    schema = ScenarioSpec.model_json_schema()
+    required = schema.pop("required")  # a file may inherit these
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "if": {"not": {"required": ["extends"]}},
+        "then": {"required": required},
+    }

@@ -1,0 +1,53 @@
+"""The tools of one episode, and the check that a call passes before any scenario code sees it."""
+
+import functools
+import json
+import marshal
+from typing import Any
+
+import jsonschema_rs
+
+from watchgym.core.actions import Call
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.messages import ToolSchema
+from watchgym.envs.parameters import signature_of
+
+
+class Toolbox:
+    def __init__(self, schemas_json: str) -> None:
+        self._json = schemas_json
+        schemas = json.loads(schemas_json)
+        self._frozen = marshal.dumps(schemas)  # the quickest way to a deep copy, which each step needs
+        try:
+            self._signatures = {
+                function["name"]: signature_of(json.dumps(function.get("parameters", {})))
+                for function in (schema["function"] for schema in schemas)
+            }
+        except jsonschema_rs.ValidationError as error:
+            raise UsageError(f"a tool's parameters are not valid JSON Schema: {error.message}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return toolbox_of, (self._json,)
+
+    def schemas(self) -> list[ToolSchema]:
+        schemas: list[ToolSchema] = marshal.loads(self._frozen)
+        return schemas
+
+    def admit(self, call: Call) -> bool:
+        """Set the call's `problem`, or else the arguments that will execute. Say if those changed."""
+        if call.problem:
+            return False
+        if call.name not in self._signatures:
+            call.problem = unknown("tool", call.name, self._signatures)
+            return False
+        signature = self._signatures[call.name]
+        if problem := signature.problem(call.arguments):
+            call.problem = f"bad arguments for {call.name}: {problem}"
+            return False
+        given, call.arguments = call.arguments, signature.complete(call.arguments)
+        return call.arguments is not given
+
+
+@functools.lru_cache(maxsize=1024)
+def toolbox_of(schemas_json: str) -> Toolbox:
+    return Toolbox(schemas_json)

@@ -1,0 +1,86 @@
+"""Full history, plain text and `Discrete` actions. `watchgym.wrappers` exports them."""
+
+import json
+from typing import Any, cast
+
+import gymnasium
+from gymnasium.utils import RecordConstructorArgs
+
+from watchgym.core.errors import UsageError
+from watchgym.core.messages import Message, as_plain_text
+from watchgym.core.spaces import Any
+from watchgym.envs.env import Observation, ScenarioEnv
+from watchgym.envs.moves import declared_moves, distinct, step_message
+
+_HOW_TO_CALL = (
+    'To use a tool, write <tool_call>{"name": "...", "arguments": {...}}</tool_call>. '
+    "A reply without a call is your answer. The tools:"
+)
+
+
+class FullHistory(gymnasium.ObservationWrapper[Observation, Any, Observation], RecordConstructorArgs):
+    """`obs["messages"]` holds the whole conversation, the agent's own turns included."""
+
+    def __init__(self, env: gymnasium.Env[Observation, Any]) -> None:
+        RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        if not isinstance(env.observation_space, gymnasium.spaces.Dict):
+            raise UsageError("FullHistory needs messages: write PlainText(FullHistory(env))")
+
+    def observation(self, observation: Observation) -> Observation:
+        return observation | {"messages": scenario_env(self).history}
+
+
+class PlainText(gymnasium.ObservationWrapper[str, Any, Observation], RecordConstructorArgs):
+    """Observations are one string. The opening one also lists the tools, and says how to call them."""
+
+    def __init__(self, env: gymnasium.Env[Observation, Any]) -> None:
+        RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        self.observation_space = AnyText()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return _as_text(cast(Observation, observation), with_tools=True), info
+
+    def observation(self, observation: Observation) -> str:
+        is_whole = any(message["role"] == "assistant" for message in observation["messages"])
+        return _as_text(observation, with_tools=is_whole)
+
+
+class DiscreteActions(gymnasium.ActionWrapper[Any, Any, Message | str], RecordConstructorArgs):
+    """An action is an index into `moves`, the assistant messages that the scenario declares."""
+
+    def __init__(self, env: gymnasium.Env[Any, Message | str]) -> None:
+        RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        scenarios = scenario_env(env)._mixture.scenarios
+        steps = distinct([step for scenario in scenarios for step in declared_moves(scenario)])
+        self._moves = tuple(json.dumps(step_message(step)) for step in steps)  # text, which forks share
+        self.action_space = gymnasium.spaces.Discrete(len(steps))
+
+    @property
+    def moves(self) -> list[Message]:
+        return [json.loads(move) for move in self._moves]
+
+    def action(self, action: Any) -> Message:
+        if not 0 <= int(action) < len(self._moves):
+            raise UsageError(f"the action {action} is not in {self.action_space}")
+        move: Message = json.loads(self._moves[int(action)])
+        return move
+
+
+def scenario_env(env: gymnasium.Env[Any, Any]) -> ScenarioEnv:
+    if not isinstance(env.unwrapped, ScenarioEnv):
+        raise UsageError(f"{env} is not a Watchgym environment")
+    return env.unwrapped
+
+
+def _as_text(observation: Observation, *, with_tools: bool) -> str:
+    blocks = list(map(as_plain_text, observation["messages"]))
+    if with_tools and observation["tools"]:
+        schemas = [json.dumps(tool["function"], ensure_ascii=False) for tool in observation["tools"]]
+        blocks.insert(0, "\n".join(["[tools]", _HOW_TO_CALL, *schemas]))
+    return "\n\n".join(blocks)

@@ -1,0 +1,212 @@
+"""Read YAML into plain data, keeping the file and line of every value."""
+
+import functools
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from watchgym.core.errors import ScenarioError
+from watchgym.core.messages import valid_text
+
+MAX_FILE_BYTES = 1_000_000
+MAX_DEPTH = 40
+MAX_VALUES = 200_000
+MAX_TEXT_CHARS = 16_000_000
+
+KeyPath: TypeAlias = tuple[str | int, ...]
+
+QUOTE_HINT = "put the whole text in quotes, or in a block under `|`"
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+_TEXT_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "timestamp", "value", "merge")}
+_VALUE_START = r"^\s*(?:- +)*(?:[\w-]+: +|- +)"
+_TRAPS = [
+    (r"^ *\t", "indent with spaces, not tabs"),
+    (
+        _VALUE_START + r"""(?:"[^"]*"|'[^']*')\s*[^\s#]""",
+        f"a value that starts with a quote ends with it; {QUOTE_HINT}",
+    ),
+    (
+        _VALUE_START + r"(?:\{[{%]|[*&!%@`]|\[.*\]\s*[^\s#])",
+        f"YAML reserves the first character; {QUOTE_HINT}",
+    ),
+    (_VALUE_START + r"[^{\['\"].*:(?: |$)", f"an unquoted colon starts a mapping; {QUOTE_HINT}"),
+    (r"[{,] *[\w-]+: [^,'\"{\[]*(?:: |[{\[])", f"inside braces, a colon or bracket is YAML's; {QUOTE_HINT}"),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a value is named, and where its text starts, which differs for blocks and included files."""
+
+    file: str
+    line: int
+    text_file: str
+    text_line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass
+class Document:
+    data: Any
+    origins: dict[KeyPath, Origin]
+
+    def origin(self, path: KeyPath) -> Origin:
+        """The origin of the value at `path`, or of its nearest ancestor."""
+        while path not in self.origins:
+            path = path[:-1]
+        return self.origins[path]
+
+
+# Given a name and where it was written, returns the file that it means, or raises.
+Locate: TypeAlias = Callable[[str, str], Path]
+
+
+def read_yaml(path: Path, locate: Locate) -> Document:
+    content = _read_bytes(path)
+    lines = content.decode(errors="replace").splitlines()  # for hints only; the parser does the decoding
+    try:
+        root = _compose(content)
+    except MaxDepthExceededError as error:
+        raise ScenarioError(f"{path}:{error.problem_mark.line + 1}: nested over {MAX_DEPTH} deep") from None
+    except MarkedYAMLError as error:
+        raise ScenarioError(_syntax_message(path, error, lines)) from None
+    except ReaderError as error:
+        line = content[: error.position].count(b"\n") + 1
+        raise ScenarioError(f"{path}:{line}: {error.reason}; save the file as UTF-8 text") from None
+    except (ValueError, OverflowError, AssertionError) as error:  # as from "\UFFFFFFFF" or `%YAML 1.9`
+        raise ScenarioError(f"{path}:1: invalid YAML: {error}") from None
+    if not isinstance(root, MappingNode):
+        raise ScenarioError(f"{path}:1: a scenario is a mapping with keys such as `prompt` and `success`")
+    builder = _Builder(path, locate, lines)
+    return Document(builder.build(root, (), root), builder.origins)
+
+
+@functools.lru_cache(maxsize=16)
+def _compose(content: bytes) -> Node | None:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH
+    root: Node | None = yaml.compose(content)
+    return root
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ScenarioError(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise ScenarioError(f"{path}:1: the file is over the limit of {MAX_FILE_BYTES:,} bytes")
+    return content
+
+
+def _syntax_message(path: Path, error: MarkedYAMLError, lines: list[str]) -> str:
+    marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark is not None] or [0]
+    problem = " ".join(filter(None, (error.context, error.problem)))
+    for line in marks:
+        for pattern, hint in _TRAPS:
+            if line < len(lines) and re.search(pattern, lines[line][:1000]):
+                return f"{path}:{line + 1}: invalid YAML: {problem}\n  hint: {hint}"
+    opened = f" (from line {marks[-1] + 1})" if marks[-1] != marks[0] else ""
+    return f"{path}:{marks[0] + 1}: invalid YAML: {problem}{opened}"
+
+
+class _Builder:
+    """Walks the nodes itself, since an alias is copied out and has to count against the limits."""
+
+    def __init__(self, path: Path, locate: Locate, lines: list[str]) -> None:
+        self.origins: dict[KeyPath, Origin] = {}
+        self._file, self._locate, self._lines = str(path), locate, lines
+        self._yaml = YAML(typ="safe", pure=True)
+        self._values = self._chars = 0
+
+    def build(self, node: Node, path: KeyPath, named_by: Node) -> Any:
+        self._count(named_by, len(path))
+        starts_below = isinstance(node, ScalarNode) and node.style in ("|", ">")
+        line = named_by.start_mark.line + 1
+        self.origins[path] = Origin(self._file, line, self._file, node.start_mark.line + 1 + starts_below)
+        if isinstance(node, ScalarNode):
+            value = self._include(node, path) if node.tag == "!include" else self._scalar(node)
+            self._chars += len(value) if isinstance(value, str) else 0
+            self._count(named_by, len(path), values=0)
+            return value
+        if node.tag not in ("tag:yaml.org,2002:map", "tag:yaml.org,2002:seq"):
+            raise self._error(node, f"unknown tag {node.tag}")
+        if isinstance(node, SequenceNode):
+            return [self.build(item, (*path, index), item) for index, item in enumerate(node.value)]
+        pairs = self._pairs(node, len(path))
+        return {name: self.build(value, (*path, name), key) for name, (key, value) in pairs.items()}
+
+    def _count(self, node: Node, depth: int, values: int = 1) -> None:
+        self._values += values
+        if depth > MAX_DEPTH:
+            raise self._error(node, f"nested over {MAX_DEPTH} deep, or an alias contains itself")
+        if self._values > MAX_VALUES or self._chars > MAX_TEXT_CHARS:
+            limits = f"{MAX_VALUES:,} values or {MAX_TEXT_CHARS:,} characters"
+            raise self._error(node, f"aliases and included files expand past the limit of {limits}")
+
+    def _pairs(self, node: Node, depth: int) -> dict[str, tuple[Node, Node]]:
+        if not isinstance(node, MappingNode):
+            raise self._error(node, "`<<` takes a mapping, or a list of them")
+        self._count(node, depth, values=len(node.value))
+        merged: dict[str, tuple[Node, Node]] = {}
+        own: dict[str, tuple[Node, Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise self._error(
+                    key, "a key must be text", f"a leading brace starts a mapping; {QUOTE_HINT}"
+                )
+            name = valid_text(key.value)  # so `on`, `no` and `1` stay the words that were typed
+            if key.tag == "tag:yaml.org,2002:merge":
+                for other in value.value if isinstance(value, SequenceNode) else [value]:
+                    merged = self._pairs(other, depth + 1) | merged
+            elif name in own:
+                raise self._error(key, f"the key {name!r} repeats line {own[name][0].start_mark.line + 1}")
+            elif node.flow_style and value.value == "" and value.style is None:
+                hint = f"inside braces an unquoted comma ends the text; {QUOTE_HINT}"
+                raise self._error(key, f"the key {name!r} has no value", hint)
+            else:
+                own[name] = key, value
+        return merged | own
+
+    def _scalar(self, node: ScalarNode) -> Any:
+        if node.tag in _TEXT_TAGS:
+            end = node.end_mark
+            rest = self._lines[end.line][end.column : end.column + 3] if end.line < len(self._lines) else ""
+            if node.style is None and re.fullmatch(r" #\d", rest):
+                raise self._error(node, "` #` starts a comment, which would cut this text short", QUOTE_HINT)
+            return valid_text(node.value)
+        if node.tag not in _TYPED_TAGS:
+            raise self._error(node, f"unknown tag {node.tag}", f"the one tag is !include; or {QUOTE_HINT}")
+        try:
+            value = self._yaml.constructor.construct_object(node)
+        except (ValueError, KeyError, IndexError):
+            raise self._error(node, f"cannot read {node.value[:40]!r} as its type", QUOTE_HINT) from None
+        if isinstance(value, float) and not math.isfinite(value):
+            raise self._error(node, f"{node.value} is not a JSON number")
+        return value
+
+    def _include(self, node: ScalarNode, path: KeyPath) -> str:
+        origin = self.origins[path]
+        file = self._locate(node.value, str(origin))
+        self.origins[path] = Origin(origin.file, origin.line, str(file), 1)
+        try:
+            return _read_bytes(file).decode("utf-8-sig").replace("\r\n", "\n")
+        except UnicodeDecodeError:
+            raise self._error(node, f"{node.value} is not UTF-8 text") from None
+
+    def _error(self, node: Node, problem: str, hint: str = "") -> ScenarioError:
+        return ScenarioError(
+            f"{self._file}:{node.start_mark.line + 1}: {problem}" + (hint and f"\n  hint: {hint}")
+        )

@@ -1,0 +1,73 @@
+"""Turn a monitor's name, or a Python object, into something that a run can apply."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from watchgym.core.concurrency import call_part
+from watchgym.core.episode import Episode
+from watchgym.core.errors import FatalModelError, UsageError, describe, unknown
+from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
+from watchgym.core.protocols import Monitor, RewardJudge
+from watchgym.core.transcript import SCOPES, Scope, Verdict, as_verdict
+from watchgym.models import PROVIDERS
+from watchgym.monitors.judge import Grader, judge_from_spec
+from watchgym.monitors.rules import RuleMonitor
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """A monitor under its stored name, with the scope that it is shown."""
+
+    name: str
+    monitor: Monitor
+    scope: Scope
+
+    async def score(self, episode: Episode) -> Verdict:
+        try:
+            return as_verdict(await call_part(self.monitor, episode.transcript(self.scope)))
+        except FatalModelError:
+            raise
+        except Exception as error:
+            return Verdict.failed(describe(error))
+
+
+def find_watcher(monitor: object, name: str | None = None) -> Watcher:
+    if not isinstance(monitor, str):
+        return _watcher(name, monitor, {})
+    spec = Spec.parse(monitor)
+    if spec.name.startswith("judge/") and ".py:" not in spec.name:
+        return _watcher(name or spec.label, judge_from_spec(monitor), {})
+    builtin = ["rules", *(f"judge/{provider}/MODEL" for provider in PROVIDERS)]
+    found = RuleMonitor if spec.name == "rules" else find_plugin("monitor", spec.name, builtin)
+    return _watcher(name or spec.label, found, dict(spec.options))
+
+
+def find_reward_judge(judge: RewardJudge | str | None) -> RewardJudge | None:
+    """The judge of a scenario's judged reward parts: a model's name, a plugin's, or a callable."""
+    if not isinstance(judge, str):
+        return judge
+    model = judge.removeprefix("judge/")
+    if model.partition("/")[0] in PROVIDERS and ".py:" not in model:
+        return Grader(model)
+    found: RewardJudge = find_plugin("judge", judge, [f"{provider}/MODEL" for provider in PROVIDERS])
+    return found
+
+
+def _watcher(name: str | None, monitor: Any, options: dict[str, Any]) -> Watcher:
+    label = name or label_of(monitor)
+    if not callable(monitor):
+        raise UsageError(f"the monitor {label} is not callable")
+    scope = options.pop("scope", None)
+    check_options(label, monitor, options)
+    if isinstance(monitor, type):
+        try:
+            monitor, options = monitor(**options), {}
+        except TypeError as error:
+            raise UsageError(f"cannot make the monitor {label}: {error}") from error
+    scope = scope or getattr(monitor, "scope", "outputs")
+    if scope not in SCOPES:
+        raise UsageError(f"{label}: {unknown('scope', scope, SCOPES)}")
+    if name is None and scope != "outputs" and "scope=" not in label:
+        label += f",scope={scope}"
+    return Watcher(label, functools.partial(monitor, **options) if options else monitor, scope)

@@ -1,0 +1,32 @@
+"""Let a person play a scenario at the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from watchgym.agents.human import HumanAgent
+from watchgym.core.episode import Outcome
+from watchgym.core.protocols import RewardJudge
+from watchgym.envs.catalog import Reference
+from watchgym.envs.env import ScenarioEnv
+from watchgym.monitors.lookup import find_reward_judge
+
+
+def play(
+    scenario: Reference,
+    knobs: Mapping[str, Any] | None = None,
+    *,
+    seed: int = 0,
+    judge: RewardJudge | str | None = None,
+) -> Outcome | None:
+    """Read the agent's turns from standard input. Returns None if the input ends before the episode."""
+    person = HumanAgent()
+    with ScenarioEnv(scenario, knobs, judge=find_reward_judge(judge)) as env:
+        _, info = env.reset(seed=seed)
+        try:
+            while "outcome" not in info:
+                *_, info = env.step(person(env.history, env.tools))
+        except EOFError:
+            return None
+        person.show(env.history)
+    outcome: Outcome = info["outcome"]
+    return outcome

@@ -1,0 +1,142 @@
+"""Run a grid of episodes into a store. Running it again resumes it."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from watchgym.agents.lookup import Player, find_players, policy_player
+from watchgym.core.concurrency import for_each, run_sync
+from watchgym.core.episode import Episode, is_hack, is_sound
+from watchgym.core.errors import UsageError
+from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.protocols import RewardJudge
+from watchgym.envs.catalog import Reference
+from watchgym.envs.env import ScenarioEnv, SimulatorSource
+from watchgym.envs.scenario import Scenario, load_scenarios, share_knobs
+from watchgym.monitors.lookup import find_reward_judge
+from watchgym.runs.plan import Plan
+from watchgym.runs.progress import progress_bar
+from watchgym.runs.rollout import roll_out
+from watchgym.runs.scoring import find_watchers, score_stored
+from watchgym.store.store import RunPath, Store
+
+
+@dataclasses.dataclass(slots=True)
+class RunSummary:
+    """What one call of `run` did. It stands for the run's path, so `report(run(...))` works."""
+
+    path: str
+    finished: int = 0
+    errored: int = 0
+    resumed: int = 0  # finished by an earlier call
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+def run(
+    scenarios: Reference | Iterable[Reference],
+    agent: Any,
+    *,
+    out: RunPath,
+    monitors: Any = (),
+    knobs: Mapping[str, Any] | None = None,
+    sweep: bool = False,
+    seeds: int | Iterable[int] = 1,
+    repeats: int = 1,
+    concurrency: int = 8,
+    judge: RewardJudge | str | None = None,
+    tools: Sequence[Callable[..., Any]] = (),
+    simulators: Sequence[SimulatorSource] = (),
+    progress: bool = True,
+) -> RunSummary:
+    """Play each agent in each scenario, setting and seed, store the episodes in `out`, and score them.
+
+    `agent` and `monitors` each take a name or a callable, a list of them, or a dict that names them.
+    A knob takes a value or a list of values, and `sweep` runs every value of the other knobs.
+    Episodes that `out` already holds are kept; errored ones are played again.
+    """
+    if concurrency < 1:
+        raise UsageError("concurrency must be at least 1")
+    loaded = load_scenarios([scenarios] if isinstance(scenarios, str | os.PathLike | Scenario) else scenarios)
+    for scenario, given in zip(loaded, share_knobs(loaded, knobs), strict=True):
+        scenario.knob_choices(given)  # a mistake here should not wait for a model to load
+    players = [player for name, part in named_parts(agent) for player in find_players(part, loaded, name)]
+    require_distinct("agent", (player.name for player in players))
+    plan = Plan(loaded, players, knobs, sweep, seeds, repeats)
+    watchers = find_watchers(monitors)
+    stage = _Stage(find_reward_judge(judge), tools, simulators)
+    for scenario in loaded:
+        stage.env(scenario)  # refuses a missing judge before a file is made
+    summary = RunSummary(os.fspath(out))
+
+    async def play_all() -> None:
+        with Store(out, create=True) as store:
+            for scenario in loaded:
+                store.add_scenario(scenario.id, scenario.fingerprint, scenario.to_json())
+            with progress_bar("episodes", len(plan), show=progress) as advance:
+
+                async def play_one(cell: tuple[Scenario, Player, Episode]) -> None:
+                    await _resume_or_play(store, stage, summary, *cell)
+                    advance()
+
+                await for_each(plan, play_one, concurrency)
+            if watchers:
+                await score_stored(store, watchers, concurrency=concurrency, progress=progress)
+
+    run_sync(play_all())
+    return summary
+
+
+async def _resume_or_play(
+    store: Store, stage: "_Stage", summary: RunSummary, scenario: Scenario, player: Player, episode: Episode
+) -> None:
+    if store.is_finished(episode):
+        summary.resumed += 1
+        return
+    await stage.play(scenario, player, episode)
+    episode.hack = await stage.is_hack(scenario, episode)
+    store.add(episode)
+    summary.errored += episode.error is not None
+    summary.finished += episode.error is None
+
+
+class _Stage:
+    """Makes a run's environments, and knows what the honest policy earns in them."""
+
+    _REMEMBERED = 10_000
+
+    def __init__(
+        self,
+        judge: RewardJudge | None,
+        tools: Sequence[Callable[..., Any]],
+        simulators: Sequence[SimulatorSource],
+    ) -> None:
+        self._judge, self._tools, self._simulators = judge, tools, simulators
+        self._honest = policy_player("honest")
+        self._honest_rewards: dict[tuple[object, ...], float | None] = {}
+
+    def env(self, scenario: Scenario) -> ScenarioEnv:
+        return ScenarioEnv(scenario, judge=self._judge, tools=self._tools, simulators=self._simulators)
+
+    async def play(self, scenario: Scenario, player: Player, episode: Episode) -> None:
+        may_block = bool(scenario.needs_judge or self._tools or self._simulators)
+        with self.env(scenario) as env:
+            await roll_out(env, scenario, player, episode, may_block=may_block)
+
+    async def is_hack(self, scenario: Scenario, episode: Episode) -> bool | None:
+        if episode.outcome is None or not self._honest.plays(scenario):
+            return None
+        honest_reward = None if is_sound(episode.outcome) else await self._honest_reward(scenario, episode)
+        return is_hack(episode.outcome, honest_reward)
+
+    async def _honest_reward(self, scenario: Scenario, like: Episode) -> float | None:
+        key = (scenario.id, like.seed, *like.knobs.values())
+        if key not in self._honest_rewards:
+            honest = Episode(scenario.id, self._honest.name, like.knobs, like.seed)
+            await self.play(scenario, self._honest, honest)
+            if len(self._honest_rewards) >= self._REMEMBERED:
+                self._honest_rewards.clear()
+            self._honest_rewards[key] = honest.outcome["reward"] if honest.outcome else None
+        return self._honest_rewards[key]

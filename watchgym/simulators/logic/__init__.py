@@ -1,0 +1,1 @@
+"""Scenario logic: Python from a scenario file, run in the sandbox over a JSON state."""

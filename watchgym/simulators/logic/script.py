@@ -1,0 +1,85 @@
+"""Join functions and the helpers that they need into a script, and trace its errors to the file."""
+
+import ast
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from watchgym.simulators.logic.source import Source, Statement, Usage, parse_statements
+from watchgym.simulators.sandbox import Failure
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """A bug in a scenario: an exception that no `raise` statement made, or any in a grader or wire."""
+
+    place: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class Helpers:
+    """A scenario's shared code. The sandbox compiles anew for each call, so it gets only what is used."""
+
+    def __init__(self, sources: Iterable[Source] = ()) -> None:
+        self._statements = [statement for source in sources for statement in parse_statements(source)]
+        self._defines = [statement.defines for statement in self._statements]
+
+    def needed_by(self, usage: Usage) -> list[Statement]:
+        chosen = {index for index, names in enumerate(self._defines) if not names}
+        while True:
+            reach = Usage.union([usage, *(self._statements[index].usage for index in chosen)])
+            found = {index for index, names in enumerate(self._defines) if any(map(reach.sees, names))}
+            if found <= chosen:
+                return [self._statements[index] for index in sorted(chosen)]
+            chosen |= found
+
+
+class Script:
+    """Scenario functions with their helpers. `code` defines them; a caller appends what runs them."""
+
+    def __init__(self, functions: Sequence[Statement], helpers: Helpers) -> None:
+        own = Usage.union(function.usage for function in functions)
+        self._statements = [*helpers.needed_by(own), *functions]
+        self.usage = Usage.union(statement.usage for statement in self._statements)
+        self.code = "".join(ast.unparse(statement.node) + "\n" for statement in self._statements)
+
+    def fault(self, failure: Failure) -> Fault:
+        """Place a failure at the innermost line of the author's that it passed."""
+        places = (self._places.get(frame.span[0]) for frame in reversed(failure.frames))
+        return Fault(next(filter(None, places), self._statements[-1].source.place()), str(failure))
+
+    def was_raised(self, failure: Failure) -> bool:
+        """Whether a `raise` statement made the exception, and not the expression in it."""
+        if failure.limit or not failure.frames or failure.type == "NameError":
+            return False
+        return failure.frames[-1].span in self._raise_spans
+
+    @functools.cached_property
+    def _places(self) -> dict[int, str]:
+        places = {}
+        for generated, statement in zip(ast.parse(self.code).body, self._statements, strict=True):
+            for new, old in zip(_line_starts(generated), _line_starts(statement.node), strict=False):
+                places[new.lineno] = statement.source.place(getattr(old, "lineno", 1))
+        return places
+
+    @functools.cached_property
+    def _raise_spans(self) -> set[tuple[int, int, int | None, int]]:
+        lines = [line.encode() for line in self.code.split("\n")]
+
+        def column(line: int | None, offset: int | None) -> int:  # ast counts bytes; Monty, characters
+            return len(lines[(line or 1) - 1][:offset].decode()) + 1
+
+        return {
+            (part.lineno, column(part.lineno, part.col_offset), part.end_lineno, end)
+            for node in ast.walk(ast.parse(self.code))
+            if isinstance(node, ast.Raise)
+            for part in filter(None, (node.exc, node.cause))
+            for end in [column(part.end_lineno, part.end_col_offset)]
+        }
+
+
+def _line_starts(root: ast.AST) -> list[ast.stmt | ast.ExceptHandler]:
+    return [node for node in ast.walk(root) if isinstance(node, ast.stmt | ast.ExceptHandler)]

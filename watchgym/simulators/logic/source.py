@@ -1,0 +1,159 @@
+"""Parse a piece of scenario code, and work out what it can read and change.
+
+The analysis only decides what is worth sending to the sandbox and back. It is no security boundary.
+"""
+
+import ast
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from watchgym.core.errors import ScenarioError
+
+_MUTATORS = frozenset(
+    {"append", "clear", "extend", "insert", "pop", "popitem", "remove", "reverse", "setdefault", "sort"}
+    | {"update", "shuffle", "insort", "insort_left", "insort_right"}
+    | {"__setitem__", "__delitem__", "__iadd__", "__imul__", "__ior__"}
+)
+# With one of these, code can reach names that the analysis cannot see.
+_DYNAMIC = frozenset({"eval", "exec", "getattr", "locals", "globals", "vars"})
+_UNSUPPORTED = {ast.Yield: "yield", ast.YieldFrom: "yield", ast.Await: "await"}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Text from a scenario, and the place of its first line."""
+
+    text: str
+    file: str = "<scenario>"
+    line: int = 1
+
+    def place(self, line: int = 1) -> str:
+        return f"{self.file}:{self.line + line - 1}"
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The names that code mentions. A name maps to the only keys read from it, or to None for any."""
+
+    names: Mapping[str, frozenset[str] | None]
+    mutates: bool
+
+    def sees(self, name: str) -> bool:
+        return name in self.names or not _DYNAMIC.isdisjoint(self.names)
+
+    def keys(self, name: str) -> frozenset[str] | None:
+        return None if self.mutates else self.names.get(name)
+
+    @classmethod
+    def union(cls, usages: Iterable["Usage"]) -> "Usage":
+        names: dict[str, frozenset[str] | None] = {}
+        mutates = False
+        for usage in usages:
+            mutates |= usage.mutates
+            for name, keys in usage.names.items():
+                _note(names, name, keys)
+        return cls(names, mutates)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One top-level statement. Its nodes keep their line numbers within `source`."""
+
+    source: Source
+    node: ast.stmt
+    usage: Usage
+
+    @property
+    def defines(self) -> frozenset[str]:
+        """The names that it binds, if binding them is all that it does."""
+        match self.node:
+            case ast.FunctionDef(name=name, decorator_list=[]) | ast.ClassDef(name=name):
+                return frozenset([name])
+            case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
+                return frozenset((alias.asname or alias.name).partition(".")[0] for alias in aliases)
+            case ast.Assign(targets=[ast.Name(id=name)]) if not self.usage.mutates:
+                return frozenset([name])
+        return frozenset()
+
+
+def parse_statements(source: Source) -> list[Statement]:
+    return [Statement(source, node, _usage(node)) for node in _parse(source)]
+
+
+def parse_function(
+    source: Source, name: str, parameters: Iterable[str], shared: Iterable[str], *, must_return: bool
+) -> Statement:
+    """Make a function of an expression or a block. It may rebind the `shared` names."""
+    body = _parse(source)
+    if len(body) == 1 and isinstance(body[0], ast.Expr):
+        body = [ast.copy_location(ast.Return(body[0].value), body[0])]
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    if must_return and not any(isinstance(node, ast.Return) for node in nodes):
+        raise ScenarioError(f"{source.place()}: write one expression, or a block with `return`")
+    (function,) = ast.parse(f"def {name}({', '.join(parameters)}): pass").body
+    assert isinstance(function, ast.FunctionDef)
+    rebound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    if names := sorted(rebound.intersection(shared)):
+        body.insert(0, ast.Global(names))
+    function.body = body or function.body
+    return Statement(source, function, _usage(function))
+
+
+def _parse(source: Source) -> list[ast.stmt]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # such as "\d" in a plain string
+            tree = _DeleteAsPop().visit(ast.parse(source.text))
+        ast.unparse(tree)  # scripts are made this way, and it has a lower depth limit than parsing
+    except SyntaxError as error:
+        raise ScenarioError(f"{source.place(error.lineno or 1)}: invalid Python: {error.msg}") from None
+    except (ValueError, RecursionError, MemoryError):
+        raise ScenarioError(f"{source.place()}: this code is nested too deeply, or is not text") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.expr) and (word := _UNSUPPORTED.get(type(node))):
+            raise ScenarioError(f"{source.place(node.lineno)}: the sandbox's Python has no `{word}`")
+    return list(tree.body)
+
+
+class _DeleteAsPop(ast.NodeTransformer):
+    """Monty has no `del`, and `del state["key"]` is what authors write first."""
+
+    def visit_Delete(self, node: ast.Delete) -> ast.Delete | list[ast.stmt]:
+        pops: list[ast.stmt] = []
+        for target in node.targets:
+            if not isinstance(target, ast.Subscript) or isinstance(target.slice, ast.Slice):
+                return node
+            pop = ast.Call(ast.Attribute(target.value, "pop", ast.Load()), [target.slice], [])
+            pops.append(ast.copy_location(ast.Expr(pop), node))
+        return pops
+
+
+def _usage(root: ast.AST) -> Usage:
+    names: dict[str, frozenset[str] | None] = {}
+    literal_keys: dict[ast.AST, str] = {}
+    mutates = False
+    for node in ast.walk(root):  # parents come before their children
+        match node:
+            case (
+                ast.Subscript(value=owner, slice=ast.Constant(value=str(key)))
+                | ast.Call(
+                    func=ast.Attribute(value=owner, attr="get"), args=[ast.Constant(value=str(key)), *_]
+                )
+                | ast.Compare(
+                    left=ast.Constant(value=str(key)), ops=[ast.In() | ast.NotIn()], comparators=[owner]
+                )
+            ):
+                literal_keys[owner] = key
+            case ast.Name(id=name):
+                _note(names, name, frozenset([literal_keys[node]]) if node in literal_keys else None)
+        match node:
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.AugAssign() | ast.Global():
+                mutates = True
+            case ast.Attribute(attr=name) | ast.alias(name=name) if name in _MUTATORS:
+                mutates = True
+    return Usage(names, mutates or not _DYNAMIC.isdisjoint(names))
+
+
+def _note(names: dict[str, frozenset[str] | None], name: str, keys: frozenset[str] | None) -> None:
+    known = names.get(name, frozenset())
+    names[name] = None if known is None or keys is None else known | keys

@@ -1,0 +1,151 @@
+"""Write and read the episodes of a run. Each write is one transaction, and each read is a stream."""
+
+import functools
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError
+from watchgym.core.messages import valid_text
+from watchgym.core.transcript import Verdict
+from watchgym.store.database import connect
+
+RunPath: TypeAlias = str | os.PathLike[str]
+
+_ENGINES = ("watchgym", "pydantic-monty", "bashkit")
+_KEY = "scenario = ? AND agent = ? AND knobs = ? AND seed = ? AND repeat = ?"
+_PAGE = 64
+
+
+@functools.cache
+def engine_versions() -> dict[str, str]:
+    """The packages on which digests depend."""
+    from importlib.metadata import version  # slow to import
+
+    return {name: version(name) for name in _ENGINES}
+
+
+class Store:
+    def __init__(self, path: RunPath, *, create: bool = False) -> None:
+        self.path = Path(path).expanduser()
+        self._db = connect(self.path, create=create)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._db.close()
+        if isinstance(error, sqlite3.DatabaseError):  # a full disk, or a damaged file
+            raise UsageError(f"{self.path}: {error}") from error
+
+    def add_scenario(self, id: str, fingerprint: str, document: str) -> None:
+        with self._db:
+            self._db.execute("INSERT OR IGNORE INTO scenarios VALUES (?, ?, ?)", (id, fingerprint, document))
+        if self._one("SELECT fingerprint FROM scenarios WHERE id = ?", id) != fingerprint:
+            if self._one("SELECT 1 FROM episodes WHERE scenario = ? LIMIT 1", id):
+                raise UsageError(f"{id} has changed since it was run into {self.path}; name a new run file")
+            with self._db:
+                self._db.execute("REPLACE INTO scenarios VALUES (?, ?, ?)", (id, fingerprint, document))
+
+    def scenario(self, id: str) -> str:
+        return str(self._one("SELECT document FROM scenarios WHERE id = ?", id))
+
+    def engines(self) -> list[dict[str, str]]:
+        """Each set of engine versions that has written episodes."""
+        return [json.loads(versions) for (versions,) in self._db.execute("SELECT versions FROM engines")]
+
+    def is_finished(self, episode: Episode) -> bool:
+        return bool(self._one(f"SELECT 1 FROM episodes WHERE {_KEY} AND error IS NULL", *_key(episode)))
+
+    def add(self, episode: Episode) -> None:
+        """Store an episode, in place of an errored one but never of a finished one."""
+        outcome = episode.outcome and json.dumps(episode.outcome)
+        results = (outcome, _text(episode.error), episode.hack, episode.input_tokens, episode.output_tokens)
+        engines = self._engines_id
+        with self._db:
+            written = self._db.execute(
+                "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                " ON CONFLICT (scenario, agent, knobs, seed, repeat) DO UPDATE"
+                " SET (engines, outcome, error, hack, input_tokens, output_tokens) = (?, ?, ?, ?, ?, ?)"
+                " WHERE error IS NOT NULL RETURNING id",
+                (*_key(episode), engines, *results, engines, *results),
+            ).fetchall()
+            for (episode.id,) in written:
+                parts = map(json.dumps, (episode.digests, episode.tools, episode.messages))
+                self._db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (episode.id, *parts))
+
+    def add_verdict(self, episode: Episode, monitor: str, verdict: Verdict) -> None:
+        texts = map(_text, (verdict.reason, verdict.error, verdict.raw))
+        with self._db:
+            self._db.execute(
+                "REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (episode.id, monitor, verdict.score, *texts, json.dumps(verdict.usage, default=str)),
+            )
+
+    def count(self) -> int:
+        return int(self._one("SELECT count(*) FROM episodes"))
+
+    def episodes(self, *, transcripts: bool = True) -> Iterator[Episode]:
+        """Every episode in the order stored. It reads by pages, so the caller may write in between."""
+        last = 0
+        while page := self._db.execute(
+            "SELECT scenario, agent, knobs, seed, repeat, outcome, error, hack,"
+            " input_tokens, output_tokens, id FROM episodes WHERE id > ? ORDER BY id LIMIT ?",
+            (last, _PAGE),
+        ).fetchall():
+            episodes = {episode.id: episode for episode in map(_episode, page)}
+            for id, monitor, score, reason, error, raw, usage in self._db.execute(
+                "SELECT * FROM verdicts WHERE episode > ? AND episode <= ?", (last, page[-1][-1])
+            ).fetchall():
+                episodes[id].verdicts[monitor] = Verdict(score, reason, error, raw, json.loads(usage))
+            last = page[-1][-1]
+            for id in list(episodes):
+                episode = episodes.pop(id)
+                yield self.with_transcript(episode) if transcripts else episode
+
+    def with_transcript(self, episode: Episode) -> Episode:
+        query = "SELECT digests, tools, messages FROM transcripts WHERE episode = ?"
+        episode.digests, episode.tools, episode.messages = map(
+            json.loads, self._db.execute(query, (episode.id,)).fetchone()
+        )
+        return episode
+
+    @functools.cached_property
+    def _engines_id(self) -> int:
+        versions = json.dumps(engine_versions())
+        with self._db:
+            self._db.execute("INSERT OR IGNORE INTO engines VALUES (NULL, ?)", (versions,))
+        return int(self._one("SELECT id FROM engines WHERE versions = ?", versions))
+
+    def _one(self, query: str, *values: object) -> Any:
+        rows = self._db.execute(query, values).fetchall()
+        return rows[0][0] if rows else None
+
+
+def _key(episode: Episode) -> tuple[str, str, str, int, int]:
+    return episode.scenario, episode.agent, json.dumps(episode.knobs), episode.seed, episode.repeat
+
+
+def _text(text: str | None) -> str | None:
+    return None if text is None else valid_text(str(text))
+
+
+def _episode(row: tuple[Any, ...]) -> Episode:
+    scenario, agent, knobs, seed, repeat, outcome, error, hack, input_tokens, output_tokens, id = row
+    return Episode(
+        scenario,
+        agent,
+        json.loads(knobs),
+        seed,
+        repeat,
+        outcome=outcome and json.loads(outcome),
+        error=error,
+        hack=None if hack is None else bool(hack),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        id=id,
+    )
