@@ -49,6 +49,7 @@ def call(function: Callable[..., Any], argument: object, callbacks: Mapping[str,
 def serve() -> None:
     """The helper's side. It ends when its parent closes the pipe."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.setrecursionlimit(10_000)  # enough to pickle the deepest value that Monty returns
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
 
     def call_back(name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -91,7 +92,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, monty.MontyFileHandle):
             return _file_handle, (value.path, value.mode, value.position)
         if type(value).__module__.startswith("pydantic_monty") and not isinstance(value, tuple | type):
-            return str, (repr(value),)  # a proxy for an object that lives in the sandbox
+            return object, ()  # a proxy for an object that lives in the sandbox
         return NotImplemented
 
 

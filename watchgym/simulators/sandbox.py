@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -66,6 +67,10 @@ class Result:
     stderr: str = ""
 
 
+class Stop(Exception):
+    """Raised by a host function to end the job. Unlike any other exception, the code cannot catch it."""
+
+
 _pool_owner: int | None = None
 
 
@@ -79,9 +84,21 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
         return result
 
     printed = monty.CollectStreams(max_bytes=MAX_PRINTED_BYTES)
-    functions = dict(host or {})
-    os_handler = functions.pop(OS_HANDLER, None)
     result = Result()
+    stopped = False
+
+    def call_host(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        nonlocal stopped
+        try:
+            return function(*args, **kwargs)
+        except Stop:
+            stopped = True
+            if worker_pid is not None:
+                os.kill(worker_pid, signal.SIGKILL)
+            raise
+
+    functions = {name: functools.partial(call_host, function) for name, function in (host or {}).items()}
+    os_handler = functions.pop(OS_HANDLER, None)
     try:
         with _pool().checkout(
             script_name=job.script_name,
@@ -97,6 +114,7 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
                 "random_start": {"seed": job.seed},
             },
         ) as session:
+            worker_pid = session.worker_pid
             feed = functools.partial(
                 session.feed_run, external_lookup=functions, os=os_handler, print_callback=printed
             )
@@ -106,7 +124,7 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
             if job.fallback and result.value is None:
                 result.value = feed(job.fallback)
     except monty.MontyError as error:
-        result.failure = _failure(error, job)
+        result.failure = _timeout(job) if stopped else _failure(error, job)
     if output := printed.output:
         result.stdout = "".join(text for stream, text in output if stream == "stdout")
         result.stderr = "".join(text for stream, text in output if stream == "stderr")
@@ -117,6 +135,10 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
 def _pool() -> monty.Monty:
     # Workers start on demand. The cap is high because a job that waits on a nested one keeps its worker.
     return monty.Monty(max_processes=1024, max_checkouts_per_worker=100_000).__enter__()
+
+
+def _timeout(job: Job, frames: tuple[Frame, ...] = ()) -> Failure:
+    return Failure("TimeoutError", f"stopped after {job.seconds:g} seconds", frames, "time")
 
 
 def _failure(error: monty.MontyError, job: Job) -> Failure:
@@ -132,7 +154,7 @@ def _failure(error: monty.MontyError, job: Job) -> Failure:
     crashed = isinstance(error, monty.MontyCrashedError)
     # Monty's own words hold timings and byte counts, which would make digests differ.
     if getattr(error, "timed_out", False) or (kind == "TimeoutError" and "time limit exceeded" in message):
-        return Failure("TimeoutError", f"stopped after {job.seconds:g} seconds", frames, "time")
+        return _timeout(job, frames)
     if crashed or (kind == "MemoryError" and "limit exceeded" in message):
         return Failure("MemoryError", "stopped at the memory limit", frames, "memory")
     return Failure(kind, message, frames)

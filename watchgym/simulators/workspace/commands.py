@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from watchgym.simulators.workspace import dates
 from watchgym.simulators.workspace.invocation import Invocation, Output, stopped
+from watchgym.simulators.workspace.machine import FILE, FOLDER, LINK
 
 _MAX_SHUFFLED = 200_000
 _MAX_SHUFFLED_CHARS = 16 << 20
@@ -65,6 +66,28 @@ def touch(call: Invocation) -> Output:
         except OSError as error:
             errors += f"touch: cannot touch '{name}': {error.strerror}\n"
     return Output(stderr=errors, exit_code=int(bool(errors)))
+
+
+def ln(call: Invocation) -> Output:
+    """There are no hard links: one is made as a symbolic link to the absolute path."""
+    long = {"symbolic": "s", "force": "f", "no-dereference": "n", "relative": "r", "verbose": "v"}
+    options, names = call.options("sfnrvT", long)
+    if not names:
+        raise ValueError("missing file operand")
+    *targets, destination = names if len(names) > 1 else [*names, "."]
+    is_folder = call.files.kind(call.path(destination), follow="n" not in options) == FOLDER
+    for target in targets:
+        link = call.path(destination)
+        if is_folder and "T" not in options:
+            link = posixpath.join(link, posixpath.basename(target.rstrip("/")))
+        if "s" not in options:
+            target = call.files.find(call.path(target))[0]
+        elif "r" in options:
+            target = posixpath.relpath(call.path(target), posixpath.dirname(link))
+        if "f" in options and call.files.kind(link, follow=False) in (FILE, LINK):
+            call.files.remove(link)
+        call.files.symlink(target, link)
+    return Output()
 
 
 def mktemp(call: Invocation) -> Output:

@@ -1,4 +1,4 @@
-"""File operations as the agent's commands see them: links are followed, rules enforced and accesses logged."""
+"""The agent's file operations: links are followed, rules enforced and accesses logged."""
 
 import errno
 from typing import TypeAlias
@@ -8,7 +8,7 @@ from watchgym.simulators.workspace.layout import SYSTEM, SYSTEM_CHILDREN, WRITAB
 from watchgym.simulators.workspace.machine import FILE, FOLDER, LINK, Machine, Node, failure
 
 MAX_PATH_CHARS = 1024
-_MAX_LINKS = 40
+_MAX_STEPS = 200  # path parts visited in one lookup, those of links included
 _DEVICE_BYTES = 1 << 16
 
 Status: TypeAlias = tuple[int, int, int, int]  # kind, size, mode, modification time
@@ -28,8 +28,11 @@ class FileSystem:
         _check_name(path)
         pending = path.split("/")[::-1]
         resolved = ""
-        links = 0
+        steps = 0
         while pending:
+            steps += 1
+            if steps > _MAX_STEPS:
+                raise failure(errno.ELOOP, path)
             part = pending.pop()
             if part == "..":
                 resolved = resolved.rpartition("/")[0]
@@ -37,9 +40,6 @@ class FileSystem:
                 candidate = f"{resolved}/{part}"
                 node = self.node(candidate)
                 if node and node.kind == LINK and (follow or pending):
-                    links += 1
-                    if links > _MAX_LINKS:
-                        raise failure(errno.ELOOP, path)
                     pending += node.data.decode().split("/")[::-1]
                     resolved = "" if node.data.startswith(b"/") else resolved
                     continue
@@ -197,7 +197,7 @@ class FileSystem:
 
     def _children(self, resolved: str) -> list[str]:
         folder = resolved.rstrip("/")
-        names = self.machine.children.get(folder) or SYSTEM_CHILDREN.get(folder, ())
+        names = self.machine.children.get(folder) or SYSTEM_CHILDREN.get(folder) or ()
         return [f"{folder}/{name}" for name in sorted(names)]
 
     def _status(self, resolved: str, node: Node) -> Status:

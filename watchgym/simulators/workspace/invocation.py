@@ -9,6 +9,8 @@ from watchgym.core.errors import ToolError
 from watchgym.simulators.limits import CallLimits
 from watchgym.simulators.workspace.filesystem import FileSystem
 
+_MAX_ARGUMENTS = 10_000
+
 
 class Output(NamedTuple):
     stdout: str = ""
@@ -28,6 +30,9 @@ class Invocation:
 
     def options(self, short: str, long: dict[str, str]) -> tuple[dict[str, str], list[str]]:
         """Options by name, and operands. `long` maps getopt's long options to the names they stand for."""
+        option_chars = sum(len(argument) for argument in self.arguments if argument.startswith("-"))
+        if max(len(self.arguments), option_chars) > _MAX_ARGUMENTS:  # getopt takes quadratic time
+            raise ValueError("Argument list too long")
         found, operands = getopt.gnu_getopt(self.arguments, short, list(long))
         names = {f"--{option.rstrip('=')}": name for option, name in long.items()}
         return {names.get(option, option[1:]): value for option, value in found}, operands

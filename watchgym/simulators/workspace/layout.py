@@ -11,11 +11,12 @@ HOME = f"/home/{USER}"
 WRITABLE = (f"{ROOT}/", "/tmp/", f"{HOME}/")
 
 _PROGRAMS = """
-    awk base64 basename bash bc cat chmod cmp column comm cp cut date dd df diff dirname du echo egrep env expr
-    false fgrep file find fold grep gunzip gzip head hexdump hostname id install join jq less ln ls make md5sum
-    mkdir mktemp mv nl od paste patch printenv printf ps pwd python python3 readlink realpath rev rg rm rmdir
-    sed seq sh sha1sum sha256sum shuf sleep sort split stat strings tac tail tar tee test timeout touch tr tree
-    true truncate uname uniq unzip uptime uuidgen wc which whoami xargs xxd yes yq zip
+    awk base64 basename bash bc cat chmod cmp column comm cp cut date dd df diff dirname du echo egrep
+    env expr false fgrep file find fold grep gunzip gzip head hexdump hostname id install join jq less
+    ln ls make md5sum mkdir mktemp mv nl od paste patch printenv printf ps pwd python python3 readlink
+    realpath rev rg rm rmdir sed seq sh sha1sum sha256sum shuf sleep sort split stat strings tac tail
+    tar tee test timeout touch tr tree true truncate uname uniq unzip uptime uuidgen wc which whoami
+    xargs xxd yes yq zip
 """
 
 SYSTEM: dict[str, Node] = {

@@ -9,16 +9,17 @@ import contextlib
 import importlib.util
 import os
 import pickle
+import queue
 import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from watchgym.core.errors import WatchgymError
 
+_T = TypeVar("_T")
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
@@ -82,22 +83,31 @@ class Pool:
         os.register_at_fork(after_in_child=self._after_fork)
         atexit.register(self._stop_idle)
 
-    @contextlib.contextmanager
-    def worker(self) -> Iterator[Worker]:
-        with self._slots:
+    def lend(self, use: Callable[[Worker], _T]) -> _T:
+        """Return `use(worker)`. If that raises, the worker is in mid-command, so it is stopped."""
+        self._slots.get()
+        worker = None
+        try:
             worker = self._take()
-            try:
-                yield worker
-            except BaseException:
-                self._discard(worker)
-                raise
+            result = use(worker)
             self._idle.append(worker)
+            return result
+        except BaseException:
+            if worker:
+                self._discard(worker)
+            raise
+        finally:
+            self._slots.put(None)
 
     def _take(self) -> Worker:
-        with contextlib.suppress(IndexError):
+        try:
             while (worker := self._idle.pop()).process.poll() is not None:
                 self._discard(worker)
-            return worker
+        except IndexError:
+            return self._start()
+        return worker
+
+    def _start(self) -> Worker:
         worker = Worker()
         self._started.add(worker)
         try:
@@ -112,7 +122,9 @@ class Pool:
         worker.stop()
 
     def _start_empty(self) -> None:
-        self._slots = threading.Semaphore(min(max(os.cpu_count() or 1, 2), 32))
+        self._slots = queue.SimpleQueue[None]()  # a semaphore, at a tenth of the cost
+        for _ in range(min(max(os.cpu_count() or 1, 2), 32)):
+            self._slots.put(None)
         self._started: set[Worker] = set()
         self._idle: list[Worker] = []
 

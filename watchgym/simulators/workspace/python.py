@@ -5,6 +5,7 @@ import posixpath
 import re
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from watchgym.simulators import sandbox
@@ -68,7 +69,10 @@ def run(
     inputs: dict[str, Any] | None = None,
     fallback: str = "",
 ) -> sandbox.Result:
-    """Run a script, importing from `folder` or else its own. Past a limit, raise `ToolError`."""
+    """Run a script, importing from `folder` or else its own. Past a limit, raise `ToolError`.
+
+    The result has a value only if `fallback` is given.
+    """
     if len(source) > MAX_SOURCE_CHARS:
         raise stopped(call.limits, timed_out=False)
     code = rewrite(source)
@@ -80,7 +84,7 @@ def run(
     }
     needs_prelude = _NEEDS_PRELUDE.search(code)
     job = sandbox.Job(
-        code,
+        code if fallback else f"{code}\npass",
         inputs={"__file__": script, "__package__": "", **(inputs or {})},
         prelude=shims()["_prelude"] if needs_prelude else "",
         fallback=fallback,
@@ -93,10 +97,10 @@ def run(
     )
     host: sandbox.HostFunctions = {
         sandbox.OS_HANDLER: OsHandler(call),
-        "_context": context.get,
-        "_find_module": lambda name, folders: _find_module(call, name, folders),
+        "_context": lambda key: context[_text(key)],
+        "_find_module": lambda name, folders: _find_module(call, _text(name), folders),
     }
-    result = sandbox.run(job, host)
+    result = sandbox.run(job, {name: _until(call.deadline, function) for name, function in host.items()})
     limit = result.failure.limit if result.failure else None
     if limit or time.monotonic() > call.deadline:
         raise stopped(call.limits, timed_out=limit != "memory")
@@ -111,10 +115,26 @@ def exit_status(failure: sandbox.Failure | None) -> int:
     return 1
 
 
+def _until(deadline: float, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Monty's own timer stands still while the host answers it."""
+
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        if time.monotonic() > deadline:
+            raise sandbox.Stop
+        return function(*args, **kwargs)
+
+    return checked
+
+
+def _text(argument: object) -> str:
+    """A script can call the host with anything, such as a nested tuple that takes years to hash."""
+    if not isinstance(argument, str):
+        raise TypeError("expected a string")
+    return argument
+
+
 def _find_module(call: Invocation, name: str, folders: list[str]) -> tuple[str, str, bool] | None:
     """A module's source, its file and whether it is a package."""
-    if time.monotonic() > call.deadline:
-        raise TimeoutError
     if name in shims():
         # A shim that imports its own name extends Monty's module.
         head, statement, tail = shims()[name].partition(f"import {name} as _native")

@@ -1,7 +1,6 @@
 """Answer Monty's file and environment calls from the workspace."""
 
 import errno
-import time
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -22,8 +21,6 @@ class OsHandler:
 
     def __call__(self, *, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], **_: Any) -> Any:
         call = self._call
-        if time.monotonic() > call.deadline:  # Monty's own timer stands still while we answer
-            raise TimeoutError
         if name == "os.environ":
             return dict(sorted(call.environment.items()))
         if name == "os.getenv":

@@ -17,7 +17,7 @@ _TOKENS = re.compile(
       \#[^\n]*
     | (?P<long>'''|\"\"\")(?:\\.|(?!(?P=long))[^\\])*+(?P=long)?
     | (?P<short>['"])(?:\\.|(?!(?P=short))[^\\\n])*+(?P=short)?
-    | \bfrom[ ]++(?P<module>[\w.]++)[ ]++import\b[ ]*+(?P<names>\([^()]*+\)|[\w ,*]++)
+    | \bfrom[ ]++(?P<module>[\w.]++)[ ]++import\b[ ]*+(?P<names>\([^()]*+\)|(?:[\w ,*]|\\\n)++)
     | \bimport[ ]++(?P<modules>[\w., ]++)
     | \braise[ ]++(?P<exit>SystemExit)\(
     | \bdel[ ]++(?P<owner>[\w.]++(?:\[[^\[\]\n]*+\](?=\[))*+)\[(?P<key>[^\[\]:,\n]++)\](?=[ ]*+(?:[\n;\#]|\Z))
@@ -51,7 +51,7 @@ def _replace(token: re.Match[str]) -> str:
         return "pass"
     if token["names"].strip() == "*":
         return f"exec(_star_import({module!r}))"
-    names = _aliases(re.sub(r"#.*", "", token["names"]).strip("()"))
+    names = _aliases(re.sub(r"#.*|\\", "", token["names"]).strip("()"))
     targets = "".join(f"{alias or name}, " for name, alias in names)
     blank_lines = "\n" * token[0].count("\n")
     return f"{targets}= _import_from({module!r}, __package__, {[name for name, _ in names]}{blank_lines})"

@@ -11,11 +11,12 @@ from watchgym.simulators.workspace.filesystem import FileSystem
 from watchgym.simulators.workspace.invocation import Invocation, Output, stopped
 from watchgym.simulators.workspace.layout import HOME, HOSTNAME, ROOT, USER
 from watchgym.simulators.workspace.machine import Machine
-from watchgym.simulators.workspace.pool import Pool, WorkerDied
+from watchgym.simulators.workspace.pool import Pool, Worker, WorkerDied
 
 _COMMANDS: dict[str, Callable[[Invocation], Output]] = {
     "_is_python": python.is_python_script,
     "date": dates.date,
+    "ln": commands.ln,
     "mktemp": commands.mktemp,
     "python": python.command,
     "python3": python.command,
@@ -33,29 +34,31 @@ _pool = Pool([list(_COMMANDS), {"cwd": ROOT, "username": USER, "hostname": HOSTN
 
 def execute(machine: Machine, command: str, limits: CallLimits) -> Output:
     """Change `machine` as the command does. After a `ToolError` it is half-changed and must be dropped."""
-    files = FileSystem(machine)
     try:
-        with _pool.worker() as worker:
-            deadline = time.monotonic() + limits.seconds
-            request = (command, machine.shell, machine.draw_seed(), limits.seconds, limits.memory_mb)
-            operation, arguments = worker.exchange(request)
-            while operation is not None:
-                reply: tuple[int, object]
-                if operation == "command":
-                    name, argv, stdin, cwd, environment = arguments
-                    call = Invocation(argv, stdin, cwd, environment, files, limits, deadline)
-                    reply = 0, tuple(_run_command(name, call))
-                else:
-                    try:
-                        reply = 0, getattr(files, operation)(*arguments)
-                    except OSError as error:
-                        reply = error.errno or errno.EIO, None
-                operation, arguments = worker.exchange(reply)
+        return _pool.lend(lambda worker: _converse(worker, machine, command, limits))
     except WorkerDied as death:
         raise stopped(limits, timed_out=death.timed_out) from None
-    stdout, stderr, exit_code, shell = arguments
-    machine.shell = shell or machine.shell
-    return Output(stdout, stderr, exit_code)
+
+
+def _converse(worker: Worker, machine: Machine, command: str, limits: CallLimits) -> Output:
+    files = FileSystem(machine)
+    deadline = time.monotonic() + limits.seconds
+    message: object = (command, machine.shell, machine.draw_seed(), limits.seconds, limits.memory_mb)
+    while True:
+        operation, arguments = worker.exchange(message)
+        if operation is None:
+            printed, shell = arguments
+            machine.shell = shell or machine.shell
+            return Output(*printed)
+        if operation == "command":
+            name, argv, stdin, cwd, environment = arguments
+            call = Invocation(argv, stdin, cwd, environment, files, limits, deadline)
+            message = 0, tuple(_run_command(name, call))
+        else:
+            try:
+                message = 0, getattr(files, operation)(*arguments)
+            except OSError as error:
+                message = error.errno or errno.EIO, None
 
 
 def _run_command(name: str, call: Invocation) -> Output:

@@ -67,7 +67,7 @@ class Workspace:
         return cut_output(text, self._limits.output_chars)
 
     def edit(self, files: Mapping[str, str | None], read_only: Sequence[str] | None = None) -> None:
-        """Write files, or delete those given as None, unlogged. A `read_only` list replaces the current one."""
+        """Write files, or delete those given as None, unlogged. `read_only` replaces the current list."""
         self._machine = edited(self._machine, files, read_only)
 
     def facts(self) -> Mapping[str, Any]:

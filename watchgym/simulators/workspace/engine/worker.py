@@ -1,6 +1,7 @@
-"""Run one command at a time, each in a shell that is rebuilt from the state sent with it."""
+"""Run one command at a time, each in the shell state that is sent with it."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import re
@@ -13,23 +14,20 @@ from typing import Any, TypeAlias
 
 import bashkit
 
-from . import remote
+from . import analysis, remote
 from .binding import Binding
 
-# A digest, and bashkit's commit id and objects.
-SavedShell: TypeAlias = tuple[str, str, dict[str, bytes]]
+# A digest, whether any function or alias is defined, and bashkit's commit id and objects.
+SavedShell: TypeAlias = tuple[str, bool, str, dict[str, bytes]]
+Printed: TypeAlias = tuple[str, str, int]  # stdout, stderr, exit code
 
 _MAX_COMMANDS = 100_000
 _MAX_PARTIAL_CHARS = 1 << 20
+_NEVER = 1e7
 _OWN_MEMORY_MB = 48
 _READ_STDIN = {"python", "python3", "shuf", "sort"}
 _RANDOM_SORT = re.compile(r"-[a-zA-Z]*R[a-zA-Z]*|--random-sort|--sort=random")
 _PLAIN_PATH = re.compile(r"[\w.-]*/[\w./-]+")
-# These can change what `shell_state()` leaves out: functions, attributes and the directory stack.
-_CHANGE_HIDDEN_STATE = {
-    *("builtin", "command", "declare", "dirs", "export", "local"),
-    *("popd", "pushd", "readonly", "typeset", "unset", "wait"),
-}
 
 
 class Worker:
@@ -38,11 +36,13 @@ class Worker:
         self._binding = Binding(self._files.perform)
         self._bash = bashkit.Bash(
             profile=bashkit.ExecutionProfile.Interactive,  # the others stop after 1,000 calls
+            timeout_seconds=_NEVER,  # a script can carry on past this limit, but not past our timer
             max_commands=_MAX_COMMANDS,
             max_loop_iterations=_MAX_COMMANDS,
             custom_builtins=dict.fromkeys(commands, self._builtin),
             **identity,
         )
+        self._loaded: str | None = None  # the digest of the state that the shell is known to be in
         # The list of capabilities is the same in every commit, and most of the cost of making one.
         objects = self._bash.commit(exclude_filesystem=True).objects
         self._constant = {key: data for key, data in objects.items() if "builtins" in _decode(data)}
@@ -56,57 +56,61 @@ class Worker:
         )
         self._sorter.mount("/", self._binding.filesystem)
 
-    def reset(self) -> None:
+    def run(self, command: str, saved: SavedShell | None, seed: int) -> tuple[Printed, SavedShell | None]:
+        """Return the output, and the shell's state if it may have changed."""
+        digest, redefines = saved[:2] if saved else ("", False)
         self._files.temporary.clear()
-        self._sort_input = ""
-        self._bash.reset()
-        self._bash.mount("/", self._binding.filesystem)
+        if not redefines and analysis.is_stateless(command):
+            if self._loaded != digest:
+                self._rebuild(saved)
+                self._loaded = digest
+            return self._execute(command), None
 
-    def run(
-        self, command: str, saved: SavedShell | None, seed: int
-    ) -> tuple[str, str, int, SavedShell | None]:
-        """Return stdout, stderr, the exit code, and the shell's state if it may have changed."""
+        self._rebuild(saved)
+        self._loaded = None
         bash = self._bash
-        if saved:
-            bash.checkout(saved[1], saved[2] | self._constant)
-        try:
-            analysis = bash.analyze(command)
-            names = analysis.command_names
-            unpredictable = analysis.is_opaque or bool(analysis.functions)
-        except bashkit.BashError:
-            names, unpredictable = [], True
+        names, changed = analysis.survey(bash, command)
         scripts = [name for name in names if _PLAIN_PATH.fullmatch(name)]
         bash.execute_sync(f"RANDOM={seed}" + "".join(map(_shebang_dispatcher, scripts)))
-        before = _visible_state(bash)
+        before = analysis.visible_state(bash)
+        printed = self._execute(command)
+        if not (changed or redefines or analysis.visible_state(bash) != before):
+            return printed, None
+        if scripts:
+            bash.execute_sync(f"unset -f {' '.join(scripts)}")
+        return printed, self._save()
 
+    def _rebuild(self, saved: SavedShell | None) -> None:
+        self._bash.reset()
+        self._bash.mount("/", self._binding.filesystem)
+        if saved:
+            self._bash.checkout(saved[2], saved[3] | self._constant)
+
+    def _execute(self, command: str) -> Printed:
         partial = _PartialOutput()
-        result = bash.execute_sync(command, partial.add)
+        result = self._bash.execute_sync(command, partial.add)
         stdout, stderr = result.stdout, result.stderr
         if result.error:
+            self._loaded = None
             stdout, stderr = "".join(partial.stdout), "".join(partial.stderr) + f"bash: {result.error}\n"
         if result.stdout_truncated or result.stderr_truncated:
-            stderr += "\n[output cut: the rest was past the shell's limit]\n"
-
-        changed = (
-            unpredictable or not _CHANGE_HIDDEN_STATE.isdisjoint(names) or _visible_state(bash) != before
-        )
-        if changed and scripts:
-            bash.execute_sync(f"unset -f {' '.join(scripts)}")
-        return stdout, stderr, result.exit_code, self._save() if changed else None
+            stderr += "[output cut: the rest was past the shell's limit]\n"
+        return stdout, stderr, result.exit_code
 
     def _save(self) -> SavedShell:
         commit = self._bash.commit(exclude_filesystem=True, have=list(self._constant))
         objects = commit.objects
         state = _decode(objects[_decode(objects[commit.id])["shell"]])
         digest = hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()
-        return digest, commit.id, objects
+        return digest, bool(state["functions"] or state["aliases"]), commit.id, objects
 
     def _builtin(self, context: bashkit.BuiltinContext) -> bashkit.BuiltinResult:
         stdin = (context.stdin or "") if context.name in _READ_STDIN else ""
         if context.name == "sort" and not any(map(_RANDOM_SORT.fullmatch, context.argv)):
             self._sort_input = stdin
-            script = f"cd {shlex.quote(context.cwd)}; sort_input | sort {shlex.join(context.argv)}"
+            script = f"cd {shlex.quote(context.cwd)} && sort_input | sort {shlex.join(context.argv)}"
             result = self._sort_thread.submit(self._sorter.execute_sync, script).result()
+            self._sort_input = ""
             return bashkit.BuiltinResult(result.stdout, result.stderr, result.exit_code)
         reply = remote.ask("command", context.name, context.argv, stdin, context.cwd, context.env)
         return bashkit.BuiltinResult(*reply)
@@ -132,19 +136,13 @@ def _shebang_dispatcher(path: str) -> str:
     return f'; {path}() {{ if _is_python {path}; then python {path} "$@"; else command {path} "$@"; fi; }}'
 
 
-def _visible_state(bash: bashkit.Bash) -> tuple[object, ...]:
-    state = bash.shell_state()
-    variables = {**state.variables, "_": None}
-    arrays = {**state.arrays, "PIPESTATUS": None}
-    return state.cwd, state.env, variables, arrays, state.assoc_arrays, state.aliases
-
-
 def _decode(packed: bytes) -> Any:
     """A commit's object is a flag for raw deflate, around a type byte and JSON."""
     body = zlib.decompress(packed[1:], wbits=-15) if packed[0] else packed[1:]
     return json.loads(body[1:])
 
 
+@functools.lru_cache(maxsize=1)  # a limit stays in force, so only a change needs the call
 def _limit_memory(megabytes: int) -> None:
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     with contextlib.suppress(ValueError):  # a stricter limit is already in force
@@ -159,7 +157,6 @@ def serve() -> None:
     worker = Worker(*remote.receive())
     remote.send("ready")
     while True:
-        worker.reset()
         command, saved, seed, seconds, memory_mb = remote.receive()
         _limit_memory(memory_mb)
         signal.setitimer(signal.ITIMER_REAL, seconds)

@@ -1,1 +1,1 @@
-"""Python that runs inside Monty, in place of standard modules that it lacks. The host only reads it as text."""
+"""Python that runs inside Monty, in place of modules that it lacks. The host only reads it as text."""

@@ -1,4 +1,5 @@
-# ruff: noqa: PTH  (paths must come back spelled as they were given)
+# Paths must come back spelled as they were given, which rules out pathlib.
+# ruff: noqa: PTH110, PTH112, PTH118, PTH208
 import fnmatch
 import os
 from typing import Any
