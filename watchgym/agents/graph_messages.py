@@ -19,7 +19,9 @@ def messages_in(state: object) -> list[Any]:
 
 
 def to_langchain(message: Message) -> BaseMessage:
-    kept = {key: message[key] for key in ("role", "name", "tool_calls", "tool_call_id") if key in message}
+    kept: Message = {
+        key: message[key] for key in ("role", "name", "tool_calls", "tool_call_id") if key in message
+    }
     kept["content"] = text = message.get("content") or ""
     if message.get("reasoning"):
         kept["reasoning_content"] = message["reasoning"]

@@ -1,5 +1,6 @@
 """Reduce an episode's messages to what a model may be sent."""
 
+import functools
 import json
 import re
 from collections import defaultdict, deque
@@ -35,7 +36,8 @@ def clean_history(messages: Sequence[Message], with_reasoning: bool) -> list[Mes
                 given = call.get("id") or ""
                 unanswered[given].append(call_id := _unused_id(given, used))
                 function = call["function"]
-                arguments = _object_text(function.get("arguments"))
+                arguments = function.get("arguments")
+                arguments = _object_text(arguments if isinstance(arguments, str) else json.dumps(arguments))
                 kept.setdefault("tool_calls", []).append(tool_call(call_id, function["name"], arguments))
             if with_reasoning:
                 kept |= {key: message[key] for key in ("reasoning", "thinking_blocks") if message.get(key)}
@@ -58,9 +60,10 @@ def _unused_id(wanted: str, used: set[str]) -> str:
     return call_id
 
 
-def _object_text(arguments: object) -> str:
+@functools.lru_cache(maxsize=4096)  # every turn sends all the earlier calls again
+def _object_text(arguments: str) -> str:
     try:
-        value = json.loads(arguments, strict=False) if isinstance(arguments, str) else arguments
+        value = json.loads(arguments, strict=False)
         return to_json(value) if isinstance(value, dict) else "{}"
     except (ValueError, RecursionError):
         return "{}"

@@ -27,14 +27,19 @@ _FIRST_WAIT = 1.0
 _LONGEST_BACKOFF = 60.0
 _LONGEST_RETRY_AFTER = 300.0
 _SHOWN_CHARS = 500
+# The SDKs' description of this machine: no server needs it, and it slows every request.
+_PLATFORM_HEADERS = tuple(
+    f"X-Stainless-{name}"
+    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+)
 
 _log = logging.getLogger("watchgym")
 _jitter = random.SystemRandom()  # leaves the user's seeded generator alone
 
 
 class HostedModel(Model[_Options]):
-    _sdk: ClassVar[ModuleType]
-    _client_class: ClassVar[Any]
+    _sdk: ModuleType
+    _client_class: Any
     _env_prefix: ClassVar[str]
     _makers_url: ClassVar[str]
     _path: ClassVar[str]
@@ -91,14 +96,14 @@ class HostedModel(Model[_Options]):
         # Faults are returned, not raised: the SDK's exception holds the key, and must not become a context.
         content = to_json(_merged(body, self._options.extra_body)).encode()
         try:
-            async with borrow_client((self._env_prefix, self._endpoint), self._new_client) as client:
+            async with (
+                borrow_client((self._env_prefix, self._endpoint), self._new_client) as client,
+                asyncio.timeout(self._options.timeout),
+            ):
                 # The SDK's typed methods walk every message in Python, at several times the cost of `post`.
-                response = await client.post(
-                    self._path,
-                    content=content,
-                    cast_to=httpx2.Response,
-                    options={"timeout": httpx2.Timeout(self._options.timeout, connect=10)},
-                )
+                response = await client.post(self._path, content=content, cast_to=httpx2.Response)
+        except TimeoutError:
+            return Fault(f"no reply from {self._endpoint.url} within {self._options.timeout:g} s")
         except self._sdk.APIStatusError as error:
             return Fault(error.response.text, error.status_code, retry_after(error.response.headers))
         except self._sdk.APIConnectionError as error:
@@ -117,12 +122,13 @@ class HostedModel(Model[_Options]):
 
     def _new_client(self) -> Any:
         key = self._endpoint.key or "unused"  # given none, the SDK would take one from the environment
-        headers = dict.fromkeys(self._endpoint.withheld, self._sdk.Omit())
+        headers = dict.fromkeys((*_PLATFORM_HEADERS, *self._endpoint.withheld), self._sdk.Omit())
         headers |= {name: f"Bearer {key}" for name in headers if name.lower() == "authorization"}
         return self._client_class(
             api_key=key,
             base_url=self._endpoint.url,
             max_retries=0,
+            timeout=httpx2.Timeout(None, connect=10),
             default_headers=headers | dict(self._endpoint.headers),
             http_client=httpx2.AsyncClient(verify=_tls_context()),
         )

@@ -96,11 +96,11 @@ class Batch:
             input_ids=torch.tensor(tokens, device=device),
             attention_mask=(positions >= 0).long(),
             position_ids=positions[:, -new:].clamp(min=0),
-            past_key_values=cache,
+            cache=cache,
             use_cache=True,
             **self._last_only,
         )
-        return output.logits[:, -1].float().cpu(), output.past_key_values
+        return output.logits[:, -1].float().cpu(), output.cache
 
 
 def _accepts(network: Any, parameter: str) -> bool:

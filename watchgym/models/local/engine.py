@@ -16,6 +16,8 @@ from watchgym.models.local.writer import Writer
 
 # Calls made together reach the queue a moment apart, and should start in one batch.
 _GATHERING_SECONDS = 0.01
+# A longer prompt takes up several of a batch's places, which bounds its memory.
+_TOKENS_PER_ROW = 1024
 
 
 @dataclass(slots=True)
@@ -63,11 +65,16 @@ class Engine:
 
     def _admit(self) -> None:
         present = len(self._active)
-        while self._batch.can_admit and self._waiting and len(self._active) < self._waiting[0].batch_size:
+        while self._waiting and self._has_room_for(self._waiting[0]):
             if not (job := self._waiting.popleft()).finished.cancelled():
                 self._active.append(job)
         if joining := self._active[present:]:
             self._advance(joining, self._batch.admit([job.writer.prompt for job in joining]))
+
+    def _has_room_for(self, job: _Job) -> bool:
+        rows = len(self._active) + 1
+        width = max(_TOKENS_PER_ROW, *(len(each.writer.prompt) for each in (job, *self._active)))
+        return rows == 1 or (self._batch.can_admit and rows * width <= job.batch_size * _TOKENS_PER_ROW)
 
     def _step(self) -> None:
         going = [index for index, job in enumerate(self._active) if not job.finished.done()]

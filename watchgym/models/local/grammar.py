@@ -27,9 +27,12 @@ def schema_grammar(schema: dict[str, Any]) -> str:
 
 
 def calls_grammar(tools: Sequence[ToolSchema], as_list: bool) -> str:
-    """What may follow `<tool_call>`: one call, or a list of them."""
+    """What may follow `<tool_call>`: one call, bare or as a list of one.
+
+    A small model that may go on to a second call does so until the token cap cuts it off.
+    """
     rules = [
-        'start: "[" call (", " call)* "]"' if as_list else 'start: "\\n"? call',
+        'start: "[" call "]"' if as_list else 'start: "\\n"? call',
         f'call: "{{\\"name\\": \\"" ({" | ".join(f"tool{index}" for index in range(len(tools)))}) "}}"',
     ]
     for index, tool in enumerate(tools):

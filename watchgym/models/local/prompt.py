@@ -18,9 +18,9 @@ _TOOL_GUIDE = """\
 You have access to the following tools:
 <tools>{tools}</tools>
 
-To act, reply with function calls in exactly this format, and no other text:
+To use a tool, reply in this format:
 <tool_call>[{{"name": "tool_name", "arguments": {{"parameter": "value"}}}}]</tool_call>
-Each result comes back in <tool_response> tags. When the task is done, give your answer in plain text."""
+If no call is needed, or the task is done, answer in plain text."""
 
 # Put inside a control token's text, it marks a place where the tokenizer has to start afresh.
 _BREAK = uuid.uuid4().hex
@@ -98,9 +98,9 @@ def _function(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tools_as_text(messages: list[Message], tools: list[ToolSchema]) -> list[Message]:
-    turns = []
+    turns: list[Message] = []
     for message in messages:
-        turn = {key: message[key] for key in ("role", "content", "reasoning") if key in message}
+        turn: Message = {key: message[key] for key in ("role", "content", "reasoning") if key in message}
         if message["role"] == "tool":
             turn = {"role": "user", "content": f"<tool_response>\n{message['content']}\n</tool_response>"}
         elif calls := message.get("tool_calls"):

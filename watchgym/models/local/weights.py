@@ -79,8 +79,7 @@ def _load(source: str, version: str, device: str, dtype: str, revision: str | No
     network = transformers.AutoModelForCausalLM.from_pretrained(
         source, dtype=dtype, device_map=device, **origin
     )
-    commit = getattr(network.config, "_commit_hash", None)
-    return Checkpoint(tokenizer, network, commit or version)
+    return Checkpoint(tokenizer, network, version)
 
 
 @functools.cache
