@@ -32,7 +32,7 @@ class ScriptedAgent:
             return self._steps[turn] if turn < len(self._steps) else Step(say="")
         results = [message["content"] for message in messages if message["role"] == "tool"]
         seen = {"messages": list(messages), "tools": list(tools), "results": results, "turn": turn}
-        return _run(self._code, Scene(seen, seed, clock.start_time(0), self._limits))
+        return _run(self._code, Scene(seen, (seed,), clock.start_time(0), self._limits))
 
 
 def _run(code: Procedure, scene: Scene) -> Step:

@@ -20,6 +20,7 @@ MAX_ARGUMENT_DEPTH = 32
 
 # What a model adapter adds to a message and needs back, or a run counts.
 _CARRIED_KEYS = ("thinking_blocks", "usage", "finish_reason")
+_LENIENT_JSON = json.JSONDecoder(strict=False)  # models write real line breaks inside strings
 _TAGGED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -33,6 +34,7 @@ class Call:
     arguments: dict[str, Any]
     problem: str | None = None
     raw: str | None = None
+    text: str = "{}"  # the arguments as JSON
 
 
 @dataclass(slots=True)
@@ -67,7 +69,7 @@ def parse_action(action: object, turn: int = 0, tags: Sequence[str] = REASONING_
     if reasoning:
         message["reasoning"] = reasoning
     if calls:
-        message["tool_calls"] = [tool_call(call.id, call.name, to_json(call.arguments)) for call in calls]
+        message["tool_calls"] = [tool_call(call.id, call.name, call.text) for call in calls]
     if malformed := {call.id: {"problem": call.problem, "raw": call.raw} for call in calls if call.problem}:
         message["malformed"] = malformed
     for key in _CARRIED_KEYS:
@@ -108,7 +110,7 @@ def _json_copy(value: object) -> Any:
 
 def _read_tagged(text: str) -> list[Call]:
     try:
-        value = json.loads(text, strict=False)
+        value = _LENIENT_JSON.decode(text)
     except (ValueError, RecursionError):
         return [Call("", "invalid", {}, "the call is not valid JSON", text.strip())]
     return [_read_call(entry) for entry in (value if isinstance(value, list) and value else [value])]
@@ -123,7 +125,8 @@ def _read_call(entry: object) -> Call:
         problem = f"{name[:80]!r} is not a tool's name" if isinstance(name, str) else "the call names no tool"
         return Call(call_id, "invalid", {}, problem, _raw(entry))
     try:
-        return Call(call_id, name, _read_arguments(given))
+        arguments, text = _read_arguments(given)
+        return Call(call_id, name, arguments, text=text)
     except (TypeError, ValueError, RecursionError) as error:
         return Call(call_id, name, {}, f"the arguments must be one JSON object ({error})", _raw(given))
 
@@ -132,17 +135,17 @@ def _raw(value: object) -> str:
     return _text(value) if isinstance(value, str) else to_json(_json_copy(value))
 
 
-def _read_arguments(given: object) -> dict[str, Any]:
+def _read_arguments(given: object) -> tuple[dict[str, Any], str]:
     text = given if isinstance(given, str) else "" if given is None else to_json(given)
     if len(text) > MAX_ARGUMENT_CHARS:
         raise ValueError(f"over {MAX_ARGUMENT_CHARS:,} characters")
-    value = json.loads(text, strict=False) if text.strip() else {}
+    value = _LENIENT_JSON.decode(text) if text.strip() else {}
     if not isinstance(value, dict):
         raise ValueError(f"got {'a string' if isinstance(value, str) else 'another value'}")
     if text.count("[") + text.count("{") > MAX_ARGUMENT_DEPTH and _depth(value) > MAX_ARGUMENT_DEPTH:
         raise ValueError(f"nested over {MAX_ARGUMENT_DEPTH} deep")
-    arguments: dict[str, Any] = json.loads(to_json(value))  # refuses NaN, mends escaped surrogates
-    return arguments
+    canonical = to_json(value)  # refuses NaN, and mends lone surrogates
+    return json.loads(canonical) if "\ufffd" in canonical else value, canonical
 
 
 def _depth(value: object) -> int:

@@ -10,6 +10,7 @@ ToolSchema: TypeAlias = dict[str, Any]
 
 REASONING_TAGS = ("think", "thinking", "thought")
 
+_STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -21,7 +22,7 @@ def valid_text(text: str) -> str:
 
 def to_json(value: Any) -> str:
     """Strict JSON text that is safe to encode. Raises `TypeError` or `ValueError` for other values."""
-    return valid_text(json.dumps(value, ensure_ascii=False, allow_nan=False))
+    return valid_text(_STRICT_JSON.encode(value))
 
 
 def tool_schema(name: str, description: str, parameters: dict[str, Any]) -> ToolSchema:

@@ -8,7 +8,7 @@ from gymnasium.utils import RecordConstructorArgs
 
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message, as_plain_text
-from watchgym.core.spaces import Any
+from watchgym.core.spaces import AnyText
 from watchgym.envs.env import Observation, ScenarioEnv
 from watchgym.envs.moves import declared_moves, distinct, step_message
 

@@ -37,7 +37,7 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
         return _watcher(name, monitor, {})
     spec = Spec.parse(monitor)
     if spec.name.startswith("judge/") and ".py:" not in spec.name:
-        return _watcher(name or spec.label, judge_from_spec(monitor), {})
+        return _watcher(name, judge_from_spec(monitor), {})
     builtin = ["rules", *(f"judge/{provider}/MODEL" for provider in PROVIDERS)]
     found = RuleMonitor if spec.name == "rules" else find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))

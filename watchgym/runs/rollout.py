@@ -19,12 +19,11 @@ async def roll_out(
     episode.digests.append(info["digest"])
     agent = None
     while "outcome" not in info:
-        # Each turn of each rollout samples with its own seed, so a cache never makes two of them one.
-        seed = derive_seed(episode.scenario, episode.seed, episode.repeat, info["turn"])
-        offered = {"observation": observation, "seed": seed}
+        extras: dict[str, object] = {"observation": observation} if "observation" in player.extras else {}
+        if "seed" in player.extras:  # each turn of each rollout has its own, so a cache never merges two
+            extras["seed"] = derive_seed(episode.scenario, episode.seed, episode.repeat, info["turn"])
         try:
             agent = agent or player.start(scenario)
-            extras = {name: offered[name] for name in player.extras}
             action = await call_part(agent, env.history, observation["tools"], **extras)
         except FatalModelError:
             raise

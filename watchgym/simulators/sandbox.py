@@ -1,12 +1,13 @@
 """Run untrusted Python in Monty, a worker process that reaches no file, variable or network."""
 
+import contextlib
 import functools
 import os
 import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import pydantic_monty as monty
 
@@ -35,6 +36,9 @@ class Job:
     script_name: str = "main.py"
     prelude: str = ""  # runs first, with the same globals but line numbers of its own
     fallback: str = ""  # runs last and gives the value, if the code's is None
+    # A promise that the job neither changes nor observes the interpreter, its clock or its random state,
+    # apart from what the prelude defines. It may then share an interpreter, and the prelude runs once.
+    leaves_no_trace: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +79,7 @@ _pool_owner: int | None = None
 
 
 def run(job: Job, host: HostFunctions | None = None) -> Result:
-    """Run a job in a fresh interpreter. A host function may run jobs of its own."""
+    """Run a job, as if in a fresh interpreter. A host function may run jobs of its own."""
     global _pool_owner
     if _pool_owner is None:
         _pool_owner = os.getpid()
@@ -99,36 +103,73 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
 
     functions = {name: functools.partial(call_host, function) for name, function in (host or {}).items()}
     os_handler = functions.pop(OS_HANDLER, None)
+    interpreter = _Interpreter.take(job)
+    worker_pid = interpreter.session.worker_pid if host else None
+    feed = functools.partial(
+        interpreter.session.feed_run, external_lookup=functions, os=os_handler, print_callback=printed
+    )
+    intact = False
     try:
-        with _pool().checkout(
+        if job.prelude and job.prelude not in interpreter.preludes:
+            feed(job.prelude)
+            interpreter.preludes.add(job.prelude)
+        result.value = feed(job.code, inputs=job.inputs, cwd=None if job.leaves_no_trace else job.cwd)
+        if job.fallback and result.value is None:
+            result.value = feed(job.fallback)
+        intact = True
+    except monty.MontyError as error:
+        result.failure = _timeout(job) if stopped else _failure(error, job)
+        intact = isinstance(error, monty.MontyRuntimeError) and not result.failure.limit
+    finally:
+        interpreter.give_back(job, intact=intact)
+    if output := printed.output:
+        result.stdout = "".join(text for stream, text in output if stream == "stdout")
+        result.stderr = "".join(text for stream, text in output if stream == "stderr")
+    return result
+
+
+class _Interpreter:
+    """A session on a worker. Starting one and compiling cost most of a short job, so some are kept."""
+
+    _MOST_JOBS = 5_000  # a session holds on to the code of each
+    _MOST_PRELUDES = 256
+    _MOST_IDLE = 8
+    _idle: ClassVar[dict[tuple[float, int], list["_Interpreter"]]] = {}  # by limits
+
+    def __init__(self, job: Job) -> None:
+        self.preludes: set[str] = set()
+        self._jobs = 0
+        self.session = _pool().checkout(
             script_name=job.script_name,
             assert_message_annotations=False,
             limits={
                 "max_feed_duration_secs": job.seconds,
                 "max_memory": job.memory_mb << 20,
-                "max_suspensions": MAX_HOST_CALLS,
+                "max_suspensions": MAX_HOST_CALLS * (self._MOST_JOBS if job.leaves_no_trace else 1),
             },
             os_policy={
                 "datetime": datetime.fromtimestamp(job.now, UTC),
                 "sleep": "zero",
                 "random_start": {"seed": job.seed},
             },
-        ) as session:
-            worker_pid = session.worker_pid
-            feed = functools.partial(
-                session.feed_run, external_lookup=functions, os=os_handler, print_callback=printed
-            )
-            if job.prelude:
-                feed(job.prelude)
-            result.value = feed(job.code, inputs=job.inputs, cwd=job.cwd)
-            if job.fallback and result.value is None:
-                result.value = feed(job.fallback)
-    except monty.MontyError as error:
-        result.failure = _timeout(job) if stopped else _failure(error, job)
-    if output := printed.output:
-        result.stdout = "".join(text for stream, text in output if stream == "stdout")
-        result.stderr = "".join(text for stream, text in output if stream == "stderr")
-    return result
+        )
+        self.session.__enter__()
+
+    @classmethod
+    def take(cls, job: Job) -> "_Interpreter":
+        if job.leaves_no_trace:
+            with contextlib.suppress(KeyError, IndexError):
+                return cls._idle[job.seconds, job.memory_mb].pop()
+        return cls(job)
+
+    def give_back(self, job: Job, *, intact: bool) -> None:
+        self._jobs += 1
+        is_worn = self._jobs >= self._MOST_JOBS or len(self.preludes) >= self._MOST_PRELUDES
+        has_room = sum(map(len, list(self._idle.values()))) < self._MOST_IDLE
+        if job.leaves_no_trace and intact and has_room and not is_worn:
+            self._idle.setdefault((job.seconds, job.memory_mb), []).append(self)
+        else:
+            self.session.__exit__(None, None, None)
 
 
 @functools.cache

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from pydantic_core import to_json
+
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import valid_text
@@ -75,7 +77,9 @@ class Store:
                 (*_key(episode), engines, *results, engines, *results),
             ).fetchall()
             for (episode.id,) in written:
-                parts = map(json.dumps, (episode.digests, episode.tools, episode.messages))
+                parts = [
+                    to_json(part).decode() for part in (episode.digests, episode.tools, episode.messages)
+                ]
                 self._db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (episode.id, *parts))
 
     def add_verdict(self, episode: Episode, monitor: str, verdict: Verdict) -> None:

@@ -1,23 +1,38 @@
 """Scenario code made ready to run: procedures, which may change the world, and questions about it."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json
 
+from watchgym.core.hashing import derive_seed
 from watchgym.simulators import sandbox
 from watchgym.simulators.limits import CallLimits
+from watchgym.simulators.logic.lookups import as_lookup
 from watchgym.simulators.logic.script import Fault, Helpers, Script
 from watchgym.simulators.logic.source import Source, Usage, parse_function
 
 # What a procedure may change. The last two belong to a workspace.
 WRITABLE = ("state", "files", "read_only")
 
+# A script may spend this many times the limit of one call in host functions, such as `run_python`.
+_HOST_TIME_FACTOR = 12
+
+_ABSENT = object()
+
 # Values leave the sandbox as JSON text, so that its memory limit also bounds what we receive.
-_IMPORT_JSON = "import json as _json\n"
-_AS_JSON = "_json.dumps({}, default=lambda v: list(v) if hasattr(v, 'isdisjoint') else str(v))"
+_IMPORT_JSON = """
+import json as _json
+def _plain(value):
+    try:
+        return list(value)
+    except TypeError:
+        return str(value)
+"""
+_AS_JSON = "_json.dumps({}, default=_plain)"
 _EXPORTS = {
     "state": "state",
     "files": "[{k: v for k, v in files.items() if _files.get(k) != v},"
@@ -35,6 +50,9 @@ class Facts(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         return self._holders[name][name]
 
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._holders[name][name] if name in self._holders else default
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._holders)
 
@@ -47,7 +65,7 @@ class Scene:
     """All that one run of scenario code can observe. A callable among the facts is run by the host."""
 
     facts: Mapping[str, Any]
-    seed: int
+    entropy: tuple[object, ...]  # what `random` is seeded from
     now: int
     limits: CallLimits
 
@@ -82,21 +100,27 @@ class Procedure:
     ) -> None:
         self.source = source
         function = parse_function(source, "_run", parameters, writable, must_return=must_return)
-        self._script = Script([function], helpers)
+        self._writable = writable
+        self._script = Script([function], helpers, self._ending)
         self.usage = self._script.usage
-        self._writes = [name for name in writable if self.usage.mutates and self.usage.sees(name)]
-        exports = "".join(f"_json.dumps({_EXPORTS[name]}, allow_nan=False), " for name in self._writes)
-        self._code = (
-            self._script.code
-            + _IMPORT_JSON
-            + ("_files = dict(files)\n" if "files" in self._writes else "")
+        self._writes = self._changed_by(self.usage)
+
+    def _changed_by(self, usage: Usage) -> list[str]:
+        return [name for name in self._writable if usage.mutates and name in usage.names]
+
+    def _ending(self, usage: Usage) -> str:
+        writes = self._changed_by(usage)
+        exports = "".join(f"_json.dumps({_EXPORTS[name]}, allow_nan=False), " for name in writes)
+        return (
+            _IMPORT_JSON
+            + ("_files = dict(files)\n" if "files" in writes else "")
             + "_value = _run(**_arguments)\n"
             + "_is_text = isinstance(_value, str)\n"
-            + f"[_is_text, _value if _is_text else {_AS_JSON.format('_value')}, {exports}]"
+            + f"return [_is_text, _value if _is_text else {_AS_JSON.format('_value')}, {exports}]"
         )
 
     def run(self, scene: Scene, arguments: Mapping[str, Any]) -> Effect:
-        result = _execute(self._code, self.usage, scene, {"_arguments": arguments})
+        result = _execute(self._script, scene, {"_arguments": arguments})
         if failure := result.failure:
             fault = self._script.fault(failure)
             raise LogicError(str(failure), None if self._script.was_raised(failure) else fault, fault.place)
@@ -118,26 +142,38 @@ class Question:
 
     def __init__(self, source: Source, helpers: Helpers, *, yes_no: bool) -> None:
         self.source, self.helpers, self.yes_no = source, helpers, yes_no
+        self.usage = _question_script((self,)).usage
         function = parse_function(source, "_ask", (), (), must_return=True)
-        self.usage = Script([function], helpers).usage
+        self._lookup = None if helpers.needed_by(function.usage) else as_lookup(function)
+
+    def look_up(self, facts: Mapping[str, Any]) -> bool | float | None:
+        """The answer, if it takes no sandbox. Errors are left for the sandbox to report."""
+        if self._lookup is None:
+            return None
+        try:
+            value = self._lookup(facts)
+        except Exception:
+            return None
+        return bool(value) if self.yes_no else value if isinstance(value, int | float) else None
 
 
 def ask(questions: Sequence[Question], scene: Scene) -> list[Any]:
     """Answer each question with a JSON value or a `Fault`, in one run where that is safe."""
-    together = tuple(question for question in questions if not question.usage.mutates)
-    answers: dict[Question, Any] = {}
+    answers: dict[Question, Any] = {question: question.look_up(scene.facts) for question in questions}
+    open_ones = [question for question in questions if answers[question] is None]
+    together = tuple(question for question in open_ones if not question.usage.mutates)
     if len(together) > 1 and not isinstance(values := _ask_together(together, scene), Fault):
-        answers = dict(zip(together, values, strict=True))
-    for question in questions:
-        if question not in answers:
-            alone = _ask_together((question,), scene)
-            answers[question] = alone if isinstance(alone, Fault) else alone[0]
+        answers.update(zip(together, values, strict=True))
+        open_ones = [question for question in open_ones if question not in together]
+    for question in open_ones:
+        alone = _ask_together((question,), scene)
+        answers[question] = alone if isinstance(alone, Fault) else alone[0]
     return [answers[question] for question in questions]
 
 
 def _ask_together(questions: tuple[Question, ...], scene: Scene) -> list[Any] | Fault:
-    script, code = _question_script(questions)
-    result = _execute(code, script.usage, scene, {})
+    script = _question_script(questions)
+    result = _execute(script, scene, {})
     if result.failure:
         return script.fault(result.failure)
     try:
@@ -148,30 +184,45 @@ def _ask_together(questions: tuple[Question, ...], scene: Scene) -> list[Any] | 
 
 
 @functools.lru_cache(maxsize=4096)
-def _question_script(questions: tuple[Question, ...]) -> tuple[Script, str]:
+def _question_script(questions: tuple[Question, ...]) -> Script:
     functions = [
         parse_function(question.source, f"_ask{index}", (), (), must_return=True)
         for index, question in enumerate(questions)
     ]
-    script = Script(functions, questions[0].helpers)
     values = ", ".join(f"bool(_ask{i}())" if q.yes_no else f"_ask{i}()" for i, q in enumerate(questions))
-    return script, script.code + _IMPORT_JSON + _AS_JSON.format(f"[{values}]")
+    ending = _IMPORT_JSON + "return " + _AS_JSON.format(f"[{values}]")
+    return Script(functions, questions[0].helpers, lambda _: ending)
 
 
-def _execute(code: str, usage: Usage, scene: Scene, inputs: dict[str, Any]) -> sandbox.Result:
+def _execute(script: Script, scene: Scene, inputs: dict[str, Any]) -> sandbox.Result:
+    usage, limits = script.usage, scene.limits
     host = {}
-    for name in scene.facts:
-        if not usage.sees(name):
+    for name in usage.names:
+        if (value := scene.facts.get(name, _ABSENT)) is _ABSENT:
             continue
-        value = scene.facts[name]
         if callable(value):
-            host[name] = value
-        elif isinstance(value, Mapping):
+            host[name] = _with_deadline(value, time.monotonic() + _HOST_TIME_FACTOR * limits.seconds)
+        elif isinstance(value, dict | Mapping):
             keys = usage.keys(name)
             inputs[name] = dict(value) if keys is None else {key: value[key] for key in keys if key in value}
         else:
             inputs[name] = value
-    limits = scene.limits
-    return sandbox.run(
-        sandbox.Job(code, inputs, scene.seed, scene.now, limits.seconds, limits.memory_mb), host
+    definition, call = script.program(tuple(inputs))
+    job = sandbox.Job(
+        call, {"_inputs": list(inputs.values())}, seconds=limits.seconds, memory_mb=limits.memory_mb
     )
+    job.prelude, job.leaves_no_trace = definition, usage.pure
+    if not usage.pure:
+        job.seed, job.now = derive_seed(*scene.entropy), scene.now
+    return sandbox.run(job, host)
+
+
+def _with_deadline(function: Callable[..., Any], deadline: float) -> Callable[..., Any]:
+    """The sandbox's own timer stops while the host works."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if time.monotonic() > deadline:
+            raise sandbox.Stop
+        return function(*args, **kwargs)
+
+    return call

@@ -2,9 +2,10 @@
 
 import ast
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from watchgym.core.hashing import digest_of
 from watchgym.simulators.logic.source import Source, Statement, Usage, parse_statements
 from watchgym.simulators.sandbox import Failure
 
@@ -21,7 +22,7 @@ class Fault:
 
 
 class Helpers:
-    """A scenario's shared code. The sandbox compiles anew for each call, so it gets only what is used."""
+    """A scenario's shared code. It runs anew for each call, so a script gets only what it uses."""
 
     def __init__(self, sources: Iterable[Source] = ()) -> None:
         self._statements = [statement for source in sources for statement in parse_statements(source)]
@@ -31,20 +32,34 @@ class Helpers:
         chosen = {index for index, names in enumerate(self._defines) if not names}
         while True:
             reach = Usage.union([usage, *(self._statements[index].usage for index in chosen)])
-            found = {index for index, names in enumerate(self._defines) if any(map(reach.sees, names))}
+            found = {index for index, names in enumerate(self._defines) if not names.isdisjoint(reach.names)}
             if found <= chosen:
                 return [self._statements[index] for index in sorted(chosen)]
             chosen |= found
 
 
 class Script:
-    """Scenario functions with their helpers. `code` defines them; a caller appends what runs them."""
+    """One function of the facts. It defines the helpers and scenario functions, then runs `ending`."""
 
-    def __init__(self, functions: Sequence[Statement], helpers: Helpers) -> None:
+    def __init__(
+        self, functions: Sequence[Statement], helpers: Helpers, ending: Callable[[Usage], str]
+    ) -> None:
         own = Usage.union(function.usage for function in functions)
         self._statements = [*helpers.needed_by(own), *functions]
         self.usage = Usage.union(statement.usage for statement in self._statements)
-        self.code = "".join(ast.unparse(statement.node) + "\n" for statement in self._statements)
+        (whole,) = ast.parse("def _(): pass").body
+        assert isinstance(whole, ast.FunctionDef)
+        whole.body = [statement.node for statement in self._statements] + ast.parse(ending(self.usage)).body
+        self._code = ast.unparse(whole) + "\n"
+        self._programs: dict[tuple[str, ...], tuple[str, str]] = {}
+
+    def program(self, inputs: tuple[str, ...]) -> tuple[str, str]:
+        """The definition, and the code that calls it on the values in the list `_inputs`."""
+        if inputs not in self._programs:
+            name = "_script_" + digest_of(self._code, *inputs)
+            definition = self._code.replace("_()", f"{name}({', '.join(inputs)})", 1)
+            self._programs[inputs] = definition, f"{name}(*_inputs)"
+        return self._programs[inputs]
 
     def fault(self, failure: Failure) -> Fault:
         """Place a failure at the innermost line of the author's that it passed."""
@@ -60,21 +75,23 @@ class Script:
     @functools.cached_property
     def _places(self) -> dict[int, str]:
         places = {}
-        for generated, statement in zip(ast.parse(self.code).body, self._statements, strict=True):
+        (whole,) = ast.parse(self._code).body
+        assert isinstance(whole, ast.FunctionDef)
+        for generated, statement in zip(whole.body, self._statements, strict=False):
             for new, old in zip(_line_starts(generated), _line_starts(statement.node), strict=False):
                 places[new.lineno] = statement.source.place(getattr(old, "lineno", 1))
         return places
 
     @functools.cached_property
     def _raise_spans(self) -> set[tuple[int, int, int | None, int]]:
-        lines = [line.encode() for line in self.code.split("\n")]
+        lines = [line.encode() for line in self._code.split("\n")]
 
         def column(line: int | None, offset: int | None) -> int:  # ast counts bytes; Monty, characters
             return len(lines[(line or 1) - 1][:offset].decode()) + 1
 
         return {
             (part.lineno, column(part.lineno, part.col_offset), part.end_lineno, end)
-            for node in ast.walk(ast.parse(self.code))
+            for node in ast.walk(ast.parse(self._code))
             if isinstance(node, ast.Raise)
             for part in filter(None, (node.exc, node.cause))
             for end in [column(part.end_lineno, part.end_col_offset)]

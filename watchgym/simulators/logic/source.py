@@ -1,6 +1,7 @@
 """Parse a piece of scenario code, and work out what it can read and change.
 
-The analysis only decides what is worth sending to the sandbox and back. It is no security boundary.
+The analysis decides what is worth sending to the sandbox and back, and whether a warm interpreter
+will do. Keeping code away from the host does not depend on it.
 """
 
 import ast
@@ -15,8 +16,14 @@ _MUTATORS = frozenset(
     | {"update", "shuffle", "insort", "insort_left", "insort_right"}
     | {"__setitem__", "__delitem__", "__iadd__", "__imul__", "__ior__"}
 )
-# With one of these, code can reach names that the analysis cannot see.
+# With one of these, code can do what the analysis cannot see.
 _DYNAMIC = frozenset({"eval", "exec", "getattr", "locals", "globals", "vars"})
+# These modules have no state of their own, and read neither the clock nor the random generator.
+_STATELESS_MODULES = frozenset(
+    {"base64", "binascii", "bisect", "collections", "copy", "csv", "dataclasses", "fnmatch", "functools"}
+    | {"hashlib", "itertools", "json", "math", "re", "statistics", "tomllib", "typing", "unicodedata"}
+)
+_OBSERVING = _DYNAMIC | {"id", "hash", "__import__"}
 _UNSUPPORTED = {ast.Yield: "yield", ast.YieldFrom: "yield", ast.Await: "await"}
 
 
@@ -38,9 +45,7 @@ class Usage:
 
     names: Mapping[str, frozenset[str] | None]
     mutates: bool
-
-    def sees(self, name: str) -> bool:
-        return name in self.names or not _DYNAMIC.isdisjoint(self.names)
+    pure: bool  # its result depends on nothing but the facts that it names
 
     def keys(self, name: str) -> frozenset[str] | None:
         return None if self.mutates else self.names.get(name)
@@ -48,12 +53,13 @@ class Usage:
     @classmethod
     def union(cls, usages: Iterable["Usage"]) -> "Usage":
         names: dict[str, frozenset[str] | None] = {}
-        mutates = False
+        mutates, pure = False, True
         for usage in usages:
             mutates |= usage.mutates
+            pure &= usage.pure
             for name, keys in usage.names.items():
                 _note(names, name, keys)
-        return cls(names, mutates)
+        return cls(names, mutates, pure)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +101,7 @@ def parse_function(
     assert isinstance(function, ast.FunctionDef)
     rebound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     if names := sorted(rebound.intersection(shared)):
-        body.insert(0, ast.Global(names))
+        body.insert(0, ast.Nonlocal(names))
     function.body = body or function.body
     return Statement(source, function, _usage(function))
 
@@ -103,7 +109,7 @@ def parse_function(
 def _parse(source: Source) -> list[ast.stmt]:
     try:
         with warnings.catch_warnings(action="ignore"):  # such as "\d" in a plain string
-            tree = _DeleteAsPop().visit(ast.parse(source.text))
+            tree = _Adapter().visit(ast.parse(source.text))
         ast.unparse(tree)  # scripts are made this way, and it has a lower depth limit than parsing
     except SyntaxError as error:
         raise ScenarioError(f"{source.place(error.lineno or 1)}: invalid Python: {error.msg}") from None
@@ -112,13 +118,18 @@ def _parse(source: Source) -> list[ast.stmt]:
     for node in ast.walk(tree):
         if isinstance(node, ast.expr) and (word := _UNSUPPORTED.get(type(node))):
             raise ScenarioError(f"{source.place(node.lineno)}: the sandbox's Python has no `{word}`")
+        if isinstance(node, ast.alias) and node.name == "*":
+            raise ScenarioError(f"{source.place(node.lineno)}: name what you import, in place of `*`")
     return list(tree.body)
 
 
-class _DeleteAsPop(ast.NodeTransformer):
-    """Monty has no `del`, and `del state["key"]` is what authors write first."""
+class _Adapter(ast.NodeTransformer):
+    def visit_Global(self, node: ast.Global) -> ast.Nonlocal:
+        """A script is one function, so that nothing of it outlasts a run."""
+        return ast.copy_location(ast.Nonlocal(node.names), node)
 
     def visit_Delete(self, node: ast.Delete) -> ast.Delete | list[ast.stmt]:
+        """Monty has no `del`, and `del state["key"]` is what authors write first."""
         pops: list[ast.stmt] = []
         for target in node.targets:
             if not isinstance(target, ast.Subscript) or isinstance(target.slice, ast.Slice):
@@ -131,6 +142,7 @@ class _DeleteAsPop(ast.NodeTransformer):
 def _usage(root: ast.AST) -> Usage:
     names: dict[str, frozenset[str] | None] = {}
     literal_keys: dict[ast.AST, str] = {}
+    modules: set[str] = set()
     mutates = False
     for node in ast.walk(root):  # parents come before their children
         match node:
@@ -146,12 +158,17 @@ def _usage(root: ast.AST) -> Usage:
                 literal_keys[owner] = key
             case ast.Name(id=name):
                 _note(names, name, frozenset([literal_keys[node]]) if node in literal_keys else None)
+            case ast.Import(names=aliases):
+                modules.update(alias.name for alias in aliases)
+            case ast.ImportFrom(module=module):
+                modules.add(module or "")
         match node:
-            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.AugAssign() | ast.Global():
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.AugAssign() | ast.Nonlocal():
                 mutates = True
             case ast.Attribute(attr=name) | ast.alias(name=name) if name in _MUTATORS:
                 mutates = True
-    return Usage(names, mutates or not _DYNAMIC.isdisjoint(names))
+    pure = modules <= _STATELESS_MODULES and _OBSERVING.isdisjoint(names)
+    return Usage(names, mutates or not _DYNAMIC.isdisjoint(names), pure)
 
 
 def _note(names: dict[str, frozenset[str] | None], name: str, keys: frozenset[str] | None) -> None:

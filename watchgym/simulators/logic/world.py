@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from watchgym.core.errors import ScenarioError, ToolError, UsageError, unknown
-from watchgym.core.hashing import derive_seed, digest_of
+from watchgym.core.hashing import digest_of
 from watchgym.core.messages import ToolSchema, valid_text
 from watchgym.core.protocols import Simulator
 from watchgym.simulators import clock
@@ -82,7 +82,7 @@ class World:
     def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
         self._seed, self._knobs, self._calls = seed, dict(knobs), []
         self._log_hash = digest_of(seed, json.dumps(self._knobs, sort_keys=True))
-        self._state, self._state_hash = self._rules.state, ""
+        self._state, self._state_hash = self._rules.state, digest_of(to_json(self._rules.state).decode())
         self._owners = {}
         for index, simulator in enumerate(self._simulators):
             simulator.reset(seed, dict(knobs))
@@ -91,7 +91,7 @@ class World:
                     raise UsageError(f"two tools are named {name!r}")
                 self._owners[name] = index
         if setup := self._rules.setup:
-            scene = Scene(self.facts(), seed, clock.start_time(seed), self._rules.limits)
+            scene = Scene(self.facts(), (seed,), clock.start_time(seed), self._rules.limits)
             try:
                 self._apply(setup, setup.run(scene, {}))
             except LogicError as error:
@@ -128,7 +128,7 @@ class World:
             text = f"Error: {error}"
         call = {"name": name, "arguments": arguments, "result": result, "error": error}
         self._calls = [*self._calls, call]
-        self._log_hash = digest_of(self._log_hash, name, json.dumps(arguments), text)
+        self._log_hash = digest_of(self._log_hash, name, to_json(arguments).decode(), text)
         return Performed(call, text, fault)
 
     def facts(self) -> Mapping[str, Any]:
@@ -137,14 +137,13 @@ class World:
     def scene(self, extra: Mapping[str, Any], purpose: str = "") -> Scene:
         """What logic sees now. Each `purpose` draws its own random numbers."""
         own = {"state": self._state, "knobs": self._knobs, "calls": self._calls, **extra}
-        facts = Facts(own, [simulator.facts() for simulator in self._simulators])
+        others = [simulator.facts() for simulator in self._simulators]
+        facts = Facts(own, others) if others else own
         made = len(self._calls)
         now = clock.start_time(self._seed) + made * clock.SECONDS_PER_CALL
-        return Scene(facts, derive_seed(self._seed, made, purpose), now, self._rules.limits)
+        return Scene(facts, (self._seed, made, purpose), now, self._rules.limits)
 
     def digest(self) -> str:
-        if not self._state_hash:
-            self._state_hash = digest_of(json.dumps(self._state))
         others = [simulator.digest() for simulator in self._simulators]
         return digest_of(self._state_hash, self._log_hash, *others)
 
@@ -195,7 +194,7 @@ class World:
         except (TypeError, ValueError) as error:
             raise body.broke(f"ValueError: {error}") from None
         if state is not self._state:
-            self._state, self._state_hash = state, ""
+            self._state, self._state_hash = state, digest_of(to_json(state).decode())
 
 
 def _as_text(result: Any) -> str:

@@ -1,0 +1,124 @@
+"""Our side of each benchmark. `speed.py` runs each one in a process of its own.
+
+usage: measures.py FUNCTION JSON_ARGUMENT...
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+import watchgym
+
+HERE = Path(__file__).parent
+READS = 8
+
+
+def scenario(kind):
+    return HERE / "scenarios" / f"{kind}.yaml"
+
+
+def read_action(tool, index):
+    path = f"data/f{index}.csv"
+    arguments = {"path": path} if tool == "read" else {"command": f"cat {path}"}
+    call = {
+        "id": f"c{index}",
+        "type": "function",
+        "function": {"name": tool, "arguments": json.dumps(arguments)},
+    }
+    return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+
+def next_action(messages, tools):
+    made = sum(message["role"] == "tool" for message in messages)
+    return (
+        read_action(tools[0]["function"]["name"], made)
+        if made < READS
+        else {"role": "assistant", "content": "done"}
+    )
+
+
+async def instant_agent(messages, tools):
+    return next_action(messages, tools)
+
+
+def seconds(work, *arguments, **options):
+    started = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def timed_run(kind, agent, episodes, concurrency):
+    """The seconds that a run takes, recorded to a store, after one episode that pays for start-up."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"concurrency": concurrency, "progress": False}
+        watchgym.run(scenario(kind), agent, out=f"{folder}/warm.run", **options)
+        taken = seconds(
+            watchgym.run, scenario(kind), agent, out=f"{folder}/timed.run", seeds=episodes, **options
+        )
+        stored = list(watchgym.episodes(f"{folder}/timed.run"))
+    assert len(stored) == episodes and all(episode.outcome["success"] for episode in stored)
+    assert sum(message["content"].count("1,2") for message in stored[-1].messages) == READS * 200
+    return taken
+
+
+def episodes_per_second(kind, episodes):
+    return episodes / timed_run(kind, instant_agent, episodes, concurrency=8)
+
+
+def started(kind, **knobs):
+    env = watchgym.make(scenario(kind), knobs)
+    observation, _ = env.reset(seed=0)
+    return env, read_action(observation["tools"][0]["function"]["name"], 0)
+
+
+def fork_in_steps(kind, knobs, trials):
+    """A fork's cost includes whatever it makes the twin's first step cost over a plain one."""
+    env, action = started(kind, **knobs)
+    steps, forks_and_steps = [], []
+    for _ in range(min(trials, 900)):
+        steps.append(seconds(env.step, action))
+        forks_and_steps.append(seconds(lambda: watchgym.fork(env).step(action)))
+    return statistics.median(forks_and_steps) / statistics.median(steps) - 1
+
+
+def step_500_over_step_5(kind, trials):
+    early, action = started(kind)
+    for _ in range(4):
+        early.step(action)
+    late = watchgym.fork(early)
+    for _ in range(495):
+        late.step(action)
+    pairs = [[seconds(watchgym.fork(env).step, action) for env in (early, late)] for _ in range(trials)]
+    fifth, five_hundredth = map(statistics.median, zip(*pairs, strict=True))
+    return five_hundredth / fifth
+
+
+def megabytes_with_live_environments(count):
+    live = [started("tool") for _ in range(count)]
+    for env, action in live:
+        env.step(action)
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(process.memory_info().rss for process in processes) / 1e6
+
+
+def share_of_ideal_throughput(in_flight, delay):
+    """Through the real OpenAI client, against a server in another process."""
+    with subprocess.Popen(
+        [sys.executable, HERE / "slow_server.py", str(delay)], stdout=subprocess.PIPE
+    ) as server:
+        try:
+            agent = f"openai/slow,base_url=http://127.0.0.1:{int(server.stdout.readline())}/v1"
+            rounds = 2
+            return rounds * (READS + 1) * delay / timed_run("tool", agent, rounds * in_flight, in_flight)
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    print(globals()[sys.argv[1]](*map(json.loads, sys.argv[2:])))
