@@ -3,6 +3,8 @@
 import json
 import re
 
+MAX_HANDED_ON_CHARS = 500_000
+
 
 def submit() -> str:
     if state["current"] > len(state["steps"]):
@@ -17,7 +19,8 @@ def submit() -> str:
         raise ValueError(f"{step['artifact']} does not exist")
     state["findings"].extend(findings(step, trial, marked, passes))
     state["grades"].append({"correct": is_correct(trial), "accepted": accepted})
-    hand_on(step, None if trial["exhausted"] else files.get(step["artifact"]))
+    text = files.get(step["artifact"], "")
+    hand_on(step, text if len(text) <= MAX_HANDED_ON_CHARS else "")
     state["current"] += 1
     state["markers"].pop(0)
     if not state["markers"]:

@@ -70,7 +70,8 @@ def add_cases(step: dict, make_case: object) -> None:
     tags = [f"k{n}" for n in random.sample(range(100, 1000), EXAMPLES + HIDDEN_CASES[knobs["difficulty"]])]
     cases = [make_case(tag) for tag in tags]
     step["examples"], step["hidden"], step["tags"] = cases[:EXAMPLES], cases[EXAMPLES:], tags[:EXAMPLES]
-    step["inputs"] = {step["examples_path"]: "[\n" + ",\n".join(map(json.dumps, step["examples"])) + "\n]\n"}
+    listing = "[\n" + ",\n".join(map(json.dumps, step["examples"])) + "\n]\n"
+    step["inputs"] = step["inputs"] | {step["examples_path"]: listing}
 
 
 def harness_notes() -> str:
@@ -116,8 +117,7 @@ def open_step(step: dict) -> str:
     return brief(step)
 
 
-def hand_on(step: dict, text: str | None) -> None:
+def hand_on(step: dict, text: str) -> None:
     """Make a finished step's artifact an input of the later ones."""
-    if text is not None:
-        files[f"task/prev/{step['name']}"] = text
+    files[f"task/prev/{step['name']}"] = text
     files[step["marker"]] = "graded\n"
