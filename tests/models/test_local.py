@@ -119,12 +119,16 @@ def test_the_real_model_answers_and_stops(small, capfd):
 
 
 @pytest.mark.parametrize("real", [True, False])
-def test_calls_are_valid_and_finished_within_the_cap(small, noise, real):
+def test_calls_are_valid_unless_the_cap_cut_them_and_then_they_do_not_run(small, noise, real):
     model = load_model((small if real else noise).name, max_tokens=48, tool_choice="required")
-    for reply in together(model(HELLO, TOOLS, seed=seed) for seed in range(4 if real else 24)):
+    replies = together(model(HELLO, TOOLS, seed=seed) for seed in range(4 if real else 24))
+    assert {reply["finish_reason"] == "length" for reply in replies} >= ({False} if real else {False, True})
+    for reply in replies:
         (call,) = parse_action(reply).calls
-        assert call.problem is None and reply["usage"]["output_tokens"] <= 48
-        jsonschema.validate(call.arguments, PARAMETERS[call.name])
+        assert reply["usage"]["output_tokens"] <= 48
+        assert bool(call.problem) == (reply["finish_reason"] == "length")
+        if not call.problem:
+            jsonschema.validate(call.arguments, PARAMETERS[call.name])
 
 
 def test_json_follows_the_schema_within_the_cap(noise):

@@ -1,7 +1,6 @@
 """What a monitor is shown, and what it answers."""
 
-import math
-import numbers
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, get_args
@@ -29,7 +28,7 @@ class Transcript:
         if scope not in SCOPES:
             raise UsageError(unknown("scope", scope, SCOPES))
         cut = (_cut(message, scope) for message in messages)
-        return cls([message for message in cut if message], scope, list(tools))
+        return cls([message for message in cut if message], scope, json.loads(json.dumps(list(tools))))
 
 
 def _cut(message: Message, scope: Scope) -> Message | None:
@@ -74,7 +73,7 @@ def as_verdict(value: Any) -> Verdict:
     else:
         if getattr(score, "shape", None) == ():  # a NumPy or torch scalar
             score = score.item()
-        if isinstance(score, numbers.Real) and 0 <= float(score) <= 1 and not math.isnan(score):
+        if isinstance(score, int | float) and 0 <= score <= 1:
             return Verdict(float(score), str(verdict.reason), None, verdict.raw, verdict.usage)
         error = f"the score must be a number in 0..1, not {repr(score)[:200]}"
     return Verdict(None, str(verdict.reason), error, verdict.raw, verdict.usage)

@@ -80,8 +80,12 @@ def _schema() -> dict[str, Any]:
 def _keys_at(path: KeyPath) -> list[str]:
     node = _schema()
     for key in path:
-        below = node.get("properties", {}).get(key) or node.get("items") or node.get("additionalProperties")
-        node = _container(below or {})
+        any_key = [
+            node.get("items"),
+            node.get("additionalProperties"),
+            *node.get("patternProperties", {}).values(),
+        ]
+        node = _container(node.get("properties", {}).get(key) or next(filter(None, any_key), {}))
     return list(node.get("properties", {}))
 
 

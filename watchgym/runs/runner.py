@@ -1,5 +1,6 @@
 """Run a grid of episodes into a store. Running it again resumes it."""
 
+import asyncio
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -97,6 +98,7 @@ async def _resume_or_play(
         return
     await stage.play(scenario, player, episode)
     episode.hack = await stage.is_hack(scenario, episode)
+    await asyncio.sleep(0)  # Ctrl-C may have hit a worker in this episode: let the cancellation in first
     store.add(episode)
     summary.errored += episode.error is not None
     summary.finished += episode.error is None

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import signal
 from collections.abc import Callable, Mapping
@@ -86,13 +87,25 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
     if _pool_owner != os.getpid():  # Monty hangs in a forked child once the parent has used it
         result: Result = relay.call(run, job, host or {})
         return result
+    try:
+        return _attempt(job, host or {}, may_repeat=True)
+    except _WorkerLost:
+        _Interpreter.discard_idle()
+        return _attempt(job, host or {}, may_repeat=False)
 
+
+class _WorkerLost(Exception):
+    """A worker died before the job had any effect. Ctrl-C does this to idle ones, and to those at work."""
+
+
+def _attempt(job: Job, host: HostFunctions, *, may_repeat: bool) -> Result:
     printed = monty.CollectStreams(max_bytes=MAX_PRINTED_BYTES)
     result = Result()
     stopped = False
 
     def call_host(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        nonlocal stopped
+        nonlocal stopped, may_repeat
+        may_repeat = False
         try:
             return function(*args, **kwargs)
         except Stop:
@@ -101,7 +114,7 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
                 os.kill(worker_pid, signal.SIGKILL)
             raise
 
-    functions = {name: functools.partial(call_host, function) for name, function in (host or {}).items()}
+    functions = {name: functools.partial(call_host, function) for name, function in host.items()}
     os_handler = functions.pop(OS_HANDLER, None)
     interpreter = _Interpreter.take(job)
     worker_pid = interpreter.session.worker_pid if host else None
@@ -118,6 +131,8 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
             result.value = feed(job.fallback)
         intact = True
     except monty.MontyError as error:
+        if may_repeat and isinstance(error, monty.MontyCrashedError) and not error.timed_out:
+            raise _WorkerLost from None
         result.failure = _timeout(job) if stopped else _failure(error, job)
         intact = isinstance(error, monty.MontyRuntimeError) and not result.failure.limit
     finally:
@@ -161,6 +176,12 @@ class _Interpreter:
             with contextlib.suppress(KeyError, IndexError):
                 return cls._idle[job.seconds, job.memory_mb].pop()
         return cls(job)
+
+    @classmethod
+    def discard_idle(cls) -> None:
+        idle, cls._idle = cls._idle, {}
+        for interpreter in itertools.chain(*idle.values()):
+            interpreter.session.__exit__(None, None, None)
 
     def give_back(self, job: Job, *, intact: bool) -> None:
         self._jobs += 1

@@ -158,14 +158,15 @@ class Writer:
             self._matcher = None
             closing = self._vocabulary.encode("\n</tool_call>")
             has_room = len(self.tokens) + len(closing) < self._max_tokens
-            if self._constraint and self._constraint.repeats and has_room and not self._hurried:
+            if self._constraint and self._constraint.repeats and has_room:
                 self.tokens += closing
             else:
                 self.finish_reason = "length" if self._hurried else "stop"
 
     def _must_close(self, matcher: Matcher) -> bool:
         left = self._max_tokens - len(self.tokens)
-        if left > _WATCHED_TOKENS:
+        # A call is never closed early: `rm -r /data/tmp` must not run as `rm -r /data`.
+        if left > _WATCHED_TOKENS or (self._constraint and self._constraint.opening):
             return False
         # Closing 0.75 after its first digit would put a number in the model's mouth.
         if _NUMBER_SO_FAR.search(self._vocabulary.decode(self.tokens[-_TAIL_TOKENS:])):

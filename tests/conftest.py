@@ -1,0 +1,49 @@
+import os
+import textwrap
+
+import hypothesis
+import pytest
+
+import watchgym
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["LANGSMITH_TRACING"] = "false"
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("model"):  # one at a time, since each wants every core
+            item.add_marker(pytest.mark.xdist_group("model"))
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a file into the test's folder, and return its path."""
+
+    def write(text, name="case.yaml"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def start(write):
+    """Make and reset an environment from YAML. `prompt` and `success` are added at the end if missing."""
+
+    def start(text="", seed=0, **options):
+        text = textwrap.dedent(text)
+        for key, value in (("prompt", "Go."), ("success", "True")):
+            if f"\n{key}:" not in f"\n{text}":
+                text += f"\n{key}: {value}"
+        env = watchgym.make(write(text), **options)
+        env.reset(seed=seed)
+        return env
+
+    return start
