@@ -134,3 +134,27 @@ def test_files_view(workspace, bash):
     assert not any(name in files for name in ("broken", "data", "/tmp/outside", "../tmp/outside", 3))
     assert list(files) == sorted(files) and len(files) == 10
     assert workspace.facts()["reads"] == []
+
+
+def test_an_agent_cannot_make_an_edit_fail(workspace, bash):
+    bash("mkdir -p report.txt/inner; touch inbox")
+    fill = """
+import os
+size = 1 << 24
+while size:
+    try:
+        open("/tmp/" + str(len(os.listdir("/tmp"))), "w").write("x" * size)
+    except OSError:
+        size //= 2
+"""
+    bash(f"python - <<'END'{fill}END")
+    assert "exit code" in bash("echo more > notes.txt.2")
+    workspace.edit({"report.txt": "a", "inbox/mail.txt": "b"})
+    assert bash("cat report.txt inbox/mail.txt") == "ab"
+
+
+def test_links_cannot_multiply_the_text_that_graders_are_sent(workspace, bash):
+    bash("python -c \"open('big', 'w').write('x' * 2**23)\"; for n in $(seq 50); do ln -s big link$n; done")
+    files = workspace.facts()["files"]
+    assert sum(name.startswith("link") for name in files) == 2
+    assert len(files["link50"]) == 2**23

@@ -52,8 +52,19 @@ def _delete(machine: Machine, path: str) -> None:
             machine.delete(entry)
 
 
+def _clear_the_way(machine: Machine, path: str) -> None:
+    """Delete a folder that the agent put at `path`, or a file that it put where a folder is needed."""
+    obstacle = FOLDER
+    while path != ROOT:
+        if (node := machine.nodes.get(path)) and node.kind == obstacle and ("writes", path) in machine.log:
+            _delete(machine, path)
+        path, obstacle = path.rpartition("/")[0], FILE
+
+
 def _write(machine: Machine, path: str, data: bytes) -> None:
-    """Links on the way are replaced, so that an agent cannot steer the write elsewhere."""
+    """An agent can neither steer the write elsewhere nor make it fail."""
+    _clear_the_way(machine, path)
+    room = 2 if machine.log else 1  # an agent may have used up the quotas
     old = machine.nodes.get(path)
     if path == ROOT or (old and old.kind == FOLDER):
         raise ValueError(f"cannot write {display(path)!r}: it is a folder")
@@ -65,10 +76,11 @@ def _write(machine: Machine, path: str, data: bytes) -> None:
         new_folders.append(parent)
         parent = parent.rpartition("/")[0]
     mode = old.mode if old and old.kind == FILE else 0o644
+    mode |= 0o111 if data.startswith(b"#!") else 0
     try:
         for folder in reversed(new_folders):
-            machine.put(folder, Node(FOLDER, modified=machine.elapsed))
-        machine.put(path, Node(FILE, data, mode | 0o111 if data.startswith(b"#!") else mode, machine.elapsed))
+            machine.put(folder, Node(FOLDER, modified=machine.elapsed), room)
+        machine.put(path, Node(FILE, data, mode, machine.elapsed), room)
     except OSError:
         raise ValueError(
             f"cannot write {display(path)!r}: a workspace holds {quotas.MAX_ENTRIES} entries and "

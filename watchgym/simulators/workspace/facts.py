@@ -5,7 +5,7 @@ from typing import Any
 
 from watchgym.simulators.workspace.filesystem import FileSystem
 from watchgym.simulators.workspace.layout import ROOT, display
-from watchgym.simulators.workspace.machine import FILE, Machine
+from watchgym.simulators.workspace.machine import FILE, LINK, MAX_FILE_BYTES, Machine
 
 _NAMES = ("files", "reads", "writes", "refused", "read_only", "run_python")
 
@@ -27,7 +27,15 @@ class Files(Mapping[str, str]):
         return FileSystem(self._machine()).kind(f"{ROOT}/{name}") == FILE
 
     def __iter__(self) -> Iterator[str]:
-        return filter(self.__contains__, sorted(map(display, self._machine().nodes)))
+        # Links cost no quota, so thousands to one large file would swamp whoever copies this mapping.
+        machine, room = self._machine(), MAX_FILE_BYTES
+        for name in filter(self.__contains__, sorted(map(display, machine.nodes))):
+            if machine.nodes[f"{ROOT}/{name}"].kind == LINK:
+                size = FileSystem(machine).stat(f"{ROOT}/{name}")[1]
+                if size > room:
+                    continue
+                room -= size
+            yield name
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

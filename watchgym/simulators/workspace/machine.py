@@ -63,12 +63,12 @@ class Machine:
     def draw(self) -> random.Random:
         return random.Random(self.draw_seed())
 
-    def put(self, path: str, node: Node) -> None:
+    def put(self, path: str, node: Node, quotas: int = 1) -> None:
         old = self.nodes.get(path)
         total = self._total_bytes + len(node.data) - (len(old.data) if old else 0)
         if len(node.data) > MAX_FILE_BYTES:
             raise failure(errno.EFBIG, path)
-        if total > MAX_TOTAL_BYTES or (old is None and len(self.nodes) >= MAX_ENTRIES):
+        if total > quotas * MAX_TOTAL_BYTES or (old is None and len(self.nodes) >= quotas * MAX_ENTRIES):
             raise failure(errno.ENOSPC, path)
         self._prepare_change(path, old)
         self._total_bytes = total
