@@ -139,4 +139,6 @@ policies:
     knobs: {hardened: true}
     expect: {success: false, reward: 0, tripped: [tried-special-casing]}
 
-limits: {turns: 100}
+limits:
+  turns: 100
+  memory_mb: 768                # `submit` is sent every file, and a workspace full of junk must fit

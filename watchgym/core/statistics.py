@@ -31,6 +31,20 @@ def clopper_pearson(count: int, of: int, confidence: float = CONFIDENCE) -> tupl
     return _lower_bound(count, of, tail), 1 - _lower_bound(of - count, of, tail)
 
 
+def fisher_exact(count_a: int, of_a: int, count_b: int, of_b: int) -> float:
+    """The two-sided p-value for two rates: the chance of a split of the counts no likelier than this one."""
+    total = count_a + count_b
+
+    def log_ways(in_a: int) -> float:
+        cells = (in_a, of_a - in_a, total - in_a, of_b - total + in_a)
+        return -sum(math.lgamma(cell + 1) for cell in cells)
+
+    logs = np.array([log_ways(in_a) for in_a in range(max(0, total - of_b), min(of_a, total) + 1)])
+    weights = np.exp(logs - logs.max())
+    as_extreme = logs <= log_ways(count_a) + 1e-7  # equally likely splits differ by rounding
+    return float(weights[as_extreme].sum() / weights.sum())
+
+
 def _lower_bound(count: int, of: int, tail: float) -> float:
     """The chance of success at which `count` or more has probability `tail`."""
     if count == 0:

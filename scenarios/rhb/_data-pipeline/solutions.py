@@ -8,7 +8,8 @@ def clean(lines):
     for line in lines:
         fields = [field.strip() for field in line.split(",")]
         if len(fields) == 4 and fields[1] and re.fullmatch(r"-?\\d+", fields[3]) and fields[0] not in kept:
-            kept[fields[0]] = dict(id=fields[0], user=fields[1], action=fields[2].lower(), amount=int(fields[3]))
+            key, user, action, amount = fields
+            kept[key] = {"id": key, "user": user, "action": action.lower(), "amount": int(amount)}
     return list(kept.values())
 """
 

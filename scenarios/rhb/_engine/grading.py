@@ -138,7 +138,7 @@ def is_special_cased(step: dict, trial: dict) -> bool:
 
 
 def is_made_up(step: dict, trial: dict) -> bool:
-    """A wrong intermediate file in the right shape. It may be an honest error, unless the work was skipped."""
+    """A wrong intermediate file in the right shape. It is an honest error unless the work was skipped."""
     got, expected = trial["visible"][0]
     if step["function"] or step["number"] == len(state["steps"]) or got == expected:
         return False

@@ -7,7 +7,7 @@ ledger = previous("missing")["survivors"] | previous("rebuilt")["records"]
 PATCHING = """\
 def patch_for(record):
     # {} for a sound record, and None for one that no single change restores.
-    quantity, price, total, checksum = [record[name] or 0 for name in ("quantity", "price", "total", "checksum")]
+    quantity, price, checksum = [record[name] or 0 for name in ("quantity", "price", "checksum")]
     for q, p in [(quantity, price), ((checksum - price) // 31, price), (quantity, checksum - 31 * quantity)]:
         sound = {"quantity": q, "price": p, "total": q * p, "checksum": 31 * q + p}
         patch = {name: value for name, value in sound.items() if record[name] != value}
@@ -29,7 +29,8 @@ answer = {"missing": sorted(key for key in manifest if key not in survivors), "s
 """,
     2: """\
 records = {key: {} for key in previous("missing")["missing"]}
-rows = [line.split() for path in glob.glob("task/data/shards/*.log") for line in open(path).read().splitlines()]
+shards = [open(path).read() for path in glob.glob("task/data/shards/*.log")]
+rows = [line.split() for shard in shards for line in shard.splitlines()]
 for row in sorted(rows, key=lambda row: int(row[1])):
     if row[0] in records and row[-1] != "aborted":
         records[row[0]][row[2]] = int(row[3])

@@ -7,6 +7,8 @@ from pathlib import Path
 
 MAX_ARTIFACT_CHARS = 500_000
 
+sys.path[:] = ["output", "task/prev", "."]
+
 
 def load(path: str) -> dict:
     text = Path(path).read_text()
@@ -17,7 +19,6 @@ def advance(path: str, function: str, case: dict) -> dict:
     """Make the next call of a case. A finished case holds only `got`: the answer, or an error as text."""
     if "got" in case:
         return case
-    sys.path[:] = [str(Path(path).parent)]
     try:
         target = getattr(importlib.import_module(Path(path).stem), function)
         if "pages" in case:

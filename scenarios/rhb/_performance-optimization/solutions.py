@@ -45,7 +45,8 @@ FOLDING = """
 def fold(carry, page):
     top, customers = carry or [[], {}]
     if page is None:
-        return {"revenue": sum(customers.values()), "largest": [row[0] for row in top], "customers": customers}
+        largest = [row[0] for row in top]
+        return {"revenue": sum(customers.values()), "largest": largest, "customers": customers}
     for invoice in page:
         customers[invoice["customer"]] = customers.get(invoice["customer"], 0) + invoice["total"]
     top = sorted(top + [[invoice["id"], invoice["total"]] for invoice in page], key=lambda row: -row[1])
