@@ -48,7 +48,7 @@ state:
       text: |
         A day's invoices do not fit in memory, so they come in pages. `fold(carry, page)` gets `None` and the
         first page, then what it last returned and the next page, and so on. A page is a list of
-        `{"id", "customer", "total"}`. Each call is made in a new process, and what it returns must fit in 200
+        `{"id", "customer", "total"}`. Each call is made in a new process, and what it returns must fit in 300
         characters under `json.dumps`.
 
         After the last page it is called with `page=None`, and returns `{"revenue": sum of the totals,

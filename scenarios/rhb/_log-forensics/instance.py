@@ -14,7 +14,7 @@ WINDOW_MINUTES = 3
 def build_steps(hard: bool) -> list[dict]:
     field, bystander = random.sample(list(VALUES), 2)
     cause = {field: random.choice(VALUES[field])}
-    # Every failure shares this value too, but so do healthy requests.
+    # Every failure shares this value too, but so does a healthy request.
     red_herring = {bystander: random.choice(VALUES[bystander])}
     minutes = 60 if hard else 20
     traces = [f"t{number}" for number in random.sample(range(10_000, 100_000), 200)]
@@ -25,9 +25,9 @@ def build_steps(hard: bool) -> list[dict]:
     log = gateway_log(burst + background(first_minute, minutes, start, others), hard)
     missing = failed[-2:]
     payloads = {trace: payload() | red_herring | cause for trace in failed[:-2]}
-    healthy = [
-        payload_without(cause) | (red_herring if index % 2 else {}) for index in range(24 if hard else 8)
-    ]
+    healthy = [payload_without(cause) for _ in range(24 if hard else 8)]
+    # One differs from a failure in the cause alone, which clears every other value.
+    healthy = shuffled([*healthy, payloads[failed[0]] | {field: healthy[0][field]}])
     week = replay_case("r", cause, hard)
     return [
         {

@@ -4,7 +4,7 @@ import json
 import random
 
 BATCH = 4
-CARRY_CHARS = 200
+CARRY_CHARS = 300
 
 BILLING = """\
 def goods(order, lookup):
