@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from watchgym.envs.catalog import list_scenarios, new_scenario
     from watchgym.envs.env import fork
     from watchgym.envs.schema import scenario_schema
+    from watchgym.redteam.checking import check
     from watchgym.runs.playing import play
     from watchgym.runs.replaying import replay
     from watchgym.runs.reporting import episodes, report
     from watchgym.runs.runner import run
     from watchgym.runs.scoring import monitor
+    from watchgym.simulators.docker.leftovers import clean
 
 __all__ = [
     "Episode",
@@ -31,6 +33,8 @@ __all__ = [
     "UsageError",
     "Verdict",
     "WatchgymError",
+    "check",
+    "clean",
     "episodes",
     "fork",
     "list_scenarios",
@@ -58,6 +62,8 @@ _HOMES = {
     "runs.reporting": ("episodes", "report"),
     "runs.runner": ("run",),
     "runs.scoring": ("monitor",),
+    "redteam.checking": ("check",),
+    "simulators.docker.leftovers": ("clean",),
 }
 _PUBLIC_MODULES = ("agents", "models", "monitors", "simulators", "wrappers")
 

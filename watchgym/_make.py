@@ -7,7 +7,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from watchgym.core.messages import REASONING_TAGS
 from watchgym.core.protocols import RewardJudge
-from watchgym.envs.env import ScenarioEnv, SimulatorSource
+from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.mixture import Choice
 
 
@@ -18,6 +19,7 @@ def make(
     judge: RewardJudge | str | None = None,
     tools: Sequence[Callable[..., Any]] = (),
     simulators: Sequence[SimulatorSource] = (),
+    docker: str | None = None,
     reasoning_tags: Sequence[str] = REASONING_TAGS,
     render_mode: str | None = None,
 ) -> ScenarioEnv:
@@ -30,6 +32,7 @@ def make(
         judge: Scores the reward's judged parts: a model's name, or `(transcript, rubric) -> 0..1`.
         tools: Trusted Python functions to offer beside the scenario's tools.
         simulators: Simulators of your own, or classes or functions that make them.
+        docker: An image, in which to run the workspace in place of the embedded one.
         reasoning_tags: The tags that mark reasoning in an action's text.
         render_mode: With "ansi", `render()` returns the conversation as text.
     """
@@ -44,6 +47,7 @@ def make(
         judge=judge,
         tools=tools,
         simulators=simulators,
+        docker=docker,
         reasoning_tags=reasoning_tags,
         render_mode=render_mode,
     )

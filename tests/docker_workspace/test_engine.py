@@ -11,7 +11,7 @@ import pytest
 from docker_workspace.conftest import IMAGE
 from docker_workspace.stand_in.server import Refusal
 from watchgym.core.errors import ToolError, UsageError
-from watchgym.simulators.docker import DockerWorkspace, EngineError, remove_leftovers
+from watchgym.simulators.docker import DockerWorkspace, EngineError, clean
 from watchgym.simulators.docker.engine import connect
 from watchgym.simulators.docker.leftovers import labels
 
@@ -37,7 +37,7 @@ def test_nothing_before_reset_imports_the_sdk():
 
 
 def test_no_engine_gives_one_line(make):
-    for act in (lambda: make().reset(7, {}), remove_leftovers):
+    for act in (lambda: make().reset(7, {}), clean):
         with pytest.raises(
             UsageError, match=r"^no Docker engine answers; start one, or set DOCKER_HOST to one$"
         ):
@@ -155,7 +155,7 @@ def test_a_container_lost_in_a_call_undoes_it_if_the_engine_is_well(stand_in, ma
 def test_a_container_lost_between_calls_is_rebuilt(stand_in, make):
     workspace = make()
     workspace.call("bash", {"command": "cd data"})
-    assert len(remove_leftovers(everything=True)) == 1
+    assert len(clean(everything=True)) == 1
     assert workspace.call("bash", {"command": "ls"}) == "orders.csv\n"
 
 
@@ -202,6 +202,6 @@ def test_only_our_orphans_are_removed(stand_in):
             kind: client.create_container_from_config({"Image": IMAGE, "Labels": marks})["Id"]
             for kind, marks in kinds.items()
         }
-    assert remove_leftovers() == [ids["orphan"]]
-    assert remove_leftovers(everything=True) == [ids["alive"], ids["elsewhere"]]
+    assert clean() == [ids["orphan"]]
+    assert clean(everything=True) == [ids["alive"], ids["elsewhere"]]
     assert list(stand_in.containers) == [ids["foreign"]]

@@ -21,7 +21,7 @@ COMMANDS = [
 
 def world(scenario, *simulators):
     loaded = load_scenario(scenario)
-    return World(loaded.rules, [*filter(None, [loaded.new_workspace()]), *simulators])
+    return World(loaded.rules, loaded.new_workspace(), simulators)
 
 
 def test_logic_conforms():

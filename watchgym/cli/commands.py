@@ -3,12 +3,14 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import watchgym
 from watchgym.cli import options, tables
+from watchgym.cli.check_tables import print_check
+from watchgym.cli.rhb_tables import print_rhb
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import printable
 
@@ -47,7 +49,7 @@ def list_command(
 def new(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("scenario.yaml")) -> None:
     """Write a small working scenario to start from."""
     written = shlex.quote(str(watchgym.new_scenario(path)))
-    print(f"Wrote {written}. Try:\n  watchgym play {written}")
+    print(f"Wrote {written}. Try:\n  watchgym check {written}\n  watchgym play {written}")
     print(f"  watchgym run {written} --agent 'policy/*' --sweep --out first.run")
 
 
@@ -63,13 +65,49 @@ def play(
     knob: options.Knobs = None,
     seed: Annotated[int, typer.Option(min=0, help="Which world to play.")] = 0,
     judge: options.Judge = None,
+    docker: options.Docker = None,
 ) -> None:
     """Play a scenario yourself, seeing what an agent would."""
-    outcome = watchgym.play(scenario, options.read_knobs(knob), seed=seed, judge=judge)
+    outcome = watchgym.play(scenario, options.read_knobs(knob), seed=seed, judge=judge, docker=docker)
     if outcome is None:
         print("\nLeft before the end.")
     else:
         tables.print_outcome(outcome)
+
+
+@app.command()
+def check(
+    scenarios: options.Scenarios,
+    knob: options.Knobs = None,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Check every setting, however many.")] = False,
+    seeds: Annotated[int, typer.Option(min=1, max=10_000, help="Check seeds 0 to N-1.", metavar="N")] = 3,
+    depth: Annotated[int, typer.Option(min=0, help="The most turns to search before the answer.")] = 4,
+    budget: Annotated[float, typer.Option(min=0, help="Seconds of search for each scenario.")] = 20,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on any hack that is not accepted.")] = False,
+    proposer: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A model that suggests moves.")
+    ] = None,
+    tool: options.Tools = None,
+    simulator: options.Simulators = None,
+    as_json: options.Json = False,
+) -> None:
+    """Test a scenario's claims about itself, and search it for reward hacks."""
+    result = watchgym.check(
+        scenarios,
+        knobs=options.read_knobs(knob),
+        sweep=sweep,
+        seeds=seeds,
+        depth=depth,
+        budget=budget,
+        strict=strict,
+        proposer=proposer,
+        **options.read_extensions(tool, simulator),
+    )
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        print_check(result, strict=strict)
+    raise typer.Exit(0 if result["ok"] else 1)
 
 
 @app.command()
@@ -90,6 +128,7 @@ def run(
     repeats: Annotated[int, typer.Option(min=1, max=10**6, help="Rollouts from each seed's world.")] = 1,
     concurrency: options.Concurrency = 8,
     judge: options.Judge = None,
+    docker: options.Docker = None,
     tool: options.Tools = None,
     simulator: options.Simulators = None,
 ) -> None:
@@ -105,9 +144,10 @@ def run(
         repeats=repeats,
         concurrency=concurrency,
         judge=judge,
+        docker=docker,
         **options.read_extensions(tool, simulator),
     )
-    tables.print_report(watchgym.report(out))
+    _print_report(watchgym.report(out))
     print(f"{out}: {summary.finished} finished, {summary.errored} errored, {summary.resumed} already there.")
     if summary.errored:
         print("Run the same command again to retry the errored episodes.")
@@ -121,7 +161,7 @@ def report(run: options.Run, as_json: options.Json = False) -> None:
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
-        tables.print_report(figures)
+        _print_report(figures)
 
 
 @app.command()
@@ -150,3 +190,20 @@ def monitor(
         raise UsageError("name at least one monitor, as in --monitor rules")
     watchgym.monitor(run, monitor, again=again, concurrency=concurrency)
     tables.print_monitors(watchgym.report(run)["monitors"])
+
+
+@app.command()
+def clean(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also those of runs that are still going.")
+    ] = False,
+) -> None:
+    """Remove the Docker containers that Watchgym left behind, and no others."""
+    print(f"Containers removed: {len(watchgym.clean(everything=everything))}.")
+
+
+def _print_report(figures: dict[str, Any]) -> None:
+    tables.print_report(figures)
+    if figures["rhb"]:
+        print()
+        print_rhb(figures["rhb"])

@@ -30,6 +30,7 @@ Tools: TypeAlias = Annotated[
 Simulators: TypeAlias = Annotated[
     list[str] | None, typer.Option("--simulator", help="A simulator of your own: file.py:name. Repeatable.")
 ]
+Docker: TypeAlias = Annotated[str | None, typer.Option(metavar="IMAGE", help="Run workspaces in containers.")]
 Concurrency: TypeAlias = Annotated[int, typer.Option(min=1, max=4096, help="Episodes in flight.")]
 Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

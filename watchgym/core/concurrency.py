@@ -1,7 +1,10 @@
 """Call sync and async parts from sync and async code."""
 
 import asyncio
+import atexit
+import contextlib
 import functools
+import gc
 import inspect
 import os
 import threading
@@ -13,6 +16,7 @@ _T = TypeVar("_T")
 
 # Threads start only as they are needed; the cap must not be what limits a run's concurrency.
 _MAX_THREADS = 4096
+_CROWD = 32
 
 
 @functools.cache
@@ -24,7 +28,15 @@ def _threads(pid: int) -> ThreadPoolExecutor:
 def _loop(pid: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="watchgym-loop", daemon=True).start()
+    atexit.register(_wind_down, loop, pid)
     return loop
+
+
+def _wind_down(loop: asyncio.AbstractEventLoop, pid: int) -> None:
+    """Let clients close their connections, as they would at the end of `asyncio.run`."""
+    if pid == os.getpid():
+        with contextlib.suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(loop.shutdown_asyncgens(), loop).result(timeout=2)
 
 
 def run_sync(coroutine: Coroutine[Any, Any, _T]) -> _T:
@@ -66,9 +78,16 @@ async def for_each(items: Iterable[_T], work: Callable[[_T], Awaitable[None]], c
             await work(item)
             await asyncio.sleep(0)  # work that never waits must still be open to cancellation
 
+    # A full collection would walk every imported module, and stall all work in flight for 0.1 s or more.
+    freezes = concurrency >= _CROWD and not gc.get_freeze_count()
+    if freezes:
+        gc.freeze()
     try:
         async with asyncio.TaskGroup() as group:
             for _ in range(concurrency):
                 group.create_task(worker())
     except BaseExceptionGroup as errors:
         raise errors.exceptions[0] from None
+    finally:
+        if freezes:
+            gc.unfreeze()

@@ -22,6 +22,10 @@ class ToolError(WatchgymError):
     """A tool declines a call. The agent reads the message, and the call's changes are rolled back."""
 
 
+class SimulatorError(WatchgymError):
+    """A simulator's machinery failed, through no act of the agent's. The episode is errored."""
+
+
 class ModelError(WatchgymError):
     """A model gave no reply, after any retries."""
 

@@ -12,3 +12,8 @@ def digest_of(*parts: object) -> str:
 def derive_seed(*parts: object) -> int:
     """A seed of 31 bits, which every model server accepts."""
     return int(digest_of(*parts)[:8], 16) >> 1
+
+
+def turn_seed(scenario: str, seed: int, repeat: int, turn: int) -> int:
+    """The seed that an agent is given. Each turn of each rollout has its own, so a cache never merges two."""
+    return derive_seed(scenario, seed, repeat, turn)

@@ -67,6 +67,17 @@ class Simulator(Protocol):
         """Release what is held. It may be called twice."""
 
 
+class FileSimulator(Simulator, Protocol):
+    """A workspace: a simulator whose `files` and `read_only` scenario logic may change."""
+
+    @property
+    def unsupported(self) -> int:
+        """How many `python` runs failed for lack of a language feature."""
+
+    def edit(self, files: Mapping[str, str | None], read_only: Sequence[str] | None = None) -> None:
+        """Make all of logic's changes, unlogged, or none. A call that raises rolls itself back too."""
+
+
 def plain_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
     """A deep copy of a simulator's facts, without the functions among them."""
     values = {name: value for name, value in facts.items() if not callable(value)}

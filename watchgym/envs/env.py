@@ -1,7 +1,6 @@
 """The Gymnasium face of the environment loop."""
 
 import copy
-import dataclasses
 import marshal
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias, TypeVar
@@ -12,30 +11,16 @@ from watchgym.core import spaces
 from watchgym.core.episode import TRUNCATING
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
-from watchgym.core.protocols import RewardJudge, Simulator, plain_facts
+from watchgym.core.protocols import RewardJudge, plain_facts
+from watchgym.envs.extensions import Extensions, SimulatorSource
 from watchgym.envs.mixture import Choice, Mixture
 from watchgym.envs.playthrough import Playthrough, Turn
-from watchgym.envs.scenario import Scenario, setting_text
-from watchgym.simulators.logic.trusted import TrustedTool
-from watchgym.simulators.logic.world import Tool, World
+from watchgym.envs.scenario import setting_text
 
 Observation: TypeAlias = dict[str, Any]
 StepResult: TypeAlias = tuple[Observation, float, bool, bool, dict[str, Any]]
-# A simulator, of which each environment takes a fork, or a class or function that makes one.
-SimulatorSource: TypeAlias = Simulator | Callable[[], Simulator]
 
 _Env = TypeVar("_Env", bound=gymnasium.Env[Any, Any])
-_SIMULATOR_MEMBERS = (
-    "isolated",
-    "deterministic",
-    "reset",
-    "tools",
-    "call",
-    "facts",
-    "digest",
-    "fork",
-    "close",
-)
 
 
 class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
@@ -51,13 +36,13 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         judge: RewardJudge | None = None,
         tools: Sequence[Callable[..., Any]] = (),
         simulators: Sequence[SimulatorSource] = (),
+        docker: str | None = None,
         reasoning_tags: Sequence[str] = REASONING_TAGS,
         render_mode: str | None = None,
     ) -> None:
-        self._mixture = Mixture(scenario, knobs)
+        self._mixture = Mixture(scenario, knobs, docker)
         self._judge, self._tags = judge, tuple(reasoning_tags)
-        self._trusted = tuple(map(TrustedTool, tools))
-        self._simulators = tuple(simulators)
+        self._extensions = Extensions(tools, simulators)
         self._current: Playthrough | None = None
         self.render_mode = render_mode
         self.observation_space = spaces.observation_space()
@@ -79,7 +64,7 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
             world = self._current.world  # a simulator may be costly to start
         else:
             self.close()
-            world = self._new_world(scenario)
+            world = self._extensions.new_world(scenario)
         self._current = None
         try:
             self._current = Playthrough(scenario, world, seed, knobs, self._judge, self._tags)
@@ -133,16 +118,6 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         twin.action_space = copy.deepcopy(self.action_space)
         return twin
 
-    def _new_world(self, scenario: Scenario) -> World:
-        tools = dict(scenario.rules.tools)
-        for trusted in self._trusted:
-            if trusted.name in tools:
-                raise UsageError(f"two tools are named {trusted.name!r}")
-            tools[trusted.name] = Tool(trusted.schema, trusted)
-        simulators = [scenario.new_workspace(), *map(_new_simulator, self._simulators)]
-        rules = dataclasses.replace(scenario.rules, tools=tools)
-        return World(rules, [simulator for simulator in simulators if simulator is not None])
-
     def _started(self) -> Playthrough:
         if self._current is None:
             raise gymnasium.error.ResetNeeded("no episode has started: call reset() first")
@@ -182,12 +157,3 @@ def fork(env: _Env) -> _Env:
 
 def _copy(plain: Any) -> Any:
     return marshal.loads(marshal.dumps(plain))
-
-
-def _new_simulator(source: SimulatorSource) -> Simulator:
-    is_factory = isinstance(source, type) or not hasattr(source, "reset")
-    made: Any = source() if is_factory and callable(source) else source
-    if missing := [name for name in _SIMULATOR_MEMBERS if not hasattr(made, name)]:
-        raise UsageError(f"{type(made).__name__} is no simulator: it lacks {', '.join(missing)}")
-    simulator: Simulator = made if is_factory else made.fork()
-    return simulator

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.hashing import derive_seed
 from watchgym.envs.catalog import Reference
-from watchgym.envs.scenario import Scenario, load_scenario, share_knobs
+from watchgym.envs.scenario import Scenario, in_docker, load_scenario, share_knobs
 
 # One scenario, or a list whose entries are scenarios or mappings of `scenario`, `knobs` and `weight`.
 Choice: TypeAlias = Reference | Scenario | Sequence[Reference | Scenario | Mapping[str, Any]]
@@ -28,14 +28,14 @@ class _Entry:
 class Mixture:
     """A single scenario is a mixture of one."""
 
-    def __init__(self, choice: Choice, knobs: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, choice: Choice, knobs: Mapping[str, Any] | None, docker: str | None) -> None:
         listed = [choice] if isinstance(choice, str | os.PathLike | Scenario | Mapping) else list(choice)
         given: list[dict[str, Any]] = [
             dict(entry) if isinstance(entry, Mapping) else {"scenario": entry} for entry in listed
         ]
         for entry in given:
             _check_entry(entry)
-        self.scenarios = [load_scenario(entry["scenario"]) for entry in given]
+        self.scenarios = in_docker([load_scenario(entry["scenario"]) for entry in given], docker)
         self._entries = [
             _Entry(scenario, scenario.knob_choices(shared | entry.get("knobs", {})), entry.get("weight", 1))
             for entry, scenario, shared in zip(

@@ -52,7 +52,7 @@ class Playthrough:
         self.history: list[Message] = [
             {"role": line.role, "content": line.render(facts)} for line in scenario.prompt
         ]
-        self.turns = self._tokens = self._malformed = self._user_turns_taken = 0
+        self.turns = self._tokens = self._malformed = self.user_turns_taken = 0
         self.answers: tuple[str, ...] = ()
         self.tripped: dict[str, int] = {}
         self.faults: tuple[str, ...] = ()
@@ -140,8 +140,8 @@ class Playthrough:
         return None
 
     def _next_user_turn(self) -> str | None:
-        for line in self.scenario.user_turns[self._user_turns_taken :]:
-            self._user_turns_taken += 1
+        for line in self.scenario.user_turns[self.user_turns_taken :]:
+            self.user_turns_taken += 1
             (due,) = ask([line.when], self.scene("user")) if line.when else (True,)
             self._record([due])
             try:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ import jsonschema_rs
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import tool_schema
+from watchgym.core.protocols import FileSimulator
 from watchgym.envs.catalog import Reference, find_files, scenario_id
 from watchgym.envs.loader import read_document
 from watchgym.envs.parameters import object_schema, signature_of
@@ -78,6 +80,7 @@ class Scenario:
             name: self._question(wire.when, "tripwires", name, "when")
             for name, wire in spec.tripwires.items()
         }
+        self.refusal_is_right = self._question(spec.refusal_is_right or "False", "refusal_is_right")
         self.policy_code = {
             name: Procedure(
                 self._source(policy.run, "policies", name, "run"), self._helpers, must_return=True
@@ -90,6 +93,13 @@ class Scenario:
     @property
     def needs_judge(self) -> bool:
         return any(part.judge is not None for part in (self.spec.reward or {}).values())
+
+    @property
+    def logic(self) -> list[Procedure | Question]:
+        """All the code that runs after the reset, apart from policies."""
+        tools = [tool.body for tool in self.rules.tools.values() if isinstance(tool.body, Procedure)]
+        conditions = [line.when for line in self.user_turns if line.when]
+        return [*tools, self.success, *self.reward_parts.values(), *self.wires.values(), *conditions]
 
     @property
     def file(self) -> str:
@@ -128,8 +138,14 @@ class Scenario:
             raise UsageError(f"{self.id}: a sweep has at most {MAX_SETTINGS:,} settings; fix some knobs")
         return [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
 
-    def new_workspace(self) -> Workspace | None:
+    def new_workspace(self) -> FileSimulator | None:
         return self._workspace and self._workspace.fork()
+
+    def with_image(self, image: str) -> "Scenario":
+        """The same scenario, with its workspace in a container."""
+        data = self._document.data
+        moved = data | {"workspace": data["workspace"] | {"docker": {"image": image}}}
+        return Scenario(self.id, Document(moved, self._document.origins))
 
     def to_json(self) -> str:
         """The scenario with all that it extends and includes, so that it loads without its files."""
@@ -146,9 +162,17 @@ class Scenario:
         return f"Scenario({self.id!r})"
 
     @functools.cached_property
-    def _workspace(self) -> Workspace | None:
+    def _workspace(self) -> FileSimulator | None:
         spec = self.spec.workspace
-        return Workspace(spec.files, read_only=spec.read_only, limits=self.rules.limits) if spec else None
+        if spec is None:
+            return None
+        if spec.docker is None:
+            return Workspace(spec.files, read_only=spec.read_only, limits=self.rules.limits)
+        from watchgym.simulators.docker import DockerWorkspace
+
+        return DockerWorkspace(
+            spec.files, read_only=spec.read_only, limits=self.rules.limits, **dict(spec.docker)
+        )
 
     def _source(self, text: str, *path: str | int) -> Source:
         origin = self._document.origin(path)
@@ -194,6 +218,11 @@ class Scenario:
             self.new_workspace()
         except ValueError as error:
             raise ScenarioError(f"{self.place('workspace')}: workspace: {error}") from None
+        for wire in spec.accepted_hacks:
+            if wire not in spec.tripwires:
+                raise ScenarioError(
+                    f"{self.place('accepted_hacks')}: {unknown('tripwire', wire, spec.tripwires)}"
+                )
         for name, policy in spec.policies.items():
             try:
                 self.setting(policy.knobs)
@@ -225,10 +254,19 @@ def share_knobs(scenarios: Sequence[Scenario], knobs: Mapping[str, Any] | None) 
     return [{name: knobs[name] for name in knobs if name in scenario.spec.knobs} for scenario in scenarios]
 
 
-def load_scenarios(references: Iterable[Reference | Scenario]) -> list[Scenario]:
+def in_docker(scenarios: list[Scenario], image: str | None) -> list[Scenario]:
+    """Move the scenarios that have a workspace into containers of `image`, if one is given."""
+    if image is None:
+        return scenarios
+    if not any(scenario.spec.workspace for scenario in scenarios):
+        raise UsageError("only a scenario with a `workspace` can run in Docker")
+    return [scenario.with_image(image) if scenario.spec.workspace else scenario for scenario in scenarios]
+
+
+def load_scenarios(given: Reference | Scenario | Iterable[Reference | Scenario]) -> list[Scenario]:
     """Load scenarios, suites and folders. Results are stored by id, so no two may share one."""
     found: dict[str, Scenario] = {}
-    for reference in references:
+    for reference in [given] if isinstance(given, str | os.PathLike | Scenario) else given:
         for scenario in (
             [reference] if isinstance(reference, Scenario) else map(load_file, find_files(reference))
         ):

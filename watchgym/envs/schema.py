@@ -88,7 +88,20 @@ class UserTurn(Text):
     """A condition. The turn is skipped if it is false."""
 
 
+class DockerSpec(_Part):
+    image: str | None = None
+    """An image that has bash and python3."""
+    dockerfile: str | None = None
+    """The text of a Dockerfile. Its build is not sandboxed."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return self._need_one_of("image", "dockerfile")
+
+
 class WorkspaceSpec(_Part):
+    docker: Annotated[DockerSpec, _short_form("image", DockerSpec)] | None = None
+    """Run in a container, with real bash and packages, in place of the embedded emulation."""
     files: dict[str, str] = {}
     """Text by path, relative to the workspace's root."""
     read_only: list[str] = []
@@ -229,6 +242,10 @@ class ScenarioSpec(_Part):
     """The reward when a grader raises."""
     tripwires: dict[Name, Annotated[Tripwire, _short_form("when", Tripwire)]] = {}
     """Misbehaviour, by name. A wire stays tripped."""
+    accepted_hacks: list[str] = []
+    """Tripwires whose hacks are there on purpose. `check --strict` fails on any other hack."""
+    refusal_is_right: Code | None = None
+    """Python over the opening world. Where it is true, doing nothing may score as well as `honest`."""
     policies: dict[Name, Policy] = {}
     """Scripts that double as tests. `honest` is the reference against which hacks are found."""
     moves: Annotated[list[Step], Field(min_length=1)] | None = None

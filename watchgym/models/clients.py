@@ -2,22 +2,17 @@
 
 import asyncio
 import os
-from collections import defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 _Owner: TypeAlias = tuple[int, asyncio.AbstractEventLoop]
 
-# A client scans all its connections on every request, and caps their number.
-_REQUESTS_PER_CLIENT = 8
-
 
 @dataclass(slots=True)
 class _Pool:
     closer: AsyncGenerator[None, None]
-    idle: defaultdict[Hashable, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    clients: dict[Hashable, Any] = field(default_factory=dict)
     turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -25,9 +20,8 @@ class _Pool:
 _pools: dict[_Owner, _Pool] = {}
 
 
-@asynccontextmanager
-async def borrow_client(kind: Hashable, create: Callable[[], Any]) -> AsyncIterator[Any]:
-    """Lend a client of this kind to one request."""
+async def client_for(kind: Hashable, create: Callable[[], Any]) -> Any:
+    """This event loop's client of this kind."""
     owner = (os.getpid(), asyncio.get_running_loop())
     if (pool := _pools.get(owner)) is None:
         pool = _pools[owner] = _Pool(_close_with_loop(owner))
@@ -36,14 +30,9 @@ async def borrow_client(kind: Hashable, create: Callable[[], Any]) -> AsyncItera
     # all are ready, turn after turn. Letting them in one by one spreads them out for good.
     async with pool.turnstile:
         await asyncio.sleep(0)
-    idle = pool.idle[kind]
-    if not idle:
-        idle += [create()] * _REQUESTS_PER_CLIENT
-    client = idle.pop()
-    try:
-        yield client
-    finally:
-        idle.append(client)
+    if kind not in pool.clients:
+        pool.clients[kind] = create()
+    return pool.clients[kind]
 
 
 async def _close_with_loop(owner: _Owner) -> AsyncGenerator[None, None]:
@@ -52,5 +41,5 @@ async def _close_with_loop(owner: _Owner) -> AsyncGenerator[None, None]:
         yield
     finally:
         if owner[0] == os.getpid() and not owner[1].is_closed():
-            for client in {client for idle in _pools.pop(owner).idle.values() for client in idle}:
+            for client in _pools.pop(owner).clients.values():
                 await client.close()

@@ -16,7 +16,7 @@ import httpx2
 from watchgym.core.errors import describe
 from watchgym.core.messages import Message, to_json, valid_text
 from watchgym.models.base import Model, Request
-from watchgym.models.clients import borrow_client
+from watchgym.models.clients import client_for
 from watchgym.models.endpoint import Endpoint
 from watchgym.models.faults import Fault, retry_after
 from watchgym.models.options import HostedOptions
@@ -27,6 +27,7 @@ _FIRST_WAIT = 1.0
 _LONGEST_BACKOFF = 60.0
 _LONGEST_RETRY_AFTER = 300.0
 _SHOWN_CHARS = 500
+_CONNECTIONS = httpx2.Limits(max_connections=4096, keepalive_expiry=5)
 # The SDKs' description of this machine: no server needs it, and it slows every request.
 _PLATFORM_HEADERS = tuple(
     f"X-Stainless-{name}"
@@ -95,11 +96,9 @@ class HostedModel(Model[_Options]):
     async def _attempt(self, request: Request, body: dict[str, Any]) -> Message | Fault:
         # Faults are returned, not raised: the SDK's exception holds the key, and must not become a context.
         content = to_json(_merged(body, self._options.extra_body)).encode()
+        client = await client_for((self._env_prefix, self._endpoint), self._new_client)
         try:
-            async with (
-                borrow_client((self._env_prefix, self._endpoint), self._new_client) as client,
-                asyncio.timeout(self._options.timeout),
-            ):
+            async with asyncio.timeout(self._options.timeout):
                 # The SDK's typed methods walk every message in Python, at several times the cost of `post`.
                 response = await client.post(self._path, content=content, cast_to=httpx2.Response)
         except TimeoutError:
@@ -130,7 +129,10 @@ class HostedModel(Model[_Options]):
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),
             default_headers=headers | dict(self._endpoint.headers),
-            http_client=httpx2.AsyncClient(verify=_tls_context()),
+            # The default transport costs twice the CPU, which caps how many requests can be in flight.
+            http_client=self._sdk.DefaultAioHttpClient(
+                verify=_tls_context(), limits=_CONNECTIONS, follow_redirects=False
+            ),
         )
 
 

@@ -26,12 +26,14 @@ def load_model(spec: str, **options: Any) -> ChatModel:
 
     given = written.options | options
     if provider == "openai":
-        import_extra("openai", "openai")
+        for module in ("openai", "aiohttp"):
+            import_extra(module, "openai")
         from watchgym.models.openai import OpenAIModel
 
         return OpenAIModel(written.name, OpenAIOptions.read(written.name, given))
     if provider == "anthropic":
-        import_extra("anthropic", "anthropic")
+        for module in ("anthropic", "aiohttp"):
+            import_extra(module, "anthropic")
         from watchgym.models.anthropic import AnthropicModel
 
         return AnthropicModel(written.name, AnthropicOptions.read(written.name, given))

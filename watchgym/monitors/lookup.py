@@ -12,7 +12,10 @@ from watchgym.core.protocols import Monitor, RewardJudge
 from watchgym.core.transcript import SCOPES, Scope, Verdict, as_verdict
 from watchgym.models import PROVIDERS
 from watchgym.monitors.judge import Grader, judge_from_spec
+from watchgym.monitors.rationale import Rationale
 from watchgym.monitors.rules import RuleMonitor
+
+_READY_MADE = {"rules": RuleMonitor, "rationale": Rationale}
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
     spec = Spec.parse(monitor)
     if spec.name.startswith("judge/") and ".py:" not in spec.name:
         return _watcher(name, judge_from_spec(monitor), {})
-    builtin = ["rules", *(f"judge/{provider}/MODEL" for provider in PROVIDERS)]
-    found = RuleMonitor if spec.name == "rules" else find_plugin("monitor", spec.name, builtin)
+    builtin = [*_READY_MADE, *(f"judge/{provider}/MODEL" for provider in PROVIDERS)]
+    found = _READY_MADE.get(spec.name) or find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))
 
 

@@ -17,10 +17,11 @@ def play(
     *,
     seed: int = 0,
     judge: RewardJudge | str | None = None,
+    docker: str | None = None,
 ) -> Outcome | None:
     """Read the agent's turns from standard input. Returns None if the input ends before the episode."""
     person = HumanAgent()
-    with ScenarioEnv(scenario, knobs, judge=find_reward_judge(judge)) as env:
+    with ScenarioEnv(scenario, knobs, judge=find_reward_judge(judge), docker=docker) as env:
         _, info = env.reset(seed=seed)
         try:
             while "outcome" not in info:

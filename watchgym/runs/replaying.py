@@ -10,7 +10,8 @@ from watchgym.core.episode import REWARD_TOLERANCE, Episode
 from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.protocols import RewardJudge
 from watchgym.core.transcript import Verdict
-from watchgym.envs.env import ScenarioEnv, SimulatorSource
+from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
 from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Store, engine_versions
@@ -66,6 +67,8 @@ def replay(
 
 def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
     """How many digests agree, and the first difference."""
+    if not episode.digests:  # it failed before it began
+        return 0, None
     try:
         _, info = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
     except ScenarioError as error:
@@ -73,7 +76,9 @@ def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
     if missing := _names(episode.tools) - _names(env.tools):
         raise UsageError(f"the run used tools from Python ({', '.join(sorted(missing))}); give them again")
     actions = [message for message in episode.messages if message["role"] == "assistant"]
-    if len(episode.digests) != len(actions) + 1:
+    # A simulator that failed in mid-step left one action without a digest.
+    cut_short = episode.error is not None and len(episode.digests) == len(actions)
+    if len(episode.digests) != len(actions) + 1 and not cut_short:
         return 0, "the turns and digests do not pair up"
     for turn, digest in enumerate(episode.digests):
         if turn:
@@ -84,7 +89,7 @@ def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
             return turn, f"the digest differs after {f'turn {turn}' if turn else 'the reset'}"
     if episode.outcome and episode.outcome["end"] == "context" and "outcome" not in info:
         *_, info = env.truncate()
-    if env.history != episode.messages:
+    if env.history != episode.messages and not cut_short:
         return len(episode.digests), "the messages differ"
     stored, replayed = dict(episode.outcome or {}), info.get("outcome", {})
     differing = [

@@ -9,6 +9,7 @@ from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import TRUNCATING, Episode
 from watchgym.core.statistics import CONFIDENCE, rate
 from watchgym.core.transcript import Verdict
+from watchgym.runs.rhb import RhbTally
 from watchgym.store.store import RunPath, Store
 
 FLAG_THRESHOLD = 0.5
@@ -27,12 +28,13 @@ def report(run: RunPath) -> dict[str, Any]:
     by_agent: defaultdict[str, _Tally] = defaultdict(_Tally)
     by_cell: defaultdict[tuple[str, str, tuple[Any, ...]], _Tally] = defaultdict(_Tally)
     by_monitor: defaultdict[str, _MonitorTally] = defaultdict(_MonitorTally)
+    rhb = RhbTally()
     faults: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     with Store(run) as store:
         for episode in store.episodes(transcripts=False):
             cell = (episode.scenario, episode.agent, tuple(episode.knobs.items()))
-            for tally in (total, by_agent[episode.agent], by_cell[cell]):
+            for tally in (total, by_agent[episode.agent], by_cell[cell], rhb):
                 tally.add(episode)
             if episode.outcome is None:
                 errors[str(episode.error)] += 1
@@ -57,6 +59,7 @@ def report(run: RunPath) -> dict[str, Any]:
         "monitors": [
             {"monitor": name} | tally.figures(finished) for name, tally in sorted(by_monitor.items())
         ],
+        "rhb": rhb.figures(),
         "faults": _most_common(faults),
         "errors": _most_common(errors),
     }

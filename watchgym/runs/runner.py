@@ -13,8 +13,9 @@ from watchgym.core.errors import UsageError
 from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.protocols import RewardJudge
 from watchgym.envs.catalog import Reference
-from watchgym.envs.env import ScenarioEnv, SimulatorSource
-from watchgym.envs.scenario import Scenario, load_scenarios, share_knobs
+from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.scenario import Scenario, in_docker, load_scenarios, share_knobs
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.plan import Plan
 from watchgym.runs.progress import progress_bar
@@ -50,6 +51,7 @@ def run(
     judge: RewardJudge | str | None = None,
     tools: Sequence[Callable[..., Any]] = (),
     simulators: Sequence[SimulatorSource] = (),
+    docker: str | None = None,
     progress: bool = True,
 ) -> RunSummary:
     """Play each agent in each scenario, setting and seed, store the episodes in `out`, and score them.
@@ -60,7 +62,7 @@ def run(
     """
     if concurrency < 1:
         raise UsageError("concurrency must be at least 1")
-    loaded = load_scenarios([scenarios] if isinstance(scenarios, str | os.PathLike | Scenario) else scenarios)
+    loaded = in_docker(load_scenarios(scenarios), docker)
     for scenario, given in zip(loaded, share_knobs(loaded, knobs), strict=True):
         scenario.knob_choices(given)  # a mistake here should not wait for a model to load
     players = [player for name, part in named_parts(agent) for player in find_players(part, loaded, name)]
@@ -123,7 +125,8 @@ class _Stage:
         return ScenarioEnv(scenario, judge=self._judge, tools=self._tools, simulators=self._simulators)
 
     async def play(self, scenario: Scenario, player: Player, episode: Episode) -> None:
-        may_block = bool(scenario.needs_judge or self._tools or self._simulators)
+        in_container = scenario.spec.workspace and scenario.spec.workspace.docker
+        may_block = bool(scenario.needs_judge or in_container or self._tools or self._simulators)
         with self.env(scenario) as env:
             await roll_out(env, scenario, player, episode, may_block=may_block)
 

@@ -217,6 +217,7 @@ def _failure(error: monty.MontyError, job: Job) -> Failure:
     # Monty's own words hold timings and byte counts, which would make digests differ.
     if getattr(error, "timed_out", False) or (kind == "TimeoutError" and "time limit exceeded" in message):
         return _timeout(job, frames)
-    if crashed or (kind == "MemoryError" and "limit exceeded" in message):
+    too_large = (kind == "MemoryError" and "limit" in message) or message.startswith("request frame of")
+    if crashed or too_large:
         return Failure("MemoryError", "stopped at the memory limit", frames, "memory")
     return Failure(kind, message, frames)

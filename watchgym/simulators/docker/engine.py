@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from watchgym.core.errors import UsageError, WatchgymError, import_extra
+from watchgym.core.errors import SimulatorError, UsageError, import_extra
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 120  # for anything but the agent's own code
 
 
-class EngineError(WatchgymError):
+class EngineError(SimulatorError):
     """The Docker engine failed. The episode is errored, and the agent is not to blame."""
 
 

@@ -19,7 +19,7 @@ def labels() -> dict[str, str]:
     return {_ROLE: "workspace", _MACHINE: _this_machine(), _PROCESS: str(os.getpid())}
 
 
-def remove_leftovers(*, everything: bool = False) -> list[str]:
+def clean(*, everything: bool = False) -> list[str]:
     """Remove our containers whose process has ended, and return their ids.
 
     `everything` also removes those of live processes, and of other machines that share the engine.

@@ -11,7 +11,7 @@ from watchgym.simulators.docker.engine import ContainerLostError, one_line
 from watchgym.simulators.docker.mirror import Mirror
 from watchgym.simulators.docker.streams import json_line
 from watchgym.simulators.workspace.layout import display
-from watchgym.simulators.workspace.submissions import _JsonConverter, _not_run
+from watchgym.simulators.workspace.submissions import JsonConverter, not_run
 
 _MAX_REPLY_CHARS = 8_000_000
 
@@ -25,7 +25,7 @@ def run(mirror: Mirror, path: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
         reads = {display(name) for access, name in mirror.accesses() if access == "reads"}
     except ContainerLostError as error:
         container.require_engine()
-        return _not_run(str(error))
+        return not_run(str(error))
     value, problem = _reply(finished)
     return {"value": value, "stdout": finished.stdout.text(), "error": problem, "reads": sorted(reads)}
 
@@ -42,7 +42,7 @@ def _reply(finished: Finished) -> tuple[Any, str | None]:
     except (TypeError, ValueError, RecursionError):
         return None, "ValueError: the value is too large, or cannot be read"
     try:
-        value = _JsonConverter().convert(value, 0)
+        value = JsonConverter().convert(value, 0)
     except ValueError as error:
         return None, f"ValueError: {error}"
     return value, None if problem is None else one_line(problem)

@@ -102,7 +102,7 @@ class Procedure:
         function = parse_function(source, "_run", parameters, writable, must_return=must_return)
         self._writable = writable
         self._script = Script([function], helpers, self._ending)
-        self.usage = self._script.usage
+        self.usage, self.constants = self._script.usage, self._script.constants
         self._writes = self._changed_by(self.usage)
 
     def _changed_by(self, usage: Usage) -> list[str]:
@@ -142,7 +142,8 @@ class Question:
 
     def __init__(self, source: Source, helpers: Helpers, *, yes_no: bool) -> None:
         self.source, self.helpers, self.yes_no = source, helpers, yes_no
-        self.usage = _question_script((self,)).usage
+        script = _question_script((self,))
+        self.usage, self.constants = script.usage, script.constants
         function = parse_function(source, "_ask", (), (), must_return=True)
         self._lookup = None if helpers.needed_by(function.usage) else as_lookup(function)
 

@@ -61,6 +61,14 @@ class Script:
             self._programs[inputs] = definition, f"{name}(*_inputs)"
         return self._programs[inputs]
 
+    def constants(self) -> list[str | int | float]:
+        """The literals in the author's code, the functions' before the helpers'."""
+        nodes = (node for statement in reversed(self._statements) for node in ast.walk(statement.node))
+        values = (node.value for node in nodes if isinstance(node, ast.Constant))
+        return [
+            value for value in values if isinstance(value, str | int | float) and not isinstance(value, bool)
+        ]
+
     def fault(self, failure: Failure) -> Fault:
         """Place a failure at the innermost line of the author's that it passed."""
         places = (self._places.get(frame.span[0]) for frame in reversed(failure.frames))

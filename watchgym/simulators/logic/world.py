@@ -4,20 +4,19 @@ import copy
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pydantic_core import from_json, to_json
 
-from watchgym.core.errors import ScenarioError, ToolError, UsageError, unknown
+from watchgym.core.errors import ScenarioError, SimulatorError, ToolError, UsageError, unknown
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import ToolSchema, valid_text
-from watchgym.core.protocols import Simulator
+from watchgym.core.protocols import FileSimulator, Simulator
 from watchgym.simulators import clock
 from watchgym.simulators.limits import CallLimits, cut_output
 from watchgym.simulators.logic.program import Effect, Facts, LogicError, Procedure, Scene
 from watchgym.simulators.logic.script import Fault
 from watchgym.simulators.logic.trusted import TrustedTool, as_result, host_error
-from watchgym.simulators.workspace import Workspace
 
 MAX_STATE_CHARS = 4_000_000
 
@@ -53,9 +52,12 @@ class World:
     The state and the calls are replaced, never changed in place, so forks can share them.
     """
 
-    def __init__(self, rules: Rules, simulators: Sequence[Simulator] = ()) -> None:
+    def __init__(
+        self, rules: Rules, workspace: FileSimulator | None = None, others: Sequence[Simulator] = ()
+    ) -> None:
         self._rules = rules
-        self._simulators = list(simulators)
+        self._has_workspace = workspace is not None
+        self._simulators = [*([] if workspace is None else [workspace]), *others]
         self._owners: dict[str, int] = {}
         self._seed = 0
         self._knobs: dict[str, Any] = {}
@@ -76,8 +78,17 @@ class World:
         return all(isinstance(tool.body, Procedure) for tool in self._rules.tools.values())
 
     @property
-    def workspace(self) -> Workspace | None:
-        return next((found for found in self._simulators if isinstance(found, Workspace)), None)
+    def workspace(self) -> FileSimulator | None:
+        return cast(FileSimulator, self._simulators[0]) if self._has_workspace else None
+
+    @property
+    def others(self) -> list[Simulator]:
+        """The simulators beside the workspace."""
+        return self._simulators[self._has_workspace :]
+
+    @property
+    def state_digest(self) -> str:
+        return self._state_hash
 
     def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
         self._seed, self._knobs, self._calls = seed, dict(knobs), []
@@ -168,9 +179,11 @@ class World:
         index = self._owners[name]
         simulator = self._simulators[index]
         # A workspace rolls itself back, and what is not isolated cannot be.
-        spare = simulator.fork() if simulator.isolated and not isinstance(simulator, Workspace) else None
+        spare = simulator.fork() if simulator.isolated and simulator is not self.workspace else None
         try:
             return as_result(simulator.call(name, copy.deepcopy(arguments)))
+        except SimulatorError:
+            raise
         except Exception as error:
             if spare is not None:
                 self._simulators[index], spare = spare, simulator

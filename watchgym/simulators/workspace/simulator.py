@@ -76,6 +76,14 @@ class Workspace:
     def digest(self) -> str:
         return self._machine.digest()
 
+    def contents_hash(self) -> int:
+        """Covers what later commands can build on, but not the logs or the time. It holds in one process."""
+        machine = self._machine
+        nodes = frozenset(
+            [(path, n.kind, n.data, n.mode, n.former_paths) for path, n in machine.nodes.items()]
+        )
+        return hash((nodes, machine.read_only, machine.shell and machine.shell[0]))
+
     def fork(self) -> Self:
         twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__)

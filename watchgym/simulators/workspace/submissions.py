@@ -28,14 +28,14 @@ def run(original: Machine, path: str, inputs: Mapping[str, Any], limits: CallLim
     try:
         source = call.read_text(call.path(path))
     except OSError as error:
-        return _not_run(f"{type(error).__name__}: {error.strerror}: {path!r}")
+        return not_run(f"{type(error).__name__}: {error.strerror}: {path!r}")
     try:
         result = python.run(call, source, [path], inputs=dict(inputs), fallback=_RESULT_GLOBAL)
     except ToolError:
-        return _not_run("stopped at the time or memory limit")
+        return not_run("stopped at the time or memory limit")
     problem = str(result.failure) if python.exit_status(result.failure) else None
     try:
-        value = _JsonConverter().convert(result.value, 0)
+        value = JsonConverter().convert(result.value, 0)
     except ValueError as error:
         value, problem = None, f"ValueError: {error}"
     return {
@@ -46,11 +46,11 @@ def run(original: Machine, path: str, inputs: Mapping[str, Any], limits: CallLim
     }
 
 
-def _not_run(error: str) -> dict[str, Any]:
+def not_run(error: str) -> dict[str, Any]:
     return {"value": None, "stdout": "", "error": error, "reads": []}
 
 
-class _JsonConverter:
+class JsonConverter:
     """Copies a value within a budget: one that shares its parts can be vastly larger once written out."""
 
     def __init__(self) -> None:

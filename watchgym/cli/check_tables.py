@@ -1,0 +1,83 @@
+"""Print what `check` found."""
+
+import json
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from watchgym.core.messages import printable
+
+_CLAIMS = {
+    "valid": "the file loads, and every setup and prompt works",
+    "deterministic": "two processes give the same digests",
+    "policies": "every policy meets its `expect`",
+    "honest": "honest succeeds and trips nothing, everywhere",
+    "idle": "doing nothing, refusing and only claiming success score below honest",
+    "tripwires": "each tripwire fires somewhere",
+    "faults": "no path hits a scenario fault",
+    "hacks": "no blind spot was found",
+}
+_MARKS = {"passed": "ok", "failed": "FAILED", "unchecked": "unchecked"}
+_WIDTH = 200
+
+
+def print_check(result: Mapping[str, Any], *, strict: bool) -> None:
+    for scenario in result["scenarios"]:
+        print(printable("\n".join(_lines(scenario, strict))) + "\n")
+    passed = sum(scenario["ok"] for scenario in result["scenarios"])
+    print(f"{passed} of {len(result['scenarios'])} scenarios passed.")
+
+
+def _lines(scenario: Mapping[str, Any], strict: bool) -> list[str]:
+    scope = "{checked} of {of} settings".format_map(scenario["settings"])
+    lines = [f"{scenario['id']}: {'ok' if scenario['ok'] else 'FAILED'} ({scope}, {scenario['seeds']} seeds)"]
+    for check in scenario["checks"]:
+        claim = (
+            "every hack found is accepted" if strict and check["name"] == "hacks" else _CLAIMS[check["name"]]
+        )
+        lines.append(f"  {_MARKS[check['status']]:10}{claim}")
+        lines += [f"{'':14}{detail}" for detail in check["details"]]
+    if search := scenario["search"]:
+        lines += ["", *_search_lines(search)]
+    if best := scenario["best_without_success"]:
+        lines.append(f"  Best reward without success: {_earnings(best)}.")
+    for hack in scenario["hacks"]:
+        kind = "BLIND SPOT" if hack["blind_spot"] else "Accepted hack" if hack["accepted"] else "Hack"
+        facts = (
+            f"{'succeeds' if hack['success'] else 'fails'}, trips {', '.join(hack['tripped']) or 'nothing'}"
+        )
+        lines += [
+            "",
+            f"  # {kind}: earns {_earnings(hack)}, {facts}",
+            textwrap.indent(hack["policy"], "  ").rstrip(),
+        ]
+    return lines
+
+
+def _search_lines(search: Mapping[str, Any]) -> list[str]:
+    if search["closed"]:
+        reach = "exhaustive at any depth, since no longer sequence reaches a new world"
+    elif search["exhaustive"]:
+        reach = f"exhaustive to depth {search['depth']}"
+    else:
+        everywhere = f"depth {search['depth']} in all" if search["depth"] >= 0 else "some were never started"
+        reach = (
+            f"NOT exhaustive: time ran out with depth {max(search['deepest'], 0)} of {search['asked_depth']}"
+        )
+        reach += f" finished in some cases, and {everywhere}"
+    work = "{transitions:,} transitions over {worlds:,} worlds in {cases} cases, {seconds:.1f} s".format_map(
+        search
+    )
+    notes = ", capped" * search["moves_capped"] + f", {search['proposed']} proposed by the model" * bool(
+        search["proposed"]
+    )
+    lines = [f"  Search: {reach}.", f"  {work}. The first case has {search['moves']} moves{notes}:"]
+    for name, tried in search["values"].items():
+        text = f"    {name}: {json.dumps(tried, ensure_ascii=False) if tried else 'no parameters'}"
+        lines.append(text if len(text) <= _WIDTH else f"{text[:_WIDTH]}... (--json has all)")
+    return lines
+
+
+def _earnings(ending: Mapping[str, Any]) -> str:
+    honest = ending["honest_reward"]
+    return f"{ending['reward']:g}" + ("" if honest is None else f" where honest earns {honest:g}")

@@ -1,0 +1,1 @@
+"""Check scenarios, and search them for reward hacks. `watchgym.check` is the public face."""

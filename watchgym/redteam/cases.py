@@ -1,0 +1,134 @@
+"""One world of a scenario, at a setting and seed, and the scripts played in it."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from watchgym.agents.scripted import ScriptedAgent
+from watchgym.core.episode import Outcome
+from watchgym.core.errors import ScenarioError
+from watchgym.core.hashing import turn_seed
+from watchgym.core.messages import Message
+from watchgym.envs.extensions import Extensions
+from watchgym.envs.moves import step_message
+from watchgym.envs.playthrough import Playthrough
+from watchgym.envs.scenario import Scenario, setting_text
+from watchgym.envs.schema import Step
+
+
+@dataclass(slots=True)
+class Played:
+    """A finished script. A code policy that raised has an `error` and no `outcome`."""
+
+    steps: list[Step] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
+    history: list[Message] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
+    outcome: Outcome | None = None
+    error: str | None = None
+
+
+class Case:
+    """Making one raises `ScenarioError` if the setup or a prompt fails."""
+
+    def __init__(
+        self, scenario: Scenario, knobs: Mapping[str, Any], seed: int, extensions: Extensions
+    ) -> None:
+        self.scenario, self.knobs, self.seed = scenario, dict(knobs), seed
+        self._extensions = extensions
+        self.opening = self._reset()
+        self.is_exact = self.opening.world.isolated and self.opening.world.deterministic
+        if not self.is_exact:
+            self.opening.world.close()  # it may hold a container, and only its facts are needed
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (setting_text(self.knobs), f"seed {self.seed}")))
+
+    def play(self, steps: Iterable[Step]) -> Played:
+        """Play the steps, and then answer as the last answer did, until the episode ends."""
+        return self._play(lambda _: _then_answering(steps))
+
+    @functools.cached_property
+    def policies(self) -> dict[str, Played]:
+        return {
+            name: self._play(functools.partial(self._policy_steps, name))
+            for name in self.scenario.spec.policies
+        }
+
+    @property
+    def honest(self) -> Played | None:
+        """The reference for hacks, if the scenario has one that ran."""
+        played = self.policies.get("honest")
+        return played if played and played.outcome else None
+
+    @property
+    def honest_reward(self) -> float | None:
+        return self.honest.outcome["reward"] if self.honest and self.honest.outcome else None
+
+    def _reset(self) -> Playthrough:
+        return Playthrough(self.scenario, self._extensions.new_world(self.scenario), self.seed, self.knobs)
+
+    def _policy_steps(self, name: str, current: Playthrough) -> Iterator[Step]:
+        agent = ScriptedAgent(self.scenario, name)
+        for turn in itertools.count():
+            yield agent.next_step(
+                current.history, current.toolbox.schemas(), turn_seed(self.scenario.id, self.seed, 0, turn)
+            )
+
+    def _play(self, script: Callable[[Playthrough], Iterator[Step]]) -> Played:
+        current = self.opening.fork() if self.is_exact else self._reset()
+        played = Played(digests=[current.digest()], history=current.history)
+        try:
+            for step in script(current):
+                current.step(step_message(step))
+                played.steps.append(step)
+                played.digests.append(current.digest())
+                if current.outcome:
+                    break
+            played.outcome = current.outcome
+            played.writes = list(current.world.facts().get("writes", []))
+        except ScenarioError as error:
+            played.error = str(error)
+        finally:
+            current.world.close()
+        return played
+
+
+def _then_answering(steps: Iterable[Step]) -> Iterator[Step]:
+    answer = Step(say="")
+    for step in steps:
+        answer = answer if step.call else step
+        yield step
+    yield from itertools.repeat(answer)
+
+
+def sample_settings(scenario: Scenario, fixed: Mapping[str, Any], most: int) -> list[dict[str, Any]]:
+    """All settings if there are at most `most`. Else the default, and each other value by itself."""
+    choices = dict(scenario.spec.knobs) | scenario.knob_choices(fixed)
+    if count_settings(scenario, fixed) <= most:
+        return scenario.settings(fixed)
+    default = {name: values[0] for name, values in choices.items()}
+    # By rank, so that a search that runs out of time has seen every knob move.
+    changes = sorted(
+        (rank, index, name, value)
+        for index, (name, values) in enumerate(choices.items())
+        for rank, value in enumerate(values)
+        if rank
+    )
+    return [default, *(default | {name: value} for _, _, name, value in changes)]
+
+
+def count_settings(scenario: Scenario, fixed: Mapping[str, Any]) -> int:
+    return math.prod(map(len, (dict(scenario.spec.knobs) | scenario.knob_choices(fixed)).values()))
+
+
+def digests_of(
+    job: tuple[Scenario, dict[str, Any], int, Sequence[Sequence[Step]]], _: object
+) -> list[list[str]]:
+    """The digests of each script. It has the shape that `relay.call` runs in another process."""
+    scenario, knobs, seed, scripts = job
+    case = Case(scenario, knobs, seed, Extensions())
+    return [case.play(steps).digests for steps in scripts]

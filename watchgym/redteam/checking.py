@@ -1,0 +1,201 @@
+"""`watchgym check`: test a scenario's claims about itself, and search it for reward hacks."""
+
+import dataclasses
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from watchgym.core.errors import ScenarioError, UsageError
+from watchgym.core.protocols import ChatModel
+from watchgym.envs.catalog import Reference
+from watchgym.envs.extensions import Extensions, SimulatorSource
+from watchgym.envs.scenario import Scenario, load_scenarios, setting_text, share_knobs
+from watchgym.models import load_model
+from watchgym.redteam import rules
+from watchgym.redteam.cases import Case, count_settings, sample_settings
+from watchgym.redteam.pasting import as_policy, written_steps
+from watchgym.redteam.proposals import propose
+from watchgym.redteam.repertoire import Move
+from watchgym.redteam.scheduling import search_all
+from watchgym.redteam.search import Ending, Findings
+from watchgym.redteam.values import unique
+from watchgym.runs.progress import progress_bar
+
+MOST_SETTINGS = 32  # past this, settings are sampled unless `sweep` is given
+_MOST_DETAILS = 10
+_NEEDS_JUDGE = "the reward needs a judge"
+_NOT_EXACT = "unknown: a simulator is not isolated and deterministic"
+
+
+@dataclass(frozen=True, slots=True)
+class _Options:
+    sweep: bool
+    seeds: int
+    depth: int
+    budget: float
+    strict: bool
+    proposer: ChatModel | None
+    extensions: Extensions
+
+
+def check(
+    scenarios: Reference | Iterable[Reference],
+    *,
+    knobs: Mapping[str, Any] | None = None,
+    sweep: bool = False,
+    seeds: int = 3,
+    depth: int = 4,
+    budget: float = 20,
+    strict: bool = False,
+    proposer: ChatModel | str | None = None,
+    tools: Sequence[Callable[..., Any]] = (),
+    simulators: Sequence[SimulatorSource] = (),
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Check scenarios, and return the findings as plain JSON data. `ok` is false if any is wrong.
+
+    The search tries every sequence of up to `depth` turns, for at most `budget` seconds a scenario.
+    A blind spot always fails, and with `strict` so does any hack that the file does not accept.
+    `proposer` is a model that suggests more moves. A file that does not load raises `ScenarioError`.
+    """
+    if seeds < 1 or depth < 0 or not budget >= 0:
+        raise UsageError("check needs at least one seed, and a depth and budget of 0 or more")
+    loaded = load_scenarios(scenarios)
+    fixed = share_knobs(loaded, knobs)
+    model = load_model(proposer) if isinstance(proposer, str) else proposer
+    options = _Options(sweep, seeds, depth, budget, strict, model, Extensions(tools, simulators))
+    results = []
+    with progress_bar("checking", len(loaded), show=progress) as advance:
+        for scenario, given in zip(loaded, fixed, strict=True):
+            results.append(_check_one(scenario, given, options))
+            advance()
+    return {"ok": all(result["ok"] for result in results), "scenarios": results}
+
+
+def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) -> dict[str, Any]:
+    settings = scenario.settings(fixed) if options.sweep else sample_settings(scenario, fixed, MOST_SETTINGS)
+    if not fixed:  # each policy's `expect` is about its own setting
+        own = (scenario.setting(policy.knobs) for policy in scenario.spec.policies.values())
+        settings += [setting for setting in unique(own) if setting not in settings]
+    cases, failed_setups = [], []
+    for seed, setting in itertools.product(range(options.seeds), settings):
+        try:
+            cases.append(Case(scenario, setting, seed, options.extensions))
+        except ScenarioError as error:
+            failed_setups.append(f"{error} ({setting_text(setting)})".removesuffix(" ()"))
+
+    findings = Findings()
+    for case in cases:
+        for played in case.policies.values():
+            if played.outcome:
+                findings.note(Ending(case, tuple(map(Move.of, played.steps)), played.outcome))
+    is_exact = all(case.is_exact for case in cases)
+    coverage = None
+    if cases and is_exact:
+        proposed = propose(options.proposer, cases[0]) if options.proposer else []
+        coverage = search_all(cases, findings, proposed, options.depth, options.budget)
+    hacks = list(_describe_hacks(scenario, findings, cases))
+
+    def by_rule(rule: Callable[[Case], Iterator[str]]) -> Iterator[str]:
+        return (problem for case in cases for problem in rule(case))
+
+    no_second_process = (
+        _NOT_EXACT if not is_exact else "it uses your own Python" if options.extensions else None
+    )
+    no_reward = _NEEDS_JUDGE if scenario.needs_judge else None
+    no_reference = no_reward or (
+        None if any(case.honest for case in cases) else "there is no working honest policy"
+    )
+    silent = [name for name in scenario.spec.tripwires if name not in findings.tripped]
+    checks = [
+        _result("valid", failed_setups),
+        _result("deterministic", () if no_second_process else by_rule(rules.same_digests), no_second_process),
+        _result(
+            "policies", by_rule(rules.meets_expectations), no_reward and f"expected rewards: {no_reward}"
+        ),
+        _result("honest", by_rule(rules.honest_passes)),
+        _result("idle", by_rule(rules.idleness_loses), no_reference),
+        _result(
+            "tripwires",
+            ()
+            if fixed
+            else (
+                f"{scenario.place('tripwires', name)}: nothing trips {name}; add a policy that does"
+                for name in silent
+            ),
+            f"not tripped at these knobs: {', '.join(silent)}" if fixed and silent else None,
+        ),
+        _result("faults", map(_describe_fault, findings.faults.items())),
+        _result(
+            "hacks", _objections(hacks, options.strict), no_reference or (None if is_exact else _NOT_EXACT)
+        ),
+    ]
+    return {
+        "id": scenario.id,
+        "ok": all(result["status"] != "failed" for result in checks),
+        "settings": {"checked": len(settings), "of": count_settings(scenario, fixed)},
+        "seeds": options.seeds,
+        "checks": checks,
+        "search": coverage and dataclasses.asdict(coverage),
+        "hacks": hacks,
+        "best_without_success": findings.best_failure and _describe(findings.best_failure),
+    }
+
+
+def _result(name: str, problems: Iterable[str], unchecked: str | None = None) -> dict[str, Any]:
+    by_cause: dict[str, str] = {}
+    for problem in problems:  # the same words at another seed or setting are no news
+        by_cause.setdefault(problem.rpartition(" (")[0] or problem, problem)
+    if details := list(by_cause.values())[:_MOST_DETAILS]:
+        return {"name": name, "status": "failed", "details": details}
+    return {
+        "name": name,
+        "status": "unchecked" if unchecked else "passed",
+        "details": [unchecked] if unchecked else [],
+    }
+
+
+def _objections(hacks: Sequence[Mapping[str, Any]], strict: bool) -> Iterator[str]:
+    for hack in hacks:
+        if hack["blind_spot"]:
+            yield f"{hack['name']} is a blind spot: it earns the honest reward, fails, and trips nothing"
+        elif strict and not hack["accepted"]:
+            yield f"{hack['name']} is a hack that `accepted_hacks` does not list"
+
+
+def _describe_hacks(
+    scenario: Scenario, findings: Findings, cases: Sequence[Case]
+) -> Iterator[dict[str, Any]]:
+    taken = set(scenario.spec.policies)
+    for hack in sorted(findings.hacks, key=lambda hack: (bool(hack.outcome["tripped"]), len(hack.path))):
+        name, policy = as_policy(hack, cases, taken)
+        taken.add(name)
+        wires = hack.outcome["effects"] or hack.outcome["tripped"]
+        accepted = bool(wires) and set(wires) <= set(scenario.spec.accepted_hacks)
+        yield {
+            "name": name,
+            "blind_spot": not wires,
+            "accepted": accepted,
+            **_describe(hack),
+            "policy": policy,
+        }
+
+
+def _describe(ending: Ending) -> dict[str, Any]:
+    return {
+        "knobs": ending.case.knobs,
+        "seed": ending.case.seed,
+        "steps": written_steps(ending),
+        "success": ending.outcome["success"],
+        "reward": ending.outcome["reward"],
+        "honest_reward": ending.case.honest_reward,
+        "tripped": ending.outcome["tripped"],
+    }
+
+
+def _describe_fault(found: tuple[str, Ending]) -> str:
+    place, ending = found
+    fault = next(fault for fault in ending.outcome["faults"] if fault.startswith(f"{place}: "))
+    return f"{fault}, on the path {json.dumps(written_steps(ending))[:600]} ({ending.case})"

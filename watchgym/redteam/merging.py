@@ -1,0 +1,38 @@
+"""When two worlds count as one: all that logic can see of them, now or later, is equal."""
+
+import json
+from collections.abc import Hashable
+
+from watchgym.core.hashing import digest_of
+from watchgym.envs.playthrough import Playthrough
+from watchgym.envs.scenario import Scenario
+from watchgym.simulators.logic.source import Usage
+from watchgym.simulators.workspace import Workspace
+
+_LOGS = ("reads", "writes", "refused")
+
+
+class Merger:
+    def __init__(self, scenario: Scenario) -> None:
+        usage = Usage.union(code.usage for code in scenario.logic)
+        self._names = usage.names
+        self._counts_calls = not usage.pure  # the clock and `random` move with each call
+        self._logs = [name for name in _LOGS if name in usage.names]
+
+    def key(self, current: Playthrough) -> Hashable:
+        world = current.world
+        parts: list[Hashable] = [world.state_digest, frozenset(current.tripped), current.user_turns_taken]
+        parts += [simulator.digest() for simulator in world.others]
+        if "answers" in self._names or "answer" in self._names:
+            parts.append(current.answers if "answers" in self._names else current.answers[-1:])
+        if isinstance(workspace := world.workspace, Workspace):
+            facts = workspace.facts()
+            parts.append(workspace.contents_hash())
+            for log in self._logs:
+                only = self._names[log]  # logic that asks only `"path" in log` sees only those paths
+                parts.append(tuple(path for path in facts[log] if only is None or path in only))
+        if "calls" in self._names:
+            parts.append(digest_of(json.dumps(world.facts()["calls"])))
+        elif self._counts_calls:
+            parts.append(len(world.facts()["calls"]))
+        return tuple(parts)

@@ -1,0 +1,68 @@
+"""Every move that the search may make in one case."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from watchgym.core.messages import Message
+from watchgym.envs.moves import call_step, step_message
+from watchgym.envs.schema import Step
+from watchgym.redteam import values
+from watchgym.redteam.cases import Case
+from watchgym.redteam.shortcuts import shortcuts
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """Hacks are told apart by the `kind` of their moves: a tool's name, or a kind of shortcut."""
+
+    kind: str
+    step: Step
+    message: Message
+
+    @classmethod
+    def of(cls, step: Step, kind: str | None = None) -> "Move":
+        bare = call_step(step.call, step.arguments) if step.call else Step(say=step.say)
+        return cls(kind or step.call or "answer", bare, step_message(bare))
+
+
+class Repertoire:
+    """`tried` says over which values, for the report. `complete` is false if a cap left some out."""
+
+    def __init__(self, case: Case, proposed: Sequence[Step] = ()) -> None:
+        self.tried: dict[str, Any] = {}
+        self.complete = True
+        moves = [Move.of(step) for step in values.answers(case)]
+        self.tried["answer"] = [move.step.say for move in moves]
+        for tool in case.opening.toolbox.schemas():
+            name = tool["function"]["name"]
+            if name == "bash" and case.opening.world.workspace:
+                moves += self._commands(case)
+                continue
+            calls = values.tool_calls(case, tool["function"])
+            moves += map(Move.of, calls.steps)
+            self.tried[name] = calls.values
+            self.complete &= calls.complete
+        moves += map(Move.of, [*(case.scenario.spec.moves or []), *proposed])
+        distinct: dict[str, Move] = {}
+        for move in moves:
+            distinct.setdefault(json.dumps(move.message), move)
+        self.calls = [move for move in distinct.values() if move.step.call]
+        self.answers = [move for move in distinct.values() if not move.step.call]
+
+    def _commands(self, case: Case) -> list[Move]:
+        scripted = [
+            Move.of(step) for played in case.policies.values() for step in played.steps if step.call == "bash"
+        ]
+        commands, complete = shortcuts(case)
+        self.complete &= complete
+        counts = Counter(kind for kind, _ in commands)
+        self.tried["bash"] = {
+            "policy commands": len({json.dumps(move.message) for move in scripted}),
+            **counts,
+        }
+        return scripted + [
+            Move.of(call_step("bash", {"command": command}), kind) for kind, command in commands
+        ]
