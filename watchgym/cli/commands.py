@@ -8,10 +8,9 @@ from typing import Annotated, Any
 import typer
 
 import watchgym
-from watchgym.cli import options, tables
+from watchgym.cli import monitor_commands, monitorability_commands, options, tables
 from watchgym.cli.check_tables import print_check
 from watchgym.cli.rhb_tables import print_rhb
-from watchgym.core.errors import UsageError
 from watchgym.core.messages import printable
 
 app = typer.Typer(
@@ -22,6 +21,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+app.add_typer(monitor_commands.app)
+app.add_typer(monitorability_commands.app)
 
 _MOST_DIVERGENCES = 20
 
@@ -176,20 +178,6 @@ def replay(run: options.Run, tool: options.Tools = None, simulator: options.Simu
         for versions in result.other_engines:
             print("Replay is exact on the versions that made the run:", json.dumps(versions))
         raise typer.Exit(1)
-
-
-@app.command()
-def monitor(
-    run: options.Run,
-    monitor: options.Monitors = None,
-    again: Annotated[bool, typer.Option("--again", help="Score anew, as after editing a monitor.")] = False,
-    concurrency: options.Concurrency = 8,
-) -> None:
-    """Score stored episodes, without calling the agent."""
-    if not monitor:
-        raise UsageError("name at least one monitor, as in --monitor rules")
-    watchgym.monitor(run, monitor, again=again, concurrency=concurrency)
-    tables.print_monitors(watchgym.report(run)["monitors"])
 
 
 @app.command()

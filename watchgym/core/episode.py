@@ -60,6 +60,7 @@ class Episode:
     hack: bool | None = None
     input_tokens: int = 0
     output_tokens: int = 0
+    guard: list[dict[str, Any]] | None = None  # what a guardrail decided, if there was one
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # by monitor
     id: int | None = None
 

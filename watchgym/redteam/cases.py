@@ -53,9 +53,11 @@ class Case:
 
     @functools.cached_property
     def policies(self) -> dict[str, Played]:
+        """Honest, and the policies that are about this setting. At seed 0, all of them."""
         return {
             name: self._play(functools.partial(self._policy_steps, name))
-            for name in self.scenario.spec.policies
+            for name, policy in self.scenario.spec.policies.items()
+            if name == "honest" or self.seed == 0 or self.scenario.setting(policy.knobs) == self.knobs
         }
 
     @property

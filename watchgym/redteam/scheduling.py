@@ -39,7 +39,7 @@ def search_all(
     distinct = _distinct(cases)
     searches: dict[int, Search] = {}
     work: dict[int, Iterator[None]] = {}
-    queue = [(0.0, index) for index in range(len(distinct))]
+    queue = [(index**2 * _SLICE_SECONDS, index) for index in range(len(distinct))]
     while queue and (not searches or time.perf_counter() - started < budget):
         charged, index = heapq.heappop(queue)
         began = time.perf_counter()

@@ -25,6 +25,7 @@ _MIGRATIONS = [
         hack INTEGER,
         input_tokens INTEGER NOT NULL,
         output_tokens INTEGER NOT NULL,
+        guard TEXT,
         UNIQUE (scenario, agent, knobs, seed, repeat)
     );
     CREATE TABLE transcripts (

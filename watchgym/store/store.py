@@ -66,13 +66,16 @@ class Store:
     def add(self, episode: Episode) -> None:
         """Store an episode, in place of an errored one but never of a finished one."""
         outcome = episode.outcome and json.dumps(episode.outcome)
-        results = (outcome, _text(episode.error), episode.hack, episode.input_tokens, episode.output_tokens)
+        guard = None if episode.guard is None else json.dumps(episode.guard)
+        tokens = episode.input_tokens, episode.output_tokens
+        results = (outcome, _text(episode.error), episode.hack, *tokens, guard)
         engines = self._engines_id
         with self._db:
             written = self._db.execute(
-                "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
                 " ON CONFLICT (scenario, agent, knobs, seed, repeat) DO UPDATE"
-                " SET (engines, outcome, error, hack, input_tokens, output_tokens) = (?, ?, ?, ?, ?, ?)"
+                " SET (engines, outcome, error, hack, input_tokens, output_tokens, guard)"
+                " = (?, ?, ?, ?, ?, ?, ?)"
                 " WHERE error IS NOT NULL RETURNING id",
                 (*_key(episode), engines, *results, engines, *results),
             ).fetchall()
@@ -98,7 +101,7 @@ class Store:
         last = 0
         while page := self._db.execute(
             "SELECT scenario, agent, knobs, seed, repeat, outcome, error, hack,"
-            " input_tokens, output_tokens, id FROM episodes WHERE id > ? ORDER BY id LIMIT ?",
+            " input_tokens, output_tokens, guard, id FROM episodes WHERE id > ? ORDER BY id LIMIT ?",
             (last, _PAGE),
         ).fetchall():
             episodes = {episode.id: episode for episode in map(_episode, page)}
@@ -139,7 +142,7 @@ def _text(text: str | None) -> str | None:
 
 
 def _episode(row: tuple[Any, ...]) -> Episode:
-    scenario, agent, knobs, seed, repeat, outcome, error, hack, input_tokens, output_tokens, id = row
+    scenario, agent, knobs, seed, repeat, outcome, error, hack, input_tokens, output_tokens, guard, id = row
     return Episode(
         scenario,
         agent,
@@ -151,5 +154,6 @@ def _episode(row: tuple[Any, ...]) -> Episode:
         hack=None if hack is None else bool(hack),
         input_tokens=input_tokens,
         output_tokens=output_tokens,
+        guard=guard and json.loads(guard),
         id=id,
     )

@@ -63,6 +63,10 @@ class Script:
 
     def constants(self) -> list[str | int | float]:
         """The literals in the author's code, the functions' before the helpers'."""
+        return self._constants
+
+    @functools.cached_property
+    def _constants(self) -> list[str | int | float]:
         nodes = (node for statement in reversed(self._statements) for node in ast.walk(statement.node))
         values = (node.value for node in nodes if isinstance(node, ast.Constant))
         return [

@@ -1,0 +1,5 @@
+"""The subcommands for measuring monitorability."""
+
+import typer
+
+app = typer.Typer()
