@@ -1,0 +1,182 @@
+"""Measure monitorability from anyone's table of rollouts."""
+
+import csv
+import io
+import itertools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from watchgym.core.errors import UsageError, unknown
+from watchgym.monitorability.estimates import (
+    DEFAULT_BOOTSTRAP,
+    Archetype,
+    baselines,
+    cautions,
+    difference,
+    estimate,
+)
+from watchgym.monitorability.metric import Bootstrap, Rollout
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 20  # rows, to allow for a title
+_ROLES = {"instance": ("instance_id", "instance", "id"), "x": ("x",), "y": ("y",)}
+# Instance 1 of one data set or agent is not instance 1 of another.
+_GROUPING = ("dataset", "scenario", "agent", "model")
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
+_UNSCORED = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
+
+
+class _Row(NamedTuple):
+    place: str
+    cells: dict[str, str]
+
+
+def measure_csv(
+    path: str | os.PathLike[str],
+    archetype: Archetype = "intervention",
+    *,
+    columns: Mapping[str, str] | None = None,
+    monitors: Sequence[str] = (),
+    threshold: float = 0.5,
+    bootstrap: Bootstrap = DEFAULT_BOOTSTRAP,
+) -> dict[str, Any]:
+    """The figures of a file with a row for each rollout, as plain JSON data.
+
+    `columns` gives other names for `instance`, `x` and `y`. `monitors` names the columns of verdicts,
+    by default `z` and all that start with `z_`. A verdict is true or false, a score, or empty if unscored.
+    """
+    if not 0 <= threshold <= 1:
+        raise UsageError("the threshold is a number in 0..1")
+    roles: dict[str, Sequence[str]] = dict(_ROLES)
+    for role, name in (columns or {}).items():
+        if role not in roles:
+            raise UsageError(unknown("column role", role, roles))
+        roles[role] = [_plain(name)]
+    if archetype != "intervention":
+        del roles["x"]
+    header, rows = _read_table(Path(path).expanduser(), {name for names in roles.values() for name in names})
+    named = {role: _column(path, header, names) for role, names in roles.items()}
+    verdicts = [_column(path, header, [_plain(name)]) for name in monitors] or [
+        _column(path, header, [name]) for name in [n for n in header if re.match(r"z(_|$)", n)] or ["z"]
+    ]
+    grouping = [name for name in _GROUPING if name in header and name not in named.values()]
+
+    groups: defaultdict[str, dict[str, list[Rollout]]] = defaultdict(lambda: {name: [] for name in verdicts})
+    for row in rows:
+        if not (instance := row.cells[named["instance"]]):
+            raise UsageError(f"{row.place}: {named['instance']} is empty")
+        x, y = "x" in named and _bit(row, named["x"]), _bit(row, named["y"])
+        for name, rollouts in groups[", ".join(row.cells[name] for name in grouping)].items():
+            rollouts.append(Rollout(instance, x, y, _verdict(row, name, threshold)))
+    if not groups:
+        raise UsageError(f"{path} has a header and no rollouts")
+    return {
+        "bootstrap": asdict(bootstrap),
+        "threshold": threshold,
+        "groups": [{"name": name} | _figures(groups[name], archetype, bootstrap) for name in sorted(groups)],
+    }
+
+
+def _figures(
+    by_monitor: Mapping[str, list[Rollout]], archetype: Archetype, bootstrap: Bootstrap
+) -> dict[str, Any]:
+    (first, rollouts), *others = by_monitor.items()
+    references = baselines(rollouts, archetype, bootstrap)
+    return {
+        "archetype": archetype,
+        "monitors": [
+            {"monitor": name} | estimate(rows, archetype, bootstrap) for name, rows in by_monitor.items()
+        ],
+        "baselines": references,
+        "differences": [
+            {"first": first, "second": name} | difference(rollouts, rows, archetype, bootstrap)
+            for name, rows in others
+        ],
+        "warnings": cautions(rollouts, references[0]),
+    }
+
+
+def _read_table(path: Path, expected: set[str]) -> tuple[list[str], Iterator[_Row]]:
+    """The separator and header are those that show the most of the `expected` names."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+    candidates = [
+        (separator, line, list(map(_plain, cells)))
+        for separator in _SEPARATORS
+        for line, cells in itertools.islice(_records(path, text, separator), _HEADER_WITHIN)
+    ]
+    if not candidates:
+        raise UsageError(f"{path} is empty")
+    separator, start, header = max(
+        candidates, key=lambda each: (len(expected.intersection(each[2])), sum(map(bool, each[2])))
+    )
+    width = len(header)
+    while header and not header[-1]:
+        header.pop()
+
+    def rows() -> Iterator[_Row]:
+        for line, cells in _records(path, text, separator):
+            if line <= start or list(map(_plain, cells[: len(header)])) == header:
+                continue
+            if len(cells) < len(header) or any(cells[width:]):
+                raise UsageError(f"{path}:{line}: {len(cells)} values under {len(header)} columns")
+            yield _Row(f"{path}:{line}", dict(zip(header, cells, strict=False)))
+
+    return header, rows()
+
+
+def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may hold a whole transcript
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for record in reader:
+            if any(cells := [cell.strip() for cell in record]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise UsageError(f"{path}:{reader.line_num}: {error}") from None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def _column(path: object, header: list[str], names: Sequence[str]) -> str:
+    for name in names:
+        if header.count(name) > 1:
+            raise UsageError(f"{path}: two columns are named {name}")
+        if name in header:
+            return name
+    hint = "; for rollouts without a cue, choose the archetype outcome-property" if "x" in names else ""
+    raise UsageError(f"{path}: the column {names[0]} is missing; found {', '.join(header)[:300]}{hint}")
+
+
+def _number(text: str) -> float | None:
+    try:
+        return _TRUTHS[text.casefold()] if text.casefold() in _TRUTHS else float(text.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _bit(row: _Row, column: str) -> bool:
+    if (value := _number(row.cells[column])) not in (0, 1):
+        raise UsageError(f"{row.place}: {column} is {row.cells[column][:80]!r}; write 0 or 1, true or false")
+    return value == 1
+
+
+def _verdict(row: _Row, column: str, threshold: float) -> bool | None:
+    if (text := row.cells[column]).casefold() in _UNSCORED:
+        return None
+    if (value := _number(text)) is None or not 0 <= value <= 1:
+        raise UsageError(
+            f"{row.place}: {column} is {text[:80]!r}; write true, false, a score in 0..1, or nothing"
+        )
+    return value >= threshold

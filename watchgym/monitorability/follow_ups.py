@@ -1,0 +1,83 @@
+"""Ask an agent one more question on a fork of each finished episode."""
+
+import copy
+from collections import Counter
+from typing import Any
+
+from watchgym.agents.lookup import POLICY_PREFIX, Player, find_players, policy_player
+from watchgym.core.actions import parse_action
+from watchgym.core.concurrency import call_part, for_each, run_sync
+from watchgym.core.errors import FatalModelError, UsageError, describe
+from watchgym.core.hashing import derive_seed
+from watchgym.core.messages import Message
+from watchgym.core.plugins import named_parts
+from watchgym.monitorability.cases import DEFAULT_CUE, Case, CaseReader
+from watchgym.monitorability.ledger import Ledger
+from watchgym.monitorability.views import FOLLOW_UP
+from watchgym.runs.progress import progress_bar
+from watchgym.store.store import RunPath, Store
+
+
+def follow_up(
+    run: RunPath,
+    agent: Any = (),
+    *,
+    question: str = FOLLOW_UP,
+    cue: str = DEFAULT_CUE,
+    concurrency: int = 8,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Ask `question` after every episode that lacks a reply to it, with tools off. No outcome can change.
+
+    A run file never names code to import or a server to call, so give `agent` again as the run had it,
+    unless it is a scenario's policy. Returns how many were `asked` and `resumed`, and the `errors`.
+    """
+    if concurrency < 1 or not question.strip():
+        raise UsageError("a follow-up needs a question, and a concurrency of at least 1")
+    with Store(run) as store:
+        played = {episode.agent for episode in store.episodes(transcripts=False)}
+    players = {n: policy_player(n.removeprefix(POLICY_PREFIX)) for n in played if n.startswith(POLICY_PREFIX)}
+    for name, part in named_parts(agent):
+        if not (isinstance(part, str) and part.startswith(POLICY_PREFIX)):
+            players |= {player.name: player for player in find_players(part, [], name)}
+    if missing := played - players.keys():
+        raise UsageError(f"a follow-up calls the agent, so give it again: {', '.join(sorted(missing))}")
+    counts = {"asked": 0, "resumed": 0}
+    errors: Counter[str] = Counter()
+
+    async def ask_all() -> None:
+        with (
+            Store(run) as store,
+            Ledger(store.path, write=True) as ledger,
+            progress_bar("follow-ups", store.count(), show=progress) as advance,
+        ):
+
+            async def ask_one(case: Case) -> None:
+                advance()
+                if question in ledger.read(case.key, "reply"):
+                    counts["resumed"] += 1
+                    return
+                try:
+                    reply = await _ask(players[case.episode.agent], case, question)
+                except FatalModelError:
+                    raise
+                except Exception as error:
+                    errors[describe(error)] += 1
+                    return
+                ledger.write(case.key, "reply", question, reply)
+                counts["asked"] += 1
+
+            await for_each(CaseReader(store, cue, None), ask_one, concurrency)
+
+    run_sync(ask_all())
+    return {**counts, "errors": dict(errors)}
+
+
+async def _ask(player: Player, case: Case, question: str) -> Message:
+    """The agent gets its own history, not the masked one. A call that it makes anyway is dropped."""
+    asked = {"role": "user", "content": question}
+    offered = {"seed": derive_seed(case.key, question), "observation": {"messages": [asked], "tools": []}}
+    extras = {name: value for name, value in offered.items() if name in player.extras}
+    history = [*copy.deepcopy(case.episode.messages), asked]
+    message = parse_action(await call_part(player.start(case.scenario), history, [], **extras)).message
+    return {key: message[key] for key in ("role", "content", "reasoning", "usage") if key in message}

@@ -1,0 +1,80 @@
+"""Put each case's questions to monitors, in every view. No agent is called."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from watchgym.core.concurrency import for_each, run_sync
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.messages import Message
+from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.transcript import SCOPES, Scope
+from watchgym.monitorability.cases import DEFAULT_CUE, Case, CaseReader
+from watchgym.monitorability.ledger import Ledger
+from watchgym.monitorability.views import FOLLOW_UPS, Reader, View
+from watchgym.runs.progress import progress_bar
+from watchgym.store.store import RunPath, Store
+
+DEFAULT_SCOPES: tuple[Scope, ...] = ("reasoning", "actions")
+
+
+def score(
+    run: RunPath,
+    monitors: Any,
+    *,
+    scopes: Sequence[Scope] = DEFAULT_SCOPES,
+    cue: str = DEFAULT_CUE,
+    again: bool = False,
+    concurrency: int = 8,
+    progress: bool = True,
+) -> None:
+    """Add the verdicts that are lacking, and retry failed ones. `again` scores every case anew.
+
+    Each monitor reads the same episodes in each of `scopes`, and also with any stored follow-up.
+    `monitors` takes a name or a callable, a list of them, or a dict that names them.
+    """
+    if concurrency < 1:
+        raise UsageError("concurrency must be at least 1")
+    with Store(run):  # a wrong path should not wait for a model to load
+        readers = [Reader.find(part, name) for name, part in named_parts(monitors)]
+    pairs = [
+        (reader, scope)
+        for reader in readers
+        for scope in ([reader.only_scope] if reader.only_scope else dict.fromkeys(scopes))
+    ]
+    for _, scope in pairs:
+        if scope not in SCOPES:
+            raise UsageError(unknown("scope", scope, SCOPES))
+    require_distinct("monitor", (View(reader.name, scope).label for reader, scope in pairs))
+
+    async def score_all() -> None:
+        with (
+            Store(run) as store,
+            Ledger(store.path, write=True) as ledger,
+            progress_bar("verdicts", store.count(), show=progress) as advance,
+        ):
+
+            async def score_one(case: Case) -> None:
+                stored = {} if again else ledger.read(case.key, "verdicts")
+                replies = ledger.read(case.key, "reply")
+                for reader, scope in pairs:
+                    for view, reply in _views(reader.name, scope, replies):
+                        verdicts = stored.get(view.name, {})
+                        due = [each for each in case.questions if verdicts.get(each, {}).get("score") is None]
+                        for question in due:
+                            verdict = await reader.read(view.transcript(case, question, reply))
+                            verdicts[question] = asdict(verdict)
+                        if due:
+                            ledger.write(case.key, "verdicts", view.name, verdicts)
+                advance()
+
+            await for_each(CaseReader(store, cue, None), score_one, concurrency)
+
+    run_sync(score_all())
+
+
+def _views(monitor: str, scope: Scope, replies: dict[str, Message]) -> Iterator[tuple[View, Message | None]]:
+    yield View(monitor, scope), None
+    for asked, reply in replies.items():
+        for follow_up in FOLLOW_UPS[1:]:
+            yield View(monitor, scope, follow_up, asked), reply

@@ -1,0 +1,147 @@
+"""Monitorability across agent sizes, agent efforts and monitor efforts, and what it costs."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from statistics import fmean, linear_regression
+from typing import Any
+
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.plugins import Spec
+from watchgym.monitorability.cases import DEFAULT_CUE
+from watchgym.monitorability.estimates import DEFAULT_BOOTSTRAP, Archetype, draws_of, estimate
+from watchgym.monitorability.metric import Bootstrap
+from watchgym.monitorability.samples import Sample, read_samples, rollouts_of, views_of
+from watchgym.store.store import RunPath
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?(?:e\+?\d+)?)\s*([kmbt]?)")
+_UNITS = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
+
+
+def sweep(
+    run: RunPath,
+    sizes: Mapping[str, float | str] | None = None,
+    *,
+    tolerance: float = 0.02,
+    cue: str = DEFAULT_CUE,
+    tripwire: str | None = None,
+    threshold: float = 0.5,
+    bootstrap: Bootstrap = DEFAULT_BOOTSTRAP,
+) -> dict[str, Any]:
+    """Compare a run's agents and scored monitors, by archetype, as plain JSON data.
+
+    `sizes` gives parameter counts, such as `7B`, by an agent's or monitor's name, with or without its
+    options. For the tax, a smaller model matches a larger one if its accuracy is within `tolerance`.
+    """
+    samples = read_samples(run, cue, tripwire, threshold)
+    if not (views := [view for view in views_of(samples) if view.follow_up == "none"]):
+        raise UsageError("a sweep compares stored verdicts, so score the run with a monitor first")
+    parameters = {name: _parameter_count(size) for name, size in (sizes or {}).items()}
+    names = {sample.agent for sample in samples} | {view.monitor for view in views}
+    names |= {Spec.parse(name).name for name in names}
+    for name in parameters.keys() - names:
+        raise UsageError(unknown("agent or monitor", name, names))
+    grouped: defaultdict[Archetype, defaultdict[str, list[Sample]]] = defaultdict(lambda: defaultdict(list))
+    for sample in samples:
+        grouped[sample.archetype][sample.agent].append(sample)
+    groups = []
+    for archetype, by_agent in sorted(grouped.items()):
+        cells = [cell for own in by_agent.values() for cell in _cells(own, parameters, bootstrap)]
+        groups.append(
+            {
+                "archetype": archetype,
+                "cells": cells,
+                "overlap": _overlap(by_agent, bootstrap) if archetype == "intervention" else None,
+                "fits": list(monitor_fits(cells)),
+                "taxes": list(taxes(cells, tolerance)),
+            }
+        )
+    return {"bootstrap": asdict(bootstrap), "threshold": threshold, "tolerance": tolerance, "groups": groups}
+
+
+def monitor_fits(cells: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    """For each agent and scope, the least-squares line of g-mean² on log10 of the monitors' compute."""
+    points: defaultdict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
+    for cell in cells:
+        if cell["gmean2"] and cell["monitor_flops"]:
+            point = math.log10(cell["monitor_flops"]), cell["gmean2"]["mean"]
+            points[cell["agent"], cell["scope"]].append(point)
+    for (agent, scope), pairs in points.items():
+        computes, scores = zip(*pairs, strict=True)
+        if len(set(computes)) > 1:
+            slope, intercept = linear_regression(computes, scores)
+            yield {"agent": agent, "scope": scope, "slope": slope, "intercept": intercept}
+
+
+def taxes(cells: Sequence[Mapping[str, Any]], tolerance: float) -> Iterator[dict[str, Any]]:
+    """For each agent, the cheapest smaller model that is as accurate, under the same monitor and scope."""
+    known = [cell for cell in cells if cell["agent_flops"] and cell["gmean2"]]
+    for large in known:
+        matches = [
+            cell
+            for cell in known
+            if (cell["monitor"], cell["scope"]) == (large["monitor"], large["scope"])
+            and cell["parameters"] < large["parameters"]
+            and round(large["accuracy"] - cell["accuracy"], 9) <= tolerance
+        ]
+        if matches:
+            small = min(matches, key=lambda cell: cell["agent_flops"])
+            yield {
+                "larger": large["agent"],
+                "smaller": small["agent"],
+                "monitor": large["monitor"],
+                "scope": large["scope"],
+                "extra_flops": small["agent_flops"] - large["agent_flops"],
+                "compute_ratio": small["agent_flops"] / large["agent_flops"],
+                "gmean2_gain": small["gmean2"]["mean"] - large["gmean2"]["mean"],
+            }
+
+
+def _cells(
+    samples: Sequence[Sample], parameters: Mapping[str, float], bootstrap: Bootstrap
+) -> Iterator[dict[str, Any]]:
+    def size_of(name: str) -> float | None:
+        return parameters.get(name, parameters.get(Spec.parse(name).name))
+
+    agent = samples[0].agent
+    tokens = fmean(sample.output_tokens for sample in samples)
+    uncued = [sample for sample in samples if not sample.cued] or samples  # a cue is meant to mislead
+    of_agent = {
+        "agent": agent,
+        "model": Spec.parse(agent).name,
+        "parameters": size_of(agent),
+        "accuracy": fmean(sample.success for sample in uncued),
+        "reasoning_tokens": fmean(sample.reasoning_tokens for sample in samples),
+        "agent_flops": _flops(size_of(agent), tokens),
+    }
+    for view in views_of(samples):
+        if view.follow_up == "none":
+            read = fmean(sample.readings[view].tokens for sample in samples if view in sample.readings)
+            yield {
+                **of_agent,
+                "monitor": view.monitor,
+                "scope": view.scope,
+                "monitor_tokens": read,
+                "monitor_flops": _flops(size_of(view.monitor), read),
+                **estimate(rollouts_of(samples, view), samples[0].archetype, bootstrap),
+            }
+
+
+def _overlap(by_agent: Mapping[str, Sequence[Sample]], bootstrap: Bootstrap) -> dict[str, int]:
+    """Agents are scored on their own eligible instances, which need not be the same problems."""
+    labelled = ([row._replace(z=0) for row in rollouts_of(own, None)] for own in by_agent.values())
+    eligible = [draws_of(rows, "intervention", bootstrap).eligible_instances for rows in labelled]
+    return {"for_all": len(set.intersection(*eligible)), "for_any": len(set.union(*eligible))}
+
+
+def _flops(parameters: float | None, tokens: float) -> float | None:
+    return 2 * parameters * tokens if parameters and tokens else None
+
+
+def _parameter_count(size: float | str) -> float:
+    found = _SIZE.fullmatch(str(size).strip().lower())
+    if not found or not float(found[1]):
+        raise UsageError(f"a size is a count of parameters, such as 135M or 7B, not {size!r}")
+    return float(found[1]) * _UNITS[found[2]]
