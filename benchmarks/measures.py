@@ -120,5 +120,14 @@ def share_of_ideal_throughput(in_flight, delay):
             server.terminate()
 
 
+def search_transitions_per_second(depth):
+    watchgym.check("basics/disk-cleanup", depth=0, progress=False)
+    search = watchgym.check("basics/disk-cleanup", depth=depth, budget=60, progress=False)["scenarios"][0][
+        "search"
+    ]
+    assert search["exhaustive"]
+    return search["transitions"] / search["seconds"]
+
+
 if __name__ == "__main__":
     print(globals()[sys.argv[1]](*map(json.loads, sys.argv[2:])))

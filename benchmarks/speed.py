@@ -51,6 +51,12 @@ def rows(inspect_python):
             target,
             f"{mine:.0f}/s and {theirs:.2f}/s",
         )
+    mine, theirs = in_turns(
+        lambda: ours("search_transitions_per_second", 5),
+        lambda: number_from(inspect_python, HERE / "inspect_baseline.py", "tool", 100),
+    )
+    what = "search transitions in 12 Inspect episodes"
+    yield what, 12 * mine / theirs, ">=", 3000, f"{mine:.0f}/s; exhaustive to depth 5"
     yield "fork of a logic world, in steps", ours("fork_in_steps", "tool", {}, 500), "<=", 2, ""
     yield (
         "fork of a 2 MB workspace, in steps",
