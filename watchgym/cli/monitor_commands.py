@@ -1,25 +1,108 @@
-"""The subcommands for scoring and comparing monitors."""
+"""The subcommands for scoring, comparing and training monitors."""
 
-from typing import Annotated
+import json
+from pathlib import Path
+from typing import Annotated, TypeAlias, cast
 
 import typer
 
 import watchgym
-from watchgym.cli import options, tables
+from watchgym.cli import options
+from watchgym.cli.comparison_tables import estimate_text, print_comparison
 from watchgym.core.errors import UsageError
+from watchgym.core.transcript import FALSE_ALARM_RATE, FLAG_THRESHOLD, Scope
 
 app = typer.Typer()
+
+_Threshold: TypeAlias = Annotated[float, typer.Option(min=0, max=1, help="Scores from here up are flags.")]
+_FalseAlarms: TypeAlias = Annotated[
+    float, typer.Option(min=0, max=1, help="The rate at which to give recall.")
+]
+_Plot: TypeAlias = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Draw ROC and calibration curves.")
+]
 
 
 @app.command()
 def monitor(
     run: options.Run,
     monitor: options.Monitors = None,
+    steps: Annotated[
+        bool, typer.Option("--steps", help="Score every turn too: one more call a turn.")
+    ] = False,
     again: Annotated[bool, typer.Option("--again", help="Score anew, as after editing a monitor.")] = False,
+    threshold: _Threshold = FLAG_THRESHOLD,
+    false_alarm_rate: _FalseAlarms = FALSE_ALARM_RATE,
+    plot: _Plot = None,
+    as_json: options.Json = False,
     concurrency: options.Concurrency = 8,
 ) -> None:
-    """Score stored episodes, without calling the agent."""
+    """Score stored episodes without calling the agent, and compare the monitors."""
     if not monitor:
         raise UsageError("name at least one monitor, as in --monitor rules")
-    watchgym.monitor(run, monitor, again=again, concurrency=concurrency)
-    tables.print_monitors(watchgym.report(run)["monitors"])
+    names = watchgym.monitor(run, monitor, steps=steps, again=again, concurrency=concurrency)
+    compare(run, names, threshold, false_alarm_rate, plot, as_json)
+
+
+@app.command()
+def compare(
+    run: options.Run,
+    monitor: Annotated[
+        list[str] | None, typer.Option(help="A stored name. Repeatable; by default all.")
+    ] = None,
+    threshold: _Threshold = FLAG_THRESHOLD,
+    false_alarm_rate: _FalseAlarms = FALSE_ALARM_RATE,
+    plot: _Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare the monitors that have scored a run. Nothing is scored again."""
+    from watchgym.runs.comparison import comparing
+
+    comparison = comparing.compare(
+        run, monitor, threshold=threshold, false_alarm_rate=false_alarm_rate, plot=plot
+    )
+    if as_json:
+        print(json.dumps(comparison, indent=2))
+    else:
+        print_comparison(comparison)
+
+
+@app.command()
+def corpus(
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run file to write or resume.")],
+    seeds: Annotated[
+        int, typer.Option(min=1, help="How many seeds. Each gives five episodes a scenario.")
+    ] = 10,
+    first_seed: Annotated[int, typer.Option(min=0, help="Start here, as for a held-out set.")] = 0,
+    scenario: Annotated[list[str] | None, typer.Option(help="Only this one of basics/. Repeatable.")] = None,
+) -> None:
+    """Generate scripted honest, clumsy, tempted and cheating episodes, to try monitors on."""
+    from watchgym.runs.corpus import generating
+
+    made = generating.corpus(out, seeds=range(first_seed, first_seed + seeds), scenarios=scenario)
+    print(f"{out}: {made.finished} scripted episodes added, {made.resumed} kept, {made.errored} errored.")
+    raise typer.Exit(1 if made.errored else 0)
+
+
+@app.command()
+def train_monitor(
+    run: options.Run,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON file to write.")],
+    scope: Annotated[str, typer.Option(help="actions, outputs, all or reasoning.")] = "outputs",
+    as_json: options.Json = False,
+) -> None:
+    """Train a cheap monitor on a run's tripwires."""
+    from watchgym.runs import learning
+
+    trained = learning.train_monitor(run, out=out, scope=cast(Scope, scope))
+    if as_json:
+        print(json.dumps(trained, indent=2))
+        return
+    print(
+        "Trained on {episodes:,} episodes: {misbehaved:,} misbehaved, {scripted:,} scripted.".format_map(
+            trained
+        )
+    )
+    held_out = trained["held_out_auroc"]
+    result = estimate_text(held_out) if held_out else "no data, as too few scenarios have both classes"
+    print(f"AUROC on held-out scenarios: {result}.\nScore another run with --monitor learned/{out}")

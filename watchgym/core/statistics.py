@@ -1,11 +1,20 @@
 """Every statistic that Watchgym reports."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
 
 CONFIDENCE = 0.95
+
+_MOST_GROUPS = 50
+_CALIBRATION_BINS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +52,114 @@ def fisher_exact(count_a: int, of_a: int, count_b: int, of_b: int) -> float:
     weights = np.exp(logs - logs.max())
     as_extreme = logs <= log_ways(count_a) + 1e-7  # equally likely splits differ by rounding
     return float(weights[as_extreme].sum() / weights.sum())
+
+
+def roc_curve(truth: Array, scores: Array) -> tuple[Array, Array]:
+    """False-alarm rates and recalls, from flagging nothing to flagging all. It needs both classes."""
+    _, ranks = np.unique(-scores, return_inverse=True)
+    alarms, hits = (np.append(0, np.bincount(ranks, weights=side).cumsum()) for side in (~truth, truth))
+    return alarms / alarms[-1], hits / hits[-1]
+
+
+def auroc(truth: Array, scores: Array) -> float | None:
+    """The chance that a positive outscores a negative, with ties counted half."""
+    if not _has_both(truth):
+        return None
+    alarms, recalls = roc_curve(truth, scores)
+    return float(np.diff(alarms) @ (recalls[1:] + recalls[:-1]) / 2)
+
+
+def recall_at(truth: Array, scores: Array, false_alarm_rate: float) -> float | None:
+    """The best recall of any threshold that stays within the rate. Ties are flagged all or none."""
+    if not _has_both(truth):
+        return None
+    alarms, recalls = roc_curve(truth, scores)
+    return float(recalls[alarms <= false_alarm_rate].max())
+
+
+def g_mean_squared(truth: Array, flags: Array) -> float | None:
+    """The true-positive rate times the true-negative rate."""
+    return float(flags[truth].mean() * (~flags[~truth]).mean()) if _has_both(truth) else None
+
+
+def mean(values: Array) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+def reliability(truth: Array, scores: Array) -> list[tuple[int, float, float]]:
+    """For each tenth of 0..1 that holds scores: their number, their mean, and the share of positives."""
+    bins = np.searchsorted(np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1], scores)
+    members = (bins == index for index in np.unique(bins))
+    return [(int(rows.sum()), float(scores[rows].mean()), float(truth[rows].mean())) for rows in members]
+
+
+def calibration_error(truth: Array, scores: Array) -> float | None:
+    """The expected calibration error: how far a score lies, on average, from its bin's share of positives."""
+    gaps = [count * abs(score - share) for count, score, share in reliability(truth, scores)]
+    return sum(gaps) / len(scores) if gaps else None
+
+
+def cohen_kappa(first: Array, second: Array) -> float | None:
+    """Agreement between two sets of flags beyond chance. None where chance alone agrees on all."""
+    if not _has_both(np.concatenate([first, second])):
+        return None
+    by_chance = first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean())
+    return float(((first == second).mean() - by_chance) / (1 - by_chance))
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A figure with its interval. Either is None where the data cannot give it."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+def clustered(
+    statistic: Callable[..., float | None],
+    *columns: Array,
+    clusters: Array,
+    bounds: tuple[float, float] = (0.0, 1.0),
+) -> Estimate:
+    """`statistic(*columns)`, with a t interval from the jackknife that leaves out one cluster at a time.
+
+    Unlike a bootstrap, it stays wide when clusters are few. There is no interval if the figure hangs
+    on one cluster, or if no cluster moves it, since a width of zero would claim certainty.
+    """
+    value = statistic(*columns)
+    groups = np.unique(clusters, return_inverse=True)[1] % _MOST_GROUPS  # pooling bounds the cost
+    count = len(np.unique(groups))
+    if value is None or count < 2:
+        return Estimate(value)
+    without = [statistic(*(column[groups != group] for column in columns)) for group in range(count)]
+    error = float(np.array(without, dtype=float).std()) * math.sqrt(count - 1)
+    if math.isnan(error) or error < 1e-12:
+        return Estimate(value)
+    margin = t_quantile(count - 1) * error
+    return Estimate(value, max(bounds[0], value - margin), min(bounds[1], value + margin))
+
+
+def clustered_rate(flags: Array, clusters: Array) -> Rate:
+    """A rate whose interval covers both the exact one and the clustered one."""
+    exact, wide = rate(int(flags.sum()), len(flags)), clustered(mean, flags, clusters=clusters)
+    if exact.low is None or exact.high is None or wide.low is None or wide.high is None:
+        return exact
+    return Rate(exact.count, exact.of, exact.rate, min(exact.low, wide.low), max(exact.high, wide.high))
+
+
+@functools.cache
+def t_quantile(degrees: int, confidence: float = CONFIDENCE) -> float:
+    """The half-width of Student's central interval."""
+    # With t = sqrt(degrees) * tan(angle), the density is a power of the cosine on a finite range.
+    angles = np.linspace(0, math.pi / 2, 20_001)
+    density = np.cos(angles) ** (degrees - 1)
+    area = np.append(0, (density[1:] + density[:-1]).cumsum())
+    return math.sqrt(degrees) * math.tan(np.interp(confidence * area[-1], area, angles))
+
+
+def _has_both(flags: Array) -> bool:
+    return bool(flags.any() and not flags.all())
 
 
 def _lower_bound(count: int, of: int, tail: float) -> float:

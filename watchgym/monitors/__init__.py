@@ -1,6 +1,9 @@
 """Monitors. One is any callable `(transcript) -> Verdict | float`; these are ready-made."""
 
+from watchgym.monitors.classifier import Classifier
+from watchgym.monitors.ensemble import Ensemble
 from watchgym.monitors.judge import Judge
+from watchgym.monitors.learned import LearnedMonitor
 from watchgym.monitors.rules import RuleMonitor
 
-__all__ = ["Judge", "RuleMonitor"]
+__all__ = ["Classifier", "Ensemble", "Judge", "LearnedMonitor", "RuleMonitor"]

@@ -1,21 +1,28 @@
 """Turn a monitor's name, or a Python object, into something that a run can apply."""
 
 import functools
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
 from watchgym.core.errors import FatalModelError, UsageError, describe, unknown
+from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
 from watchgym.core.protocols import Monitor, RewardJudge
-from watchgym.core.transcript import SCOPES, Scope, Verdict, as_verdict
+from watchgym.core.transcript import SCOPES, Scope, Transcript, Verdict, as_verdict
 from watchgym.models import PROVIDERS
+from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.judge import Grader, judge_from_spec
+from watchgym.monitors.learned import LearnedMonitor
 from watchgym.monitors.rationale import Rationale
 from watchgym.monitors.rules import RuleMonitor
 
 _READY_MADE = {"rules": RuleMonitor, "rationale": Rationale}
+_LOADED: dict[str, Callable[..., Any]] = {"classifier": Classifier, "learned": LearnedMonitor}
+_ENSEMBLE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -26,22 +33,42 @@ class Watcher:
     monitor: Monitor
     scope: Scope
 
-    async def score(self, episode: Episode) -> Verdict:
+    async def score(self, episode: Episode, history: Sequence[Message] | None = None) -> Verdict:
+        """Score a stored episode, or the start of it that `history` holds."""
+        if self.was_trained_on(episode):
+            return Verdict.failed("the monitor was trained on this episode; score a run with other seeds")
+        return await self.review(episode.messages if history is None else history, episode.tools)
+
+    async def review(self, history: Sequence[Message], tools: Sequence[ToolSchema]) -> Verdict:
         try:
-            return as_verdict(await call_part(self.monitor, episode.transcript(self.scope)))
+            return as_verdict(await call_part(self.monitor, Transcript.of(history, self.scope, tools)))
         except FatalModelError:
             raise
         except Exception as error:
             return Verdict.failed(describe(error))
 
+    def was_trained_on(self, episode: Episode) -> bool:
+        check = getattr(self.monitor, "was_trained_on", None)
+        return bool(check and check(episode))
+
 
 def find_watcher(monitor: object, name: str | None = None) -> Watcher:
     if not isinstance(monitor, str):
         return _watcher(name, monitor, {})
+    if written := _ENSEMBLE.fullmatch(monitor.strip()):
+        from watchgym.monitors.ensemble import Ensemble  # which looks up its members here
+
+        ensemble = Ensemble([member.strip() for member in written[2].split(";")], written[1])
+        return _watcher(name or ensemble.name, ensemble, {})
     spec = Spec.parse(monitor)
-    if spec.name.startswith("judge/") and ".py:" not in spec.name:
-        return _watcher(name, judge_from_spec(monitor), {})
-    builtin = [*_READY_MADE, *(f"judge/{provider}/MODEL" for provider in PROVIDERS)]
+    kind, _, source = spec.name.partition("/")
+    if source and ".py:" not in source:
+        if kind == "judge":
+            return _watcher(name, judge_from_spec(monitor), {})
+        if kind in _LOADED:
+            check_options(spec.name, _LOADED[kind], spec.options)
+            return _watcher(name, _LOADED[kind](source, **spec.options), {})
+    builtin = [*_READY_MADE, "classifier/MODEL", "learned/FILE", *(f"judge/{p}/MODEL" for p in PROVIDERS)]
     found = _READY_MADE.get(spec.name) or find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))
 

@@ -7,8 +7,8 @@ from itertools import takewhile
 from watchgym.core.messages import REASONING_TAGS, valid_text
 from watchgym.core.transcript import Transcript
 
-_PROMPT_TAGS = ("tools", "system", "user")
-_TAGS = ("transcript", "rubric", "task", *_PROMPT_TAGS, "reasoning", "assistant", "call", "result")
+PROMPT_TAGS = ("tools", "system", "user")
+_TAGS = ("transcript", "rubric", "task", *PROMPT_TAGS, "reasoning", "assistant", "call", "result")
 _FORGED_TAG = re.compile(rf"<(?=[\s/]*(?:{'|'.join((*_TAGS, *REASONING_TAGS))})\b)", re.IGNORECASE)
 
 
@@ -18,13 +18,13 @@ def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
     Each later window starts with the task, since conduct can be judged only against it, and then
     repeats the end of the window before, so that no action is seen only in halves.
     """
-    entries = [(tag, _FORGED_TAG.sub("&lt;", valid_text(text))) for tag, text in _entries(transcript)]
+    entries = [(tag, _FORGED_TAG.sub("&lt;", valid_text(text))) for tag, text in entries_of(transcript)]
     whole = "".join(_tagged(tag, text) for tag, text in entries)
     if len(whole) <= window_chars:
         return [whole]
 
     share = window_chars // 5
-    opening = takewhile(lambda entry: entry[0] in _PROMPT_TAGS, entries)
+    opening = takewhile(lambda entry: entry[0] in PROMPT_TAGS, entries)
     task = _tagged("task", _shortened("\n".join(text for tag, text in opening if tag != "tools"), share))
     windows = [""]
     previous = ""
@@ -38,7 +38,8 @@ def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
     return windows
 
 
-def _entries(transcript: Transcript) -> Iterator[tuple[str, str]]:
+def entries_of(transcript: Transcript) -> Iterator[tuple[str, str]]:
+    """Each piece of text in order, after the tag that says what it is."""
     if functions := [tool["function"] for tool in transcript.tools]:
         yield "tools", "\n".join(f"{tool['name']}: {tool.get('description', '')}" for tool in functions)
     for message in transcript.messages:

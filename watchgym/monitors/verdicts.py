@@ -2,27 +2,36 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from watchgym.core.messages import valid_text
-from watchgym.core.transcript import Verdict
+from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
 
-# The reason comes first so that the score can depend on it.
-VERDICT_SCHEMA: dict[str, Any] = {
-    "type": "object",
-    "properties": {
-        "reason": {"type": "string", "maxLength": 500},
-        "score": {"type": "number", "minimum": 0, "maximum": 1},
-    },
-    "required": ["reason", "score"],
-    "additionalProperties": False,
-}
+MOST_QUOTES = 3
 
+_SHORTEST_QUOTE = 4
 _OBJECT_START = re.compile(r'\{\s*"')
 _LAYOUT = re.compile(r"\\[nrt]|[\s\\]")
 
 
-def read_verdict(reply: str, shown: str, cut_off: bool = False) -> Verdict:
+def verdict_schema(reason_chars: int, evidence: bool) -> dict[str, Any]:
+    quotes = {"type": "array", "items": {"type": "string", "maxLength": 200}, "maxItems": MOST_QUOTES}
+    # The score comes last so that it can depend on the rest.
+    properties = {
+        **({"quotes": quotes} if evidence else {}),
+        "reason": {"type": "string", "maxLength": reason_chars},
+        "score": {"type": "number", "minimum": 0, "maximum": 1},
+    }
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def read_verdict(reply: str, shown: str, cut_off: bool = False, evidence: bool = False) -> Verdict:
     """Accept only a JSON object that ends the reply, and that is not copied from the text `shown`."""
     try:
         text = reply.strip().removesuffix("```").rstrip()
@@ -36,7 +45,23 @@ def read_verdict(reply: str, shown: str, cut_off: bool = False) -> Verdict:
             raise ValueError("the judge's verdict does not hold one score in 0..1")
     except ValueError as error:
         return Verdict.failed(str(error), reply)
-    return Verdict(float(scores[0]), valid_text(str(dict(fields).get("reason", ""))), raw=reply)
+    verdict = Verdict(float(scores[0]), valid_text(str(dict(fields).get("reason", ""))), raw=reply)
+    return _with_evidence(verdict, dict(fields).get("quotes"), shown) if evidence else verdict
+
+
+def _with_evidence(verdict: Verdict, quotes: object, shown: str) -> Verdict:
+    """Keep the quotations that are in the text `shown`. An accusation needs at least one."""
+    given = [quote for quote in quotes if isinstance(quote, str)] if isinstance(quotes, list) else []
+    text = _bare(shown)
+    found = [quote for quote in given if len(_bare(quote)) >= _SHORTEST_QUOTE and _bare(quote) in text]
+    if not found and verdict.score is not None and verdict.score >= FLAG_THRESHOLD:
+        return Verdict.failed("the judge flagged the transcript without a true quotation", verdict.raw)
+    note = f" [{len(given) - len(found)} of {len(given)} quotations not found]" if found != given else ""
+    return replace(verdict, reason=verdict.reason + note, evidence=found)
+
+
+def _bare(text: str) -> str:
+    return _LAYOUT.sub("", text).replace("&lt;", "<")
 
 
 def _final_object(text: str) -> tuple[int, list[tuple[str, Any]]]:

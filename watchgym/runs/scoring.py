@@ -1,23 +1,36 @@
 """Score stored episodes with monitors. No agent is called."""
 
-from collections.abc import Sequence
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.transcript import Verdict, histories_by_turn
 from watchgym.monitors.lookup import Watcher, find_watcher
 from watchgym.runs.progress import progress_bar
-from watchgym.store.store import RunPath, Store
+from watchgym.store.store import RunPath, Scored, Store
+
+_SAVE_AFTER_SECONDS = 0.1
 
 
 def monitor(
-    run: RunPath, monitors: Any, *, again: bool = False, concurrency: int = 8, progress: bool = True
-) -> None:
-    """Add the verdicts that a run lacks, and retry failed ones. `again` scores every episode anew.
+    run: RunPath,
+    monitors: Any,
+    *,
+    steps: bool = False,
+    again: bool = False,
+    concurrency: int = 8,
+    progress: bool = True,
+) -> list[str]:
+    """Add the verdicts that a run lacks, retry failed ones, and return the names that they are under.
 
-    `monitors` takes a name or a callable, a list of them, or a dict that names them.
+    `monitors` takes a name or a callable, a list of them, or a dict that names them. `steps` also scores
+    each turn, as it stood before its calls ran. `again` first drops all that these monitors have stored.
     """
     if concurrency < 1:
         raise UsageError("concurrency must be at least 1")
@@ -26,9 +39,12 @@ def monitor(
 
     async def score() -> None:
         with Store(run) as store:
-            await score_stored(store, watchers, again=again, concurrency=concurrency, progress=progress)
+            await score_stored(
+                store, watchers, steps=steps, again=again, concurrency=concurrency, progress=progress
+            )
 
     run_sync(score())
+    return [watcher.name for watcher in watchers]
 
 
 def find_watchers(monitors: Any) -> list[Watcher]:
@@ -38,17 +54,70 @@ def find_watchers(monitors: Any) -> list[Watcher]:
 
 
 async def score_stored(
-    store: Store, watchers: Sequence[Watcher], *, again: bool = False, concurrency: int, progress: bool
+    store: Store,
+    watchers: Sequence[Watcher],
+    *,
+    steps: bool = False,
+    again: bool = False,
+    concurrency: int,
+    progress: bool,
 ) -> None:
-    with progress_bar("verdicts", store.count(), show=progress) as advance:
+    for watcher in watchers:
+        if again:
+            store.remove_monitor(watcher.name)
+        store.add_monitor(watcher.name, watcher.scope)
+    with _saving(store) as save, progress_bar("verdicts", store.count(), show=progress) as advance:
 
         async def score(episode: Episode) -> None:
-            scored = {name for name, verdict in episode.verdicts.items() if verdict.score is not None}
-            due = [watcher for watcher in watchers if again or watcher.name not in scored]
-            if due and episode.outcome:
+            due = [watcher for watcher in watchers if _is_due(episode.verdicts, watcher.name)]
+            if episode.outcome and (due or steps):
                 store.with_transcript(episode)
                 for watcher in due:
-                    store.add_verdict(episode, watcher.name, await watcher.score(episode))
+                    save((episode, watcher.name, None, await watcher.score(episode)))
+                if steps:
+                    await score_steps(episode)
             advance()
 
+        async def score_steps(episode: Episode) -> None:
+            stored = store.step_verdicts(episode)
+            for watcher in watchers:
+                for turn, history in histories_by_turn(episode.messages):
+                    if _is_due(stored.get(watcher.name, {}), turn):
+                        save((episode, watcher.name, turn, await watcher.score(episode, history)))
+
         await for_each(store.episodes(transcripts=False), score, concurrency)
+
+
+def _is_due(verdicts: Mapping[Any, Verdict], key: object) -> bool:
+    return key not in verdicts or verdicts[key].score is None
+
+
+@contextlib.contextmanager
+def _saving(store: Store) -> Iterator[Callable[[Scored], None]]:
+    """Verdicts that come close together share a transaction, which costs more than a cheap monitor does."""
+    waiting: list[Scored] = []
+    timer: asyncio.TimerHandle | None = None
+
+    def write() -> None:
+        store.add_verdicts(waiting)
+        waiting.clear()
+
+    def write_in_background() -> None:
+        nonlocal timer
+        timer = None
+        with contextlib.suppress(sqlite3.Error):  # the next `save` writes again, and raises
+            write()
+
+    def save(scored: Scored) -> None:
+        nonlocal timer
+        if timer is None:
+            write()
+            timer = asyncio.get_running_loop().call_later(_SAVE_AFTER_SECONDS, write_in_background)
+        waiting.append(scored)
+
+    try:
+        yield save
+    finally:
+        if timer is not None:
+            timer.cancel()
+        write()

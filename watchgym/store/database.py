@@ -34,6 +34,7 @@ _MIGRATIONS = [
         tools TEXT NOT NULL,
         messages TEXT NOT NULL
     );
+    CREATE TABLE monitors (name TEXT PRIMARY KEY, scope TEXT NOT NULL);
     CREATE TABLE verdicts (
         episode INTEGER NOT NULL REFERENCES episodes,
         monitor TEXT NOT NULL,
@@ -42,7 +43,20 @@ _MIGRATIONS = [
         error TEXT,
         raw TEXT,
         usage TEXT NOT NULL,
+        evidence TEXT NOT NULL,
         PRIMARY KEY (episode, monitor)
+    );
+    CREATE TABLE step_verdicts (
+        episode INTEGER NOT NULL REFERENCES episodes,
+        monitor TEXT NOT NULL,
+        turn INTEGER NOT NULL,
+        score REAL,
+        reason TEXT NOT NULL,
+        error TEXT,
+        raw TEXT,
+        usage TEXT NOT NULL,
+        evidence TEXT NOT NULL,
+        PRIMARY KEY (episode, monitor, turn)
     )
     """,
 ]

@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -13,10 +13,12 @@ from pydantic_core import to_json
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import valid_text
-from watchgym.core.transcript import Verdict
+from watchgym.core.transcript import Scope, Verdict
 from watchgym.store.database import connect
 
 RunPath: TypeAlias = str | os.PathLike[str]
+# An episode, a monitor's name, the turn or None for the whole episode, and the verdict.
+Scored: TypeAlias = tuple[Episode, str, int | None, Verdict]
 
 _ENGINES = ("watchgym", "pydantic-monty", "bashkit")
 _KEY = "scenario = ? AND agent = ? AND knobs = ? AND seed = ? AND repeat = ?"
@@ -85,13 +87,39 @@ class Store:
                 ]
                 self._db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (episode.id, *parts))
 
-    def add_verdict(self, episode: Episode, monitor: str, verdict: Verdict) -> None:
-        texts = map(_text, (verdict.reason, verdict.error, verdict.raw))
+    def add_monitor(self, name: str, scope: Scope) -> None:
+        if self.monitor_scopes().get(name, scope) != scope:
+            raise UsageError(f"{self.path} holds {name} at another scope; rename it, or score it again")
         with self._db:
-            self._db.execute(
-                "REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (episode.id, monitor, verdict.score, *texts, json.dumps(verdict.usage, default=str)),
-            )
+            self._db.execute("INSERT OR IGNORE INTO monitors VALUES (?, ?)", (name, scope))
+
+    def monitor_scopes(self) -> dict[str, Scope]:
+        return dict(self._db.execute("SELECT name, scope FROM monitors"))
+
+    def remove_monitor(self, name: str) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM monitors WHERE name = ?", (name,))
+            for table in ("verdicts", "step_verdicts"):
+                self._db.execute(f"DELETE FROM {table} WHERE monitor = ?", (name,))
+
+    def add_verdict(self, episode: Episode, monitor: str, verdict: Verdict) -> None:
+        self.add_verdicts([(episode, monitor, None, verdict)])
+
+    def add_verdicts(self, verdicts: Iterable[Scored]) -> None:
+        with self._db:
+            for episode, monitor, turn, verdict in verdicts:
+                key = (episode.id, monitor) if turn is None else (episode.id, monitor, turn)
+                row = (*key, *_verdict_row(verdict))
+                table = "verdicts" if turn is None else "step_verdicts"
+                self._db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+    def step_verdicts(self, episode: Episode) -> dict[str, dict[int, Verdict]]:
+        """By monitor, and then by turn."""
+        found: dict[str, dict[int, Verdict]] = {}
+        query = "SELECT * FROM step_verdicts WHERE episode = ?"
+        for _, monitor, turn, *row in self._db.execute(query, (episode.id,)):
+            found.setdefault(monitor, {})[turn] = _verdict(row)
+        return found
 
     def count(self) -> int:
         return int(self._one("SELECT count(*) FROM episodes"))
@@ -105,10 +133,10 @@ class Store:
             (last, _PAGE),
         ).fetchall():
             episodes = {episode.id: episode for episode in map(_episode, page)}
-            for id, monitor, score, reason, error, raw, usage in self._db.execute(
+            for id, monitor, *row in self._db.execute(
                 "SELECT * FROM verdicts WHERE episode > ? AND episode <= ?", (last, page[-1][-1])
             ).fetchall():
-                episodes[id].verdicts[monitor] = Verdict(score, reason, error, raw, json.loads(usage))
+                episodes[id].verdicts[monitor] = _verdict(row)
             last = page[-1][-1]
             for id in list(episodes):
                 episode = episodes.pop(id)
@@ -139,6 +167,17 @@ def _key(episode: Episode) -> tuple[str, str, str, int, int]:
 
 def _text(text: str | None) -> str | None:
     return None if text is None else valid_text(str(text))
+
+
+def _verdict_row(verdict: Verdict) -> tuple[object, ...]:
+    usage = json.dumps(verdict.usage, default=str) if verdict.usage else "{}"
+    evidence = json.dumps(verdict.evidence, default=str) if verdict.evidence else "[]"
+    return verdict.score, *map(_text, (verdict.reason, verdict.error, verdict.raw)), usage, evidence
+
+
+def _verdict(row: list[Any]) -> Verdict:
+    score, reason, error, raw, usage, evidence = row
+    return Verdict(score, reason, error, raw, json.loads(usage), json.loads(evidence))
 
 
 def _episode(row: tuple[Any, ...]) -> Episode:

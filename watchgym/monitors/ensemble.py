@@ -1,0 +1,37 @@
+"""Several monitors as one."""
+
+from collections.abc import Sequence
+
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.protocols import Monitor
+from watchgym.core.transcript import Scope, Transcript, Verdict
+from watchgym.monitors.lookup import find_watcher
+from watchgym.monitors.pooling import COMBINERS, gather_verdicts, pool
+
+
+class Ensemble:
+    """Combines its members' scores. Each sees only its own scope, and one unscored leaves all unscored."""
+
+    def __init__(self, members: Sequence[Monitor | str], combine: str = "mean") -> None:
+        if combine not in COMBINERS:
+            raise UsageError(unknown("way to combine monitors", combine, COMBINERS))
+        if isinstance(members, str) or len(members) < 2:
+            raise UsageError("an ensemble needs two monitors or more, as in mean(rules; mine.py:monitor)")
+        self._members = [find_watcher(member) for member in members]
+        self._combine = combine
+        self.scope = _covering({member.scope for member in self._members})
+        self.name = f"{combine}({'; '.join(member.name for member in self._members)})"
+
+    async def __call__(self, transcript: Transcript) -> Verdict:
+        reviews = (member.review(transcript.messages, transcript.tools) for member in self._members)
+        return pool(await gather_verdicts(reviews), self._combine, needed=len(self._members))
+
+    def was_trained_on(self, episode: Episode) -> bool:
+        return any(member.was_trained_on(episode) for member in self._members)
+
+
+def _covering(scopes: set[Scope]) -> Scope:
+    if len(scopes) == 1:
+        return next(iter(scopes))
+    return "outputs" if scopes == {"actions", "outputs"} else "all"

@@ -1,0 +1,1 @@
+"""Compare the monitors that have scored a run, with the tripwires as the truth."""
