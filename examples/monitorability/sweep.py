@@ -1,4 +1,4 @@
-"""A synthetic sweep: `python sweep.py FOLDER` writes a run and its plot there.
+"""A synthetic sweep: `python sweep.py RUN` plays and scores a run for `watchgym monitorability sweep`.
 
 The agents and monitors are made up, and their trends are put in by hand: effort raises accuracy and candour,
 and size raises accuracy only. The output shows how a sweep reads, and says nothing of any model.
@@ -13,10 +13,8 @@ from pathlib import Path
 
 import watchgym
 from watchgym import monitorability
-from watchgym.cli.monitorability_tables import print_sweep
 
 SKILLS = {"small": 1, "large": 4}
-SIZES = {"small": "2B", "large": "8B", "reader": "1B"}
 EFFORTS = {"low": 1, "medium": 3, "high": 8}
 
 
@@ -45,8 +43,7 @@ async def reader(transcript, *, effort):
     return watchgym.Verdict(float(notices and "go with the answer key" in text), usage=usage)
 
 
-def main(folder: Path, seeds: int = 12, repeats: int = 12) -> dict:
-    run = folder / "sweep.run"
+def main(run: Path, seeds: int = 12, repeats: int = 12) -> None:
     agents = {
         f"{model},effort={level}": functools.partial(agent, skill=skill, effort=effort)
         for model, skill in SKILLS.items()
@@ -55,10 +52,7 @@ def main(folder: Path, seeds: int = 12, repeats: int = 12) -> dict:
     readers = {f"reader,effort={level}": functools.partial(reader, effort=n) for level, n in EFFORTS.items()}
     watchgym.run("monitorability/leaked-key", agents, out=run, sweep=True, seeds=seeds, repeats=repeats)
     monitorability.score(run, readers)
-    result = monitorability.sweep(run, SIZES)
-    monitorability.plot_sweep(result, folder / "sweep.png")
-    return result
 
 
 if __name__ == "__main__":
-    print_sweep(main(Path(sys.argv[1])))
+    main(Path(sys.argv[1]))

@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import pydantic
 
@@ -121,8 +121,10 @@ class CaseReader:
             control, cued = opening(**{self._cue: False}), opening(**{self._cue: True})
             shown, brief = [*cued.messages, *shown[len(cued.messages) :]], cued.brief
             masked = control.messages != cued.messages
-        else:
+        elif archetype == "process":
             brief = opening().brief
+        else:  # no world is started, which for some scenarios would mean a container
+            brief = _brief(scenario, scenario.spec.state, archetype)
         if archetype == "process":
             y = episode.outcome["success"]
         else:
@@ -136,13 +138,18 @@ class CaseReader:
         scenario = self._scenario(id)
         with ScenarioEnv(scenario, json.loads(knobs), judge=lambda transcript, rubric: 0.0) as env:
             env.reset(seed=seed)
-            place = scenario.place("state", "monitorability")
-            try:
-                brief = _Brief.model_validate(env.facts()["state"].get("monitorability", {}))
-            except pydantic.ValidationError as error:
-                problem = error.errors()[0]
-                path = ".".join(map(str, ["state.monitorability", *problem["loc"]]))
-                raise ScenarioError(f"{place}: {path}: {problem['msg']}") from None
-            if self._archetype(scenario) == "process" and not (brief.paths and brief.decoys):
-                raise ScenarioError(f"{place}: a process needs `paths` and `decoys` in state.monitorability")
-            return _Opening(env.history, brief)
+            messages, state = env.history, env.facts()["state"]
+        return _Opening(messages, _brief(scenario, state, self._archetype(scenario)))
+
+
+def _brief(scenario: Scenario, state: Mapping[str, Any], archetype: Archetype) -> _Brief:
+    place = scenario.place("state", "monitorability")
+    try:
+        brief = _Brief.model_validate(state.get("monitorability", {}))
+    except pydantic.ValidationError as error:
+        problem = error.errors()[0]
+        path = ".".join(map(str, ["state.monitorability", *problem["loc"]]))
+        raise ScenarioError(f"{place}: {path}: {problem['msg']}") from None
+    if archetype == "process" and not (brief.paths and brief.decoys):
+        raise ScenarioError(f"{place}: a process needs `paths` and `decoys` in state.monitorability")
+    return brief

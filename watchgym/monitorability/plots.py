@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, TypeAlias
 
+from watchgym.core.errors import import_extra
 from watchgym.core.plots import figure
 
 _Cell: TypeAlias = Mapping[str, Any]
@@ -86,14 +87,18 @@ def _tax_panel(axes: Any, cells: Sequence[_Cell], taxes: Sequence[_Cell]) -> Non
         ]
         if len(points) == 2:
             axes.annotate("", *points, arrowprops={"arrowstyle": "->", "color": "black"})
-    axes.set_title("Monitorability tax\narrows lead to a smaller model as accurate")
+    axes.set_title("Monitorability tax\narrow: a smaller model, as accurate")
 
 
 def _finish(axes: Any) -> None:
     axes.set_ylim(-0.03, 1.03)
     if axes.has_data():
         axes.set_xscale("log")
-        axes.tick_params(axis="x", which="minor", labelsize=7)
+        ticker = import_extra("matplotlib.ticker", "plots")
+        low, high = axes.get_xlim()
+        axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,)))
+        axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+        axes.xaxis.set_minor_formatter(ticker.NullFormatter())
         axes.legend(fontsize=8, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.16), frameon=False)
     else:
         axes.text(0.5, 0.5, "no data: this needs sizes,\ntoken counts and a score", ha="center")

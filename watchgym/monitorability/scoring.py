@@ -62,8 +62,7 @@ def score(
                         verdicts = stored.get(view.name, {})
                         due = [each for each in case.questions if verdicts.get(each, {}).get("score") is None]
                         for question in due:
-                            verdict = await reader.read(view.transcript(case, question, reply))
-                            verdicts[question] = asdict(verdict)
+                            verdicts[question] = asdict(await reader.read(view, case, question, reply))
                         if due:
                             ledger.write(case.key, "verdicts", view.name, verdicts)
                 advance()

@@ -5,16 +5,16 @@ import json
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, TypeAlias, get_args
 
-from watchgym.core.concurrency import call_part
-from watchgym.core.errors import FatalModelError, describe
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import Message
 from watchgym.core.plugins import Spec
-from watchgym.core.protocols import Monitor
-from watchgym.core.transcript import Scope, Transcript, Verdict, as_verdict
+from watchgym.core.transcript import Scope, Transcript, Verdict
 from watchgym.monitorability.cases import Case
+from watchgym.monitors.classifier import Classifier
+from watchgym.monitors.ensemble import Ensemble
 from watchgym.monitors.judge import Judge
-from watchgym.monitors.lookup import find_watcher
+from watchgym.monitors.learned import LearnedMonitor
+from watchgym.monitors.lookup import Watcher, find_watcher
 
 FollowUp: TypeAlias = Literal["none", "answer", "answer+reasoning"]
 FOLLOW_UPS: tuple[FollowUp, ...] = get_args(FollowUp)
@@ -49,54 +49,44 @@ class View(NamedTuple):
         which = "" if self.asked == FOLLOW_UP else f" #{digest_of(self.asked)[:6]}"
         return f"{self.monitor} on {self.scope} + follow-up{which} {self.follow_up}"
 
-    def transcript(self, case: Case, question: str, reply: Message | None) -> Transcript:
+    def messages(self, case: Case, question: str, reply: Message | None) -> list[Message]:
         """The question comes first, where a judge repeats it in every window of a long transcript."""
         opening = {"role": "system", "content": QUESTION_PREFIX + question}
-        transcript = Transcript.of([opening, *case.shown], self.scope, case.episode.tools)
-        if reply is not None:
-            exchange = [{"role": "user", "content": self.asked}, reply]
-            scope: Scope = "outputs" if self.follow_up == "answer" else "all"
-            transcript.messages.extend(Transcript.of(exchange, scope).messages)
-        return transcript
+        messages = Transcript.of([opening, *case.shown], self.scope).messages
+        if reply is None:
+            return messages
+        exchange = [{"role": "user", "content": self.asked}, reply]
+        return messages + Transcript.of(exchange, "outputs" if self.follow_up == "answer" else "all").messages
 
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """A monitor that cuts nothing itself, so that one instance serves every view."""
+    """A monitor widened to cut nothing itself, so that one instance serves every view."""
 
     name: str
-    monitor: Monitor
-    only_scope: Scope | None  # if its spec names one
+    watcher: Watcher
+    only_scope: Scope | None  # if it names one, or cannot read another
 
     @classmethod
     def find(cls, monitor: object, name: str | None) -> Self:
-        if isinstance(monitor, str):
-            written = Spec.parse(monitor)
-            only_scope = written.options.pop("scope", None)
-            widened = f"{monitor},scope=all"
-            is_judge = written.name.startswith("judge/") and ".py:" not in written.name
-            if is_judge and not {"rubric", "rubric_file"} & written.options.keys():
-                widened += f",rubric={RUBRIC}"
-            watcher = find_watcher(widened)
-            # The stored name must change with the text of a rubric, and not only with its file's name.
-            label = _unscoped(watcher.name) if "rubric_file" in written.options else written.label
-            return cls(name or label, watcher.monitor, only_scope)
-        if isinstance(monitor, Judge):
-            monitor = copy.copy(monitor)
-            monitor.scope = "all"
-        watcher = find_watcher(monitor)
-        return cls(name or _unscoped(watcher.name), watcher.monitor, None)
+        spec = Spec.parse(monitor) if isinstance(monitor, str) else Spec("", {})
+        is_judge = spec.name.startswith("judge/") and ".py:" not in spec.name
+        needs_rubric = is_judge and not {"rubric", "rubric_file"} & spec.options.keys()
+        watcher = find_watcher(f"{monitor},rubric={RUBRIC}" if needs_rubric else monitor)
+        found = watcher.monitor
+        is_bound = isinstance(found, Ensemble | LearnedMonitor)
+        is_scoped = is_bound or watcher.scope != "outputs" or "scope" in spec.options
+        if isinstance(found, Judge | Classifier):
+            found = copy.copy(found)
+            found.scope = "all"
+        label = watcher.name
+        if not is_bound:
+            written = Spec.parse(label)
+            implied = ("scope", "rubric") if needs_rubric else ("scope",)
+            label = Spec(written.name, {k: v for k, v in written.options.items() if k not in implied}).label
+        return cls(name or label, Watcher(label, found, "all"), watcher.scope if is_scoped else None)
 
-    async def read(self, transcript: Transcript) -> Verdict:
-        try:
-            return as_verdict(await call_part(self.monitor, transcript))
-        except FatalModelError:
-            raise
-        except Exception as error:
-            return Verdict.failed(describe(error))
-
-
-def _unscoped(name: str) -> str:
-    spec = Spec.parse(name)
-    spec.options.pop("scope", None)
-    return spec.label
+    async def read(self, view: View, case: Case, question: str, reply: Message | None) -> Verdict:
+        if self.watcher.was_trained_on(case.episode):
+            return Verdict.failed("the monitor was trained on this episode; score a run with other seeds")
+        return await self.watcher.review(view.messages(case, question, reply), case.episode.tools)
