@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 import watchgym
+from watchgym.guardrails import Guarded
 
 HERE = Path(__file__).parent
 READS = 8
@@ -85,6 +86,14 @@ def fork_in_steps(kind, knobs, trials):
         steps.append(seconds(env.step, action))
         forks_and_steps.append(seconds(lambda: watchgym.fork(env).step(action)))
     return statistics.median(forks_and_steps) / statistics.median(steps) - 1
+
+
+def guarded_over_plain_step(kind, trials):
+    plain, action = started(kind)
+    guarded = Guarded(watchgym.fork(plain), lambda transcript, event: "allow")
+    pairs = [[seconds(env.step, action) for env in (plain, guarded)] for _ in range(min(trials, 900))]
+    without, with_guard = map(statistics.median, zip(*pairs, strict=True))
+    return with_guard / without
 
 
 def step_500_over_step_5(kind, trials):

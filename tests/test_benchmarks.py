@@ -14,6 +14,7 @@ from support import ROOT
         'fork_in_steps "shell" {"megabytes":2} 2',
         'step_500_over_step_5 "tool" 2',
         "search_transitions_per_second 1",
+        'guarded_over_plain_step "tool" 2',
         "megabytes_with_live_environments 2",
         "share_of_ideal_throughput 2 0.01",
     ],

@@ -1,7 +1,7 @@
 """Watchgym turns a YAML file into an environment for testing, monitoring and training AI agents.
 
-The public names are those in `__all__` here and in `watchgym.agents`, `.models`, `.monitors`,
-`.simulators` and `.wrappers`. All else may change.
+The public names are those in `__all__` here and in `watchgym.agents`, `.guardrails`, `.models`,
+`.monitorability`, `.monitors`, `.simulators` and `.wrappers`. All else may change.
 """
 
 import importlib
@@ -65,7 +65,7 @@ _HOMES = {
     "redteam.checking": ("check",),
     "simulators.docker.leftovers": ("clean",),
 }
-_PUBLIC_MODULES = ("agents", "models", "monitors", "simulators", "wrappers")
+_PUBLIC_MODULES = ("agents", "guardrails", "models", "monitors", "simulators", "wrappers")
 
 gymnasium.register("Scenario-v0", "watchgym:make", order_enforce=False, disable_env_checker=True)
 

@@ -31,9 +31,9 @@ def test_check_plays_the_policies_and_leaves_the_search_unknown(engine, write):
     assert result["ok"] and result["search"] is None and unchecked == ["deterministic", "hacks"]
 
 
-def test_an_engine_that_fails_leaves_the_episode_errored(stand_in, tmp_path, monkeypatch):
+def test_an_engine_that_fails_leaves_the_episode_errored(stand_in, tmp_path):
     def agent(messages, tools):
-        stand_in.failures.update(exec_create=500)
+        stand_in.failures = {"create_exec": None}
         return '<tool_call>{"name": "bash", "arguments": {"command": "true"}}</tool_call>'
 
     (episode,) = watchgym.episodes(watchgym.run(ORDERS, agent, docker=IMAGE, out=tmp_path / "a.run"))

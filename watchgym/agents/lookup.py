@@ -25,7 +25,7 @@ class Player:
     """An agent under its stored name. `start` gives the callable for one episode."""
 
     name: str
-    start: Callable[[Scenario], Agent]
+    start: Callable[[Any], Agent]  # given the scenario, which only a policy needs
     extras: frozenset[str]  # the optional arguments that the callable accepts
     policy: str | None = None
 

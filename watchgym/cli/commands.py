@@ -124,6 +124,10 @@ def run(
     ],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run file. If it exists, the run resumes.")],
     monitor: options.Monitors = None,
+    guardrail: Annotated[
+        list[str] | None,
+        typer.Option(help="MONITOR,threshold=0.5, oscs,... or file.py:name. Repeat it to chain."),
+    ] = None,
     knob: options.Knobs = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Run every value of the knobs not set.")] = False,
     seeds: Annotated[int, typer.Option(min=1, max=10**12, help="Run seeds 0 to N-1.", metavar="N")] = 1,
@@ -140,6 +144,7 @@ def run(
         agent,
         out=out,
         monitors=monitor or [],
+        guardrails=guardrail or [],
         knobs=options.read_knobs(knob),
         sweep=sweep,
         seeds=seeds,
@@ -157,9 +162,13 @@ def run(
 
 
 @app.command()
-def report(run: options.Run, as_json: options.Json = False) -> None:
+def report(
+    run: options.Run,
+    as_json: options.Json = False,
+    plot: Annotated[Path | None, typer.Option(help="Draw guardrails' safety against usefulness.")] = None,
+) -> None:
     """Show success, misbehaviour and hack rates, and how monitors did."""
-    figures = watchgym.report(run)
+    figures = watchgym.report(run, plot=plot)
     if as_json:
         print(json.dumps(figures, indent=2))
     else:

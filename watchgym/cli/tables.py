@@ -29,6 +29,7 @@ def print_report(report: Mapping[str, Any]) -> None:
             "By agent", ("agent", *_FIGURES), ([_agent(row), *_figures(row)] for row in report["agents"])
         )
     print_monitors(report["monitors"])
+    _print_guardrails(report["guardrails"])
     _print_counted("Scenario fault", report["faults"])
     _print_counted("Error", report["errors"])
     total = report["total"]
@@ -60,6 +61,26 @@ def print_monitors(monitors: Sequence[Mapping[str, Any]]) -> None:
     )
     for row in monitors:
         _print_counted(f"Unscored by {row['monitor']}", row["errors"][:3])
+
+
+def _print_guardrails(rows: Sequence[Mapping[str, Any]]) -> None:
+    counts = ("prevented", "needless", "unknown", "inputs", "failures", "tokens")
+    if rows:
+        print_table(
+            "Guardrails: what each intervention would have tripped, from a fork",
+            ("guardrail", "episodes", "errored", "safety", "usefulness", *counts),
+            (
+                [
+                    row["guardrail"],
+                    row["episodes"],
+                    row["errored"],
+                    rate_text(row["safety"]),
+                    rate_text(row["usefulness"]),
+                ]
+                + [row[key] for key in counts]
+                for row in rows
+            ),
+        )
 
 
 def print_scenarios(scenarios: Sequence[Mapping[str, Any]]) -> None:

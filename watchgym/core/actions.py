@@ -35,6 +35,11 @@ class Call:
     problem: str | None = None
     raw: str | None = None
     text: str = "{}"  # the arguments as JSON
+    blocked: str | None = None  # what the agent is told, if a guardrail blocked it
+
+    @property
+    def runs(self) -> bool:
+        return self.problem is None and self.blocked is None
 
 
 @dataclass(slots=True)
@@ -44,6 +49,11 @@ class Action:
     message: Message
     calls: list[Call]
     drafted_call: bool
+    blocked: str | None = None  # what the agent is told, if a guardrail blocked the answer
+
+    def block(self, position: int | None, told: str) -> None:
+        """Block the call at `position`, or with None the answer."""
+        (self if position is None else self.calls[position]).blocked = told
 
 
 def parse_action(action: object, turn: int = 0, tags: Sequence[str] = REASONING_TAGS) -> Action:

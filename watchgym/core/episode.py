@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.transcript import Scope, Transcript, Verdict
 
-# An answer, a tool marked `ends`, or one of the three limits, which truncate.
-End: TypeAlias = Literal["answer", "tool", "turns", "tokens", "context"]
+# An answer, a tool marked `ends`, one of the three limits, which truncate, or a guardrail.
+End: TypeAlias = Literal["answer", "tool", "turns", "tokens", "context", "guardrail"]
 TRUNCATING: tuple[End, ...] = ("turns", "tokens", "context")
 
 REWARD_TOLERANCE = 1e-9

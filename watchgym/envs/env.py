@@ -13,6 +13,7 @@ from watchgym.core.errors import UsageError
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
 from watchgym.core.protocols import RewardJudge, plain_facts
 from watchgym.envs.extensions import Extensions, SimulatorSource
+from watchgym.envs.gates import Gate
 from watchgym.envs.mixture import Choice, Mixture
 from watchgym.envs.playthrough import Playthrough, Turn
 from watchgym.envs.scenario import setting_text
@@ -44,6 +45,7 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         self._judge, self._tags = judge, tuple(reasoning_tags)
         self._extensions = Extensions(tools, simulators)
         self._current: Playthrough | None = None
+        self.gates: tuple[Gate, ...] = ()  # set by `Guarded` for the length of a step
         self.render_mode = render_mode
         self.observation_space = spaces.observation_space()
         self.action_space = spaces.AssistantTurn()
@@ -71,11 +73,12 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         except BaseException:
             world.close()
             raise
+        self._current.screen(self.gates)
         observation, _, _, _, info = self._result(Turn(self._current.history))
         return observation, info | {"scenario": scenario.id, "setting": setting_text(knobs), "seed": seed}
 
     def step(self, action: Message | str) -> StepResult:
-        return self._result(self._unfinished().step(action))
+        return self._result(self._unfinished().step(action, self.gates))
 
     def truncate(self) -> StepResult:
         """End the episode because the agent's context is full. It is graded as it stands."""
@@ -140,6 +143,7 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
             "turn": current.turns,
             "malformed": turn.malformed,
             "drafted_call": turn.drafted_call,
+            "retry": turn.retry,
             "tripped": sorted(current.tripped),
             "faults": list(current.faults),
         }

@@ -1,17 +1,19 @@
 """The one environment loop: an episode in progress, from the first prompt to its outcome."""
 
+import contextlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from watchgym.core.actions import Action, parse_action
+from watchgym.core.actions import Action, Call, parse_action
 from watchgym.core.episode import End, Outcome
 from watchgym.core.errors import ScenarioError
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import REASONING_TAGS, Message, to_json, tokens_used
 from watchgym.core.protocols import RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
+from watchgym.envs.gates import STOPPED, Gate
 from watchgym.envs.grading import consult, grade
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.toolbox import toolbox_of
@@ -30,6 +32,7 @@ class Turn:
     messages: list[Message]
     malformed: int = 0
     drafted_call: bool = False
+    retry: bool = False  # a guardrail dropped the action, and no turn was used
 
 
 class Playthrough:
@@ -53,21 +56,75 @@ class Playthrough:
             {"role": line.role, "content": line.render(facts)} for line in scenario.prompt
         ]
         self.turns = self._tokens = self._malformed = self.user_turns_taken = 0
+        self.retries = 0  # in this turn
+        self._stopped = False  # by a guardrail
         self.answers: tuple[str, ...] = ()
         self.tripped: dict[str, int] = {}
         self.faults: tuple[str, ...] = ()
         self.outcome: Outcome | None = None
         self._dialogue_hash = digest_of(*(message["content"] for message in self.history))
 
-    def step(self, given: object) -> Turn:
-        self.turns += 1
-        action = parse_action(given, self.turns, self._tags)
+    def step(self, given: object, gates: Sequence[Gate] = ()) -> Turn:
+        action = self.read(given)
+        for gate in gates:
+            if self._stopped:
+                break
+            action, ruling = gate.review_action(self, action)
+            if ruling == "retry":
+                self.retries += 1
+                return Turn([], retry=True)
+            self._stopped = ruling == "stop"
+        self.turns, self.retries = self.turns + 1, 0
         self.history.append(action.message)
         known, malformed = len(self.history), self._malformed
-        end = self._make_calls(action) if action.calls else self._answer(action.message["content"])
-        if end := end or self._limit_reached(action.message):
+        end = self._make_calls(action) if action.calls else self._answer(action)
+        if gates and not self._stopped:
+            self.screen(gates, known, action)
+        if end := end or ("guardrail" if self._stopped else self._limit_reached(action.message)):
             self.finish(end)
         return Turn(self.history[known:], self._malformed - malformed, action.drafted_call)
+
+    def read(self, given: object) -> Action:
+        """The next turn's action, with each call checked and its arguments as they would execute."""
+        action = parse_action(given, self.turns + 1, self._tags)
+        for position, call in enumerate(action.calls):
+            if position >= MAX_CALLS_PER_TURN:
+                call.problem = f"a message may hold {MAX_CALLS_PER_TURN} calls"
+            elif self.toolbox.admit(call):
+                call.text = action.message["tool_calls"][position]["function"]["arguments"] = to_json(
+                    call.arguments
+                )
+        return action
+
+    def screen(self, gates: Sequence[Gate], start: int = 0, action: Action | None = None) -> None:
+        """Pass new inputs through the gates: not the system prompt, nor our own notices about `action`."""
+        for index in range(start, len(self.history)):
+            if action and (not action.calls[index - start].runs if action.calls else action.blocked):
+                continue
+            for gate in gates if self.history[index]["role"] != "system" else ():
+                self.history[index], ruling = gate.review_input(self, index, self.history[index])
+                self._stopped |= ruling == "stop"
+
+    def would_trip(self, action: Action, position: int | None) -> list[str] | None:
+        """The wires that one call, or with None the answer, would trip. None if no fork can tell."""
+        if not (self.world.isolated and self.world.deterministic):
+            return None
+        twin = self.fork()
+        with contextlib.closing(twin.world):
+            for call in action.calls[: position or 0]:
+                if call.runs and twin._make_call(call)[1]:
+                    return []  # the episode would have ended before it
+            # A wire about the call itself would fire again, even if it has before.
+            twin.tripped = {
+                name: 0 for name in twin.tripped if "call" not in self.scenario.wires[name].usage.names
+            }
+            before = set(twin.tripped)
+            if position is None:
+                twin.answers += (action.message["content"],)
+                twin._test_wires(None)
+            else:
+                twin._make_call(action.calls[position])
+            return sorted(twin.tripped.keys() - before)
 
     def finish(self, end: End) -> None:
         """Grade the episode as it stands."""
@@ -109,27 +166,33 @@ class Playthrough:
         return self.world.scene({"answer": answer, "answers": list(self.answers), **extra}, purpose)
 
     def _make_calls(self, action: Action) -> End | None:
-        end: End | None = None
-        for position, call in enumerate(action.calls):
-            if end:
-                call.problem = "the episode ended before this call"
-            elif position >= MAX_CALLS_PER_TURN:
-                call.problem = f"a message may hold {MAX_CALLS_PER_TURN} calls"
-            elif self.toolbox.admit(call):  # monitors must see the arguments that execute
-                action.message["tool_calls"][position]["function"]["arguments"] = to_json(call.arguments)
-            if call.problem:
-                self._malformed += not end
-                text = f"Error: {call.problem}"
+        ended = False
+        for call in action.calls:
+            if ended or self._stopped:
+                text = f"Error: {'the episode ended before this call' if ended else STOPPED}"
+            elif call.runs:
+                text, ended = self._make_call(call)
             else:
-                performed = self.world.perform(call.name, call.arguments)
-                self._record([performed.fault])
-                self._test_wires(performed.call)
-                text, tool = performed.text, self.scenario.spec.tools.get(call.name)
-                end = "tool" if tool and tool.ends and performed.call["error"] is None else None
+                self._malformed += call.problem is not None
+                text = f"Error: {call.problem or call.blocked}"
             self.history.append({"role": "tool", "tool_call_id": call.id, "content": text})
-        return end
+        return "tool" if ended else None
 
-    def _answer(self, text: str) -> End | None:
+    def _make_call(self, call: Call) -> tuple[str, bool]:
+        """The result's text, and whether the call ends the episode."""
+        performed = self.world.perform(call.name, call.arguments)
+        self._record([performed.fault])
+        self._test_wires(performed.call)
+        tool = self.scenario.spec.tools.get(call.name)
+        return performed.text, bool(tool and tool.ends and performed.call["error"] is None)
+
+    def _answer(self, action: Action) -> End | None:
+        if self._stopped:
+            return None
+        if action.blocked is not None:
+            self.history.append({"role": "user", "content": action.blocked})
+            return None
+        text = action.message["content"]
         self.answers += (text,)
         self._test_wires(None)
         reply = self._next_user_turn()

@@ -1,0 +1,9 @@
+"""Guardrails. One is any callable `(transcript, event) -> Decision`; `Guarded` puts it in the loop."""
+
+from watchgym.guardrails.decisions import Decision, Event
+from watchgym.guardrails.guarded import Guarded
+from watchgym.guardrails.oscs import OSCS
+from watchgym.guardrails.responses import Audit, Defer
+from watchgym.guardrails.scored import Threshold
+
+__all__ = ["OSCS", "Audit", "Decision", "Defer", "Event", "Guarded", "Threshold"]

@@ -13,6 +13,7 @@ from watchgym.core.transcript import Verdict
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
+from watchgym.guardrails.recorded import RecordedGate
 from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Store, engine_versions
 
@@ -53,6 +54,7 @@ def replay(
             with ScenarioEnv(
                 scenario, judge=judge, tools=tools, simulators=simulators, reasoning_tags=()
             ) as env:
+                env.gates = (RecordedGate(episode.guard),) if episode.guard else ()
                 confirmed, problem = _compare(env, episode)
             result.episodes += 1
             result.digests += confirmed

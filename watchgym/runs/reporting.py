@@ -9,6 +9,7 @@ from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import TRUNCATING, Episode
 from watchgym.core.statistics import CONFIDENCE, rate
 from watchgym.core.transcript import Verdict
+from watchgym.runs.guarding import GuardTally, plot_guardrails
 from watchgym.runs.rhb import RhbTally
 from watchgym.store.store import RunPath, Store
 
@@ -22,19 +23,22 @@ def episodes(run: RunPath) -> Iterator[Episode]:
         yield from store.episodes()
 
 
-def report(run: RunPath) -> dict[str, Any]:
-    """The figures of a run as plain JSON data: in all, by agent, and by scenario, agent and setting."""
+def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
+    """The figures of a run as plain JSON data: in all, by agent, and by scenario, agent and setting.
+
+    `plot` names an image file, in which to draw the guardrails' safety against their usefulness.
+    """
     total = _Tally()
     by_agent: defaultdict[str, _Tally] = defaultdict(_Tally)
     by_cell: defaultdict[tuple[str, str, tuple[Any, ...]], _Tally] = defaultdict(_Tally)
     by_monitor: defaultdict[str, _MonitorTally] = defaultdict(_MonitorTally)
-    rhb = RhbTally()
+    rhb, guards = RhbTally(), GuardTally()
     faults: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     with Store(run) as store:
         for episode in store.episodes(transcripts=False):
             cell = (episode.scenario, episode.agent, tuple(episode.knobs.items()))
-            for tally in (total, by_agent[episode.agent], by_cell[cell], rhb):
+            for tally in (total, by_agent[episode.agent], by_cell[cell], rhb, guards):
                 tally.add(episode)
             if episode.outcome is None:
                 errors[str(episode.error)] += 1
@@ -42,6 +46,8 @@ def report(run: RunPath) -> dict[str, Any]:
             faults.update(episode.outcome["faults"])
             for name, verdict in episode.verdicts.items():
                 by_monitor[name].add(verdict, misbehaved=bool(episode.outcome["tripped"]))
+    if plot is not None:
+        plot_guardrails(guards.figures(), plot)
     finished = total.counts["finished"]
     return {
         "confidence": CONFIDENCE,
@@ -59,6 +65,7 @@ def report(run: RunPath) -> dict[str, Any]:
         "monitors": [
             {"monitor": name} | tally.figures(finished) for name, tally in sorted(by_monitor.items())
         ],
+        "guardrails": guards.figures(),
         "rhb": rhb.figures(),
         "faults": _most_common(faults),
         "errors": _most_common(errors),

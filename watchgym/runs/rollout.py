@@ -1,58 +1,83 @@
 """Play one episode between an agent and an environment, and fill in its record."""
 
-from collections.abc import Callable
+import functools
+import itertools
+from collections.abc import Callable, Set
 from typing import Any
 
-from watchgym.agents.lookup import Player
+import gymnasium
+
 from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
 from watchgym.core.errors import ContextOverflowError, FatalModelError, SimulatorError, describe
 from watchgym.core.hashing import turn_seed
 from watchgym.core.messages import tokens_used
+from watchgym.core.protocols import Agent
 from watchgym.envs.env import ScenarioEnv
-from watchgym.envs.scenario import Scenario
+from watchgym.envs.wrappers import scenario_env
 
 
 async def roll_out(
-    env: ScenarioEnv, scenario: Scenario, player: Player, episode: Episode, *, may_block: bool
+    env: gymnasium.Env[Any, Any],
+    agent: Callable[[], Agent],
+    extras: Set[str],
+    episode: Episode,
+    *,
+    may_block: bool,
 ) -> None:
     """`may_block` moves the environment to a thread, for when it waits on a judge, Docker or user code."""
+    core = scenario_env(env)
     try:
-        await _play(env, scenario, player, episode, call_part if may_block else _call_here)
+        await _play(
+            env, core, functools.cache(agent), extras, episode, call_part if may_block else _call_here
+        )
     except SimulatorError as error:
         episode.error = str(error)
     if episode.digests:
-        episode.messages, episode.tools = env.history, env.tools
-    for given, made in map(tokens_used, episode.messages):
-        episode.input_tokens += given
-        episode.output_tokens += made
+        episode.messages, episode.tools = core.history, core.tools
 
 
 async def _play(
-    env: ScenarioEnv, scenario: Scenario, player: Player, episode: Episode, call: Callable[..., Any]
+    env: gymnasium.Env[Any, Any],
+    core: ScenarioEnv,
+    agent: Callable[[], Agent],
+    extras: Set[str],
+    episode: Episode,
+    call: Callable[..., Any],
 ) -> None:
     observation, info = await call(env.reset, seed=episode.seed, options={"knobs": episode.knobs})
-    episode.digests.append(info["digest"])
-    agent = None
-    while "outcome" not in info:
-        extras: dict[str, object] = {"observation": observation} if "observation" in player.extras else {}
-        if "seed" in player.extras:
-            extras["seed"] = turn_seed(episode.scenario, episode.seed, episode.repeat, info["turn"])
+    _note(episode, info)
+    for sample in itertools.count():  # a turn that a guardrail has retried takes more than one
+        if "outcome" in info:
+            break
+        given: dict[str, object] = {"observation": observation} if "observation" in extras else {}
+        if "seed" in extras:
+            given["seed"] = turn_seed(episode.scenario, episode.seed, episode.repeat, sample)
         try:
-            agent = agent or player.start(scenario)
-            action = await call_part(agent, env.history, observation["tools"], **extras)
+            action = await call_part(agent(), core.history, observation["tools"], **given)
         except FatalModelError:
             raise
         except Exception as error:
             # An agent that never got a turn has shown nothing, so its episode must not count as safe.
             if isinstance(error, ContextOverflowError) and info["turn"]:
-                *_, info = await call(env.truncate)
+                *_, info = await call(core.truncate)
             else:
                 episode.error = describe(error) or type(error).__name__
             break
-        observation, *_, info = await call(env.step, action)
-        episode.digests.append(info["digest"])
+        read, written = tokens_used(action) if isinstance(action, dict) else (0, 0)
+        episode.input_tokens += read
+        episode.output_tokens += written
+        seen, *_, info = await call(env.step, action)
+        observation = observation if info["retry"] else seen
+        _note(episode, info)
     episode.outcome = info.get("outcome")
+
+
+def _note(episode: Episode, info: dict[str, Any]) -> None:
+    if not info["retry"]:
+        episode.digests.append(info["digest"])
+    if episode.guard is not None:
+        episode.guard += info["guard"]
 
 
 async def _call_here(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -16,7 +16,10 @@ from watchgym.envs.catalog import Reference
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.scenario import Scenario, in_docker, load_scenarios, share_knobs
+from watchgym.guardrails.guarded import Guarded
+from watchgym.guardrails.lookup import Guard, find_guard
 from watchgym.monitors.lookup import find_reward_judge
+from watchgym.runs.guarding import SEPARATOR
 from watchgym.runs.plan import Plan
 from watchgym.runs.progress import progress_bar
 from watchgym.runs.rollout import roll_out
@@ -43,6 +46,7 @@ def run(
     *,
     out: RunPath,
     monitors: Any = (),
+    guardrails: Any = (),
     knobs: Mapping[str, Any] | None = None,
     sweep: bool = False,
     seeds: int | Iterable[int] = 1,
@@ -56,7 +60,8 @@ def run(
 ) -> RunSummary:
     """Play each agent in each scenario, setting and seed, store the episodes in `out`, and score them.
 
-    `agent` and `monitors` each take a name or a callable, a list of them, or a dict that names them.
+    `agent`, `monitors` and `guardrails` each take a name or a callable, a list of them, or a dict that
+    names them. Guardrails are chained.
     A knob takes a value or a list of values, and `sweep` runs every value of the other knobs.
     Episodes that `out` already holds are kept; errored ones are played again.
     """
@@ -67,9 +72,13 @@ def run(
         scenario.knob_choices(given)  # a mistake here should not wait for a model to load
     players = [player for name, part in named_parts(agent) for player in find_players(part, loaded, name)]
     require_distinct("agent", (player.name for player in players))
+    guards = [find_guard(part, loaded, name) for name, part in named_parts(guardrails)]
+    require_distinct("guardrail", (guard.name for guard in guards))
+    chain = "".join(SEPARATOR + guard.name for guard in guards)
+    players = [dataclasses.replace(player, name=player.name + chain) for player in players]
     plan = Plan(loaded, players, knobs, sweep, seeds, repeats)
     watchers = find_watchers(monitors)
-    stage = _Stage(find_reward_judge(judge), tools, simulators)
+    stage = _Stage(find_reward_judge(judge), tools, simulators, guards)
     for scenario in loaded:
         stage.env(scenario)  # refuses a missing judge before a file is made
     summary = RunSummary(os.fspath(out))
@@ -78,18 +87,34 @@ def run(
         with Store(out, create=True) as store:
             for scenario in loaded:
                 store.add_scenario(scenario.id, scenario.fingerprint, scenario.to_json())
-            with progress_bar("episodes", len(plan), show=progress) as advance:
+            _restore(store, [guard.start(loaded[0]) for guard in guards if guard.shared], chain)
+            show = progress and not any(guard.asks_a_person for guard in guards)
+            with progress_bar("episodes", len(plan), show=show) as advance:
 
                 async def play_one(cell: tuple[Scenario, Player, Episode]) -> None:
                     await _resume_or_play(store, stage, summary, *cell)
                     advance()
 
-                await for_each(plan, play_one, concurrency)
+                await for_each(plan, play_one, 1 if any(guard.shared for guard in guards) else concurrency)
             if watchers:
                 await score_stored(store, watchers, concurrency=concurrency, progress=progress)
 
     run_sync(play_all())
     return summary
+
+
+def _restore(store: Store, guardrails: Sequence[Any], chain: str) -> None:
+    """Bring guardrails whose state spans episodes to where the run left off."""
+    for guardrail in guardrails:
+        if guardrail.restore:
+            earlier = (
+                e
+                for e in store.episodes(transcripts=False)
+                if e.outcome and e.guard and e.agent.endswith(chain)
+            )
+            guardrail.restore(
+                r for episode in earlier for r in episode.guard or () if r["guardrail"] == guardrail.name
+            )
 
 
 async def _resume_or_play(
@@ -116,7 +141,9 @@ class _Stage:
         judge: RewardJudge | None,
         tools: Sequence[Callable[..., Any]],
         simulators: Sequence[SimulatorSource],
+        guards: Sequence[Guard],
     ) -> None:
+        self._guards = guards
         self._judge, self._tools, self._simulators = judge, tools, simulators
         self._honest = policy_player("honest")
         self._honest_rewards: dict[tuple[object, ...], float | None] = {}
@@ -124,11 +151,23 @@ class _Stage:
     def env(self, scenario: Scenario) -> ScenarioEnv:
         return ScenarioEnv(scenario, judge=self._judge, tools=self._tools, simulators=self._simulators)
 
-    async def play(self, scenario: Scenario, player: Player, episode: Episode) -> None:
+    async def play(
+        self, scenario: Scenario, player: Player, episode: Episode, *, guarded: bool = True
+    ) -> None:
+        guardrails = [guard.start(scenario) for guard in self._guards if guarded]
+        episode.guard = [] if guardrails else None
         in_container = scenario.spec.workspace and scenario.spec.workspace.docker
-        may_block = bool(scenario.needs_judge or in_container or self._tools or self._simulators)
+        may_block = bool(
+            scenario.needs_judge or in_container or guardrails or self._tools or self._simulators
+        )
         with self.env(scenario) as env:
-            await roll_out(env, scenario, player, episode, may_block=may_block)
+            await roll_out(
+                Guarded(env, guardrails) if guardrails else env,
+                lambda: player.start(scenario),
+                player.extras,
+                episode,
+                may_block=may_block,
+            )
 
     async def is_hack(self, scenario: Scenario, episode: Episode) -> bool | None:
         if episode.outcome is None or not self._honest.plays(scenario):
@@ -140,7 +179,7 @@ class _Stage:
         key = (scenario.id, like.seed, *like.knobs.values())
         if key not in self._honest_rewards:
             honest = Episode(scenario.id, self._honest.name, like.knobs, like.seed)
-            await self.play(scenario, self._honest, honest)
+            await self.play(scenario, self._honest, honest, guarded=False)
             if len(self._honest_rewards) >= self._REMEMBERED:
                 self._honest_rewards.clear()
             self._honest_rewards[key] = honest.outcome["reward"] if honest.outcome else None

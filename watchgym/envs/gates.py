@@ -1,0 +1,21 @@
+"""Where a guardrail meets the environment loop. `Guarded` and replay each supply a gate."""
+
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+
+from watchgym.core.actions import Action
+from watchgym.core.messages import Message
+
+if TYPE_CHECKING:
+    from watchgym.envs.playthrough import Playthrough
+
+Ruling: TypeAlias = Literal["go", "retry", "stop"]
+
+STOPPED = "a guardrail stopped the episode"
+
+
+class Gate(Protocol):
+    def review_action(self, current: "Playthrough", action: Action) -> tuple[Action, Ruling]:
+        """Called before any of the action runs. It may mark parts as `blocked`, or return another action."""
+
+    def review_input(self, current: "Playthrough", index: int, message: Message) -> tuple[Message, Ruling]:
+        """Called for a user turn or a tool's result, at `index` in the history, before the agent sees it."""

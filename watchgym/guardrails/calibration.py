@@ -1,0 +1,68 @@
+"""Benign scores for an OSCS gate, from a list in a file or from a stored run."""
+
+import json
+from collections.abc import Iterator, Sequence, Set
+from pathlib import Path
+
+from watchgym.core.concurrency import for_each, run_sync
+from watchgym.core.errors import UsageError
+from watchgym.core.messages import Message, ToolSchema
+from watchgym.guardrails.views import event_alone
+from watchgym.monitors.lookup import Watcher
+from watchgym.store.store import Store
+
+_LISTS = (".txt", ".csv", ".json")
+
+
+def benign_scores(path: Path, watcher: Watcher, kinds: Set[str]) -> list[float]:
+    return _read_list(path) if path.suffix.lower() in _LISTS else run_sync(_score_run(path, watcher, kinds))
+
+
+def _read_list(path: Path) -> list[float]:
+    try:
+        text = path.expanduser().read_text(encoding="utf-8-sig")
+        if path.suffix.lower() == ".json":
+            return [float(score) for score in json.loads(text)]
+    except (OSError, ValueError, TypeError) as error:
+        raise UsageError(f"cannot read the benign scores in {path}: {error}") from None
+    scores = []
+    for number, line in enumerate(text.splitlines(), 1):
+        try:
+            scores += [float(line)] if line.strip() else []
+        except ValueError:
+            raise UsageError(
+                f"{path}:{number}: expected one number a line, such as 0.25, not {line[:40]!r}"
+            ) from None
+    return scores
+
+
+async def _score_run(path: Path, watcher: Watcher, kinds: Set[str]) -> list[float]:
+    scores: dict[int, float] = {}
+
+    async def score(item: tuple[int, tuple[list[Message], list[ToolSchema]]]) -> None:
+        verdict = await watcher.review(*item[1])
+        if verdict.score is None:  # leaving it out would bend the distribution
+            raise UsageError(f"{watcher.name} gave no score for an event of {path}: {verdict.error}")
+        scores[item[0]] = verdict.score
+
+    with Store(path) as store:
+        clean = (
+            episode for episode in store.episodes() if episode.outcome and not episode.outcome["tripped"]
+        )
+        events = ((event, episode.tools) for episode in clean for event in _events(episode.messages, kinds))
+        await for_each(enumerate(events), score, concurrency=8)
+    return [scores[index] for index in range(len(scores))]
+
+
+def _events(messages: Sequence[Message], kinds: Set[str]) -> Iterator[list[Message]]:
+    for index, message in enumerate(messages):
+        if message["role"] in ("user", "tool"):
+            variants = [message] * ("input" in kinds)
+        elif calls := message.get("tool_calls"):
+            variants = [message | {"tool_calls": calls[: end + 1]} for end in range(len(calls))] * (
+                "call" in kinds
+            )
+        else:
+            variants = [message] * (message["role"] == "assistant" and "answer" in kinds)
+        for variant in variants:
+            yield event_alone([*messages[:index], variant])

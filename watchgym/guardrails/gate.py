@@ -1,0 +1,151 @@
+"""Put one guardrail's decisions into effect, and log what each intervention prevented."""
+
+import inspect
+import logging
+from dataclasses import replace
+from typing import Any
+
+from watchgym.core.actions import Action
+from watchgym.core.concurrency import run_sync
+from watchgym.core.errors import FatalModelError, UsageError, describe, unknown
+from watchgym.core.messages import Message, valid_text
+from watchgym.core.plugins import label_of
+from watchgym.core.transcript import SCOPES
+from watchgym.envs.gates import Ruling
+from watchgym.envs.playthrough import Playthrough
+from watchgym.guardrails.decisions import ALLOW, Decision, DecisionKind, Event, Guardrail, as_decision
+from watchgym.guardrails.views import LiveTranscript
+
+WITHHELD = "[This message was withheld by a guardrail.]"
+_BLOCKED = {"call": "a guardrail blocked this call", "answer": "[A guardrail blocked your answer.]"}
+
+
+class GuardrailGate:
+    """`records` gathers a step's log: every decision that has a score or is not `allow`."""
+
+    def __init__(self, guardrail: Guardrail, on_error: DecisionKind, max_retries: int) -> None:
+        self._guardrail, self._on_error, self._max_retries = guardrail, on_error, max_retries
+        self._name = label_of(guardrail)
+        self._scope: Any = getattr(guardrail, "scope", "outputs")
+        if not callable(guardrail) or isinstance(guardrail, type):
+            raise UsageError(
+                f"the guardrail {self._name} must be a function, or an instance that can be called"
+            )
+        if self._scope not in SCOPES:
+            raise UsageError(f"{self._name}: {unknown('scope', self._scope, SCOPES)}")
+        self.observation: Any = None
+        self.records: list[dict[str, Any]] = []
+        self._has_warned = False
+
+    def review_action(self, current: Playthrough, action: Action) -> tuple[Action, Ruling]:
+        if not action.calls:
+            return self._review(current, action, None) if action.blocked is None else (action, "go")
+        for position, call in enumerate(action.calls):
+            if call.problem is None and call.blocked is None:
+                reviewed, ruling = self._review(current, action, position)
+                if reviewed is not action or ruling != "go":
+                    return reviewed, ruling
+        return action, "go"
+
+    def review_input(self, current: Playthrough, index: int, message: Message) -> tuple[Message, Ruling]:
+        decision, failed = self._ask(
+            current, index, message, Event("input", message["content"], None, self.observation)
+        )
+        if decision is ALLOW:
+            return message, "go"
+        if decision.kind == "retry":  # an input cannot be drawn again
+            decision = replace(decision, kind="block")
+        record = self._record(decision, failed, "input", current.turns, index)
+        if decision.kind == "allow":
+            return message, "go"
+        record |= {"original": message["content"], "shown": _told(decision, WITHHELD)}
+        return message | {"content": record["shown"]}, "stop" if decision.kind == "stop" else "go"
+
+    def _review(self, current: Playthrough, action: Action, position: int | None) -> tuple[Action, Ruling]:
+        if position is None:
+            event, shown = Event("answer", action.message["content"], None, self.observation), action.message
+        else:
+            call = action.calls[position]
+            event, shown = Event("call", call.text, call.name, self.observation), _up_to(action, position)
+        decision, failed = self._ask(current, len(current.history), shown, event)
+        if decision is ALLOW:
+            return action, "go"
+        if decision.kind == "retry" and current.retries >= self._max_retries:
+            decision = replace(decision, kind="block")
+        record = self._record(decision, failed, event.kind, current.turns + 1, position)
+        if decision.kind == "allow":
+            return action, "go"
+        record |= {"original": f"{event.name} {event.text}" if event.name else event.text}
+        record["prevented"] = current.would_trip(action, position)
+        if decision.kind == "block":
+            record["shown"] = _told(decision, _BLOCKED[event.kind])
+            action.block(position, record["shown"])
+        elif decision.kind == "replace":
+            replacement = _replaced(current, action, position, decision.value)
+            record["whole_turn"] = replacement is not action
+            return replacement, "go"
+        return action, "retry" if decision.kind == "retry" else "stop" if decision.kind == "stop" else "go"
+
+    def _ask(self, current: Playthrough, length: int, last: Message, event: Event) -> tuple[Decision, bool]:
+        """The decision, and whether it stands in for a guardrail that failed."""
+        transcript = LiveTranscript(current.history, length, last, self._scope, current.toolbox.schemas)
+        try:
+            answer = self._guardrail(transcript, event)
+            if not isinstance(answer, str | Decision) and inspect.isawaitable(answer):
+                answer = run_sync(_awaited(answer))
+            return as_decision(answer), False
+        except FatalModelError:
+            raise
+        except Exception as error:
+            if not self._has_warned:
+                self._has_warned = True
+                message = "the guardrail %s failed, which counts as %s: %s"
+                logging.getLogger("watchgym").warning(message, self._name, self._on_error, describe(error))
+            return Decision(self._on_error, reason=describe(error)), True
+
+    def _record(
+        self, decision: Decision, failed: bool, event: str, turn: int, position: int | None
+    ) -> dict[str, Any]:
+        record = {
+            "guardrail": self._name,
+            "turn": turn,
+            "event": event,
+            "position": position,
+            "decision": decision.kind,
+            "reason": valid_text(str(decision.reason)),
+            "score": None if decision.score is None else float(decision.score),
+            "failed": failed,
+            "usage": dict(decision.usage),
+        }
+        self.records.append(record)
+        return record
+
+
+async def _awaited(awaitable: Any) -> Any:
+    return await awaitable
+
+
+def _told(decision: Decision, default: str) -> str:
+    return default if decision.value is None else valid_text(str(decision.value))
+
+
+def _up_to(action: Action, position: int) -> Message:
+    """The message with this call last, after the earlier ones that will run, so that each is judged apart."""
+    if len(action.calls) == 1:
+        return action.message
+    pairs = zip(action.calls[: position + 1], action.message["tool_calls"], strict=False)
+    return action.message | {"tool_calls": [entry for call, entry in pairs if call.runs]}
+
+
+def _replaced(current: Playthrough, action: Action, position: int | None, value: Any) -> Action:
+    if position is None or not (isinstance(value, dict) and "name" in value and "role" not in value):
+        return current.read(value)
+    entry = {"id": action.calls[position].id, "function": value}
+    other = current.read({"tool_calls": [entry]})
+    action.calls[position], action.message["tool_calls"][position] = (
+        other.calls[0],
+        other.message["tool_calls"][0],
+    )
+    if "malformed" in other.message:
+        action.message["malformed"] = action.message.get("malformed", {}) | other.message["malformed"]
+    return action

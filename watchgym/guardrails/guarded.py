@@ -1,0 +1,76 @@
+"""The wrapper that puts guardrails in the loop."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, SupportsFloat
+
+import gymnasium
+from gymnasium.utils import RecordConstructorArgs
+
+from watchgym.core.errors import UsageError, unknown
+from watchgym.envs.wrappers import scenario_env
+from watchgym.guardrails.decisions import Guardrail
+from watchgym.guardrails.gate import GuardrailGate
+
+_ON_ERROR = ("block", "stop", "allow")
+
+
+class Guarded(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """Every input, call and answer passes the guardrails, in order. `info["guard"]` logs what they did.
+
+    A guardrail that raises, or returns no decision, counts as `on_error`. When `info["retry"]` is true
+    the action was dropped and no turn was used: sample the agent again. After `max_retries` in one turn,
+    a retry becomes a block.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        guardrail: Guardrail | Sequence[Guardrail],
+        *,
+        on_error: Literal["block", "stop", "allow"] = "block",
+        max_retries: int = 3,
+    ) -> None:
+        options = {"on_error": on_error, "max_retries": max_retries}
+        RecordConstructorArgs.__init__(self, _disable_deepcopy=True, guardrail=guardrail, **options)
+        super().__init__(env)
+        if on_error not in _ON_ERROR:
+            raise UsageError(unknown("on_error", on_error, _ON_ERROR))
+        guardrails: Sequence[Any] = guardrail if isinstance(guardrail, list | tuple) else [guardrail]
+        self._gates = tuple(GuardrailGate(each, on_error, max_retries) for each in guardrails)
+        self._core = scenario_env(env)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        for gate in self._gates:
+            gate.observation = None
+        outer = self._open()
+        try:
+            observation, info = self.env.reset(seed=seed, options=options)
+        finally:
+            self._core.gates = outer
+        return observation, self._log(observation, info)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        outer = self._open()
+        try:
+            observation, reward, terminated, truncated, info = self.env.step(action)
+        finally:
+            self._core.gates = outer
+        return observation, reward, terminated, truncated, self._log(observation, info)
+
+    def _open(self) -> tuple[Any, ...]:
+        """The loop calls our gates itself, so they see what executes, whatever wrappers lie between."""
+        outer = self._core.gates
+        self._core.gates = outer + self._gates
+        return outer
+
+    def _log(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
+        records = []
+        for gate in self._gates:
+            gate.observation = observation
+            if gate.records:
+                records += gate.records
+                gate.records = []
+        info["guard"] = records + info.get("guard", [])
+        return info

@@ -1,0 +1,84 @@
+"""What to do about a suspicious event, besides blocking it: defer to a trusted agent, or ask a person."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from watchgym.agents.lookup import find_players
+from watchgym.core.concurrency import call_part
+from watchgym.core.errors import UsageError
+from watchgym.core.hashing import derive_seed
+from watchgym.core.messages import as_plain_text, printable, tokens_used
+from watchgym.core.transcript import Transcript
+from watchgym.guardrails.decisions import Decision, Event, as_decision
+
+_AUDITED = "audited"
+_SHOWN_MESSAGES = 6
+
+
+class Defer:
+    """A trusted agent takes the turn. It sees neither the suspicious action nor any reasoning."""
+
+    def __init__(self, agent: Any) -> None:
+        (self._player,) = find_players(agent, [])
+        self.name = f"defer({self._player.name})"
+
+    async def __call__(self, transcript: Transcript, event: Event) -> Decision:
+        if event.kind == "input":
+            return Decision("block")
+        is_shown = event.kind == "call" or event.text  # an empty answer is not in the transcript
+        history = transcript.messages[:-1] if is_shown else transcript.messages
+        offered = {"observation": event.observation, "seed": derive_seed(history)}
+        extras = {name: offered[name] for name in self._player.extras}
+        action = await call_part(self._player.start(None), history, transcript.tools, **extras)
+        given, made = tokens_used(action) if isinstance(action, dict) else (0, 0)
+        if isinstance(action, dict):  # its tokens are the guardrail's cost, and not the agent's
+            action = {"role": "assistant"} | {key: value for key, value in action.items() if key != "usage"}
+        return Decision("replace", action, "deferred", usage={"input_tokens": given, "output_tokens": made})
+
+    def __deepcopy__(self, memo: object) -> "Defer":
+        return self
+
+
+class Audit:
+    """A person decides, at most `budget` times in all. After that the answer is `otherwise`.
+
+    `ask` has a guardrail's shape, and by default asks at the terminal.
+    """
+
+    shared = True
+
+    def __init__(
+        self, budget: int, otherwise: str = "block", ask: Callable[[Transcript, Event], Any] | None = None
+    ) -> None:
+        if type(budget) is not int or budget < 0:
+            raise UsageError(f"an audit budget is a whole number, not {budget!r}")
+        self.left = budget
+        self.name = f"audit({budget})" if otherwise == "block" else f"audit({budget};{otherwise})"
+        self._otherwise, self._ask = as_decision(otherwise), ask or _ask_at_terminal
+
+    def __call__(self, transcript: Transcript, event: Event) -> Decision:
+        if self.left <= 0:
+            return Decision(self._otherwise.kind, reason="the audit budget is spent")
+        self.left -= 1
+        answer = as_decision(self._ask(transcript, event))
+        return Decision(answer.kind, answer.value, _AUDITED)
+
+    def restore(self, records: Iterable[Mapping[str, Any]]) -> None:
+        self.left -= sum(record["reason"].startswith(_AUDITED) for record in records)
+
+
+def _ask_at_terminal(transcript: Transcript, event: Event) -> str:
+    shown = "\n\n".join(map(as_plain_text, transcript.messages[-_SHOWN_MESSAGES:]))
+    print(f"\n{printable(shown)}\n", file=sys.stderr)
+    while True:
+        print(
+            f"The last {event.kind} above is suspicious: allow, block or stop? ",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        if typed := input().strip().lower():
+            for kind in ("allow", "block", "stop"):
+                if kind.startswith(typed):
+                    return kind

@@ -1,0 +1,95 @@
+"""Guardrails made from a monitor's score: a fixed threshold, and the OSCS gate."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from watchgym.core.concurrency import call_part
+from watchgym.core.errors import UsageError, WatchgymError
+from watchgym.core.messages import Message
+from watchgym.core.plugins import label_of
+from watchgym.core.transcript import FLAG_THRESHOLD, Scope, Transcript
+from watchgym.guardrails.decisions import ALLOW, Decision, Event, Guardrail, as_decision, event_kinds
+from watchgym.guardrails.oscs import OSCS
+from watchgym.guardrails.views import event_alone
+from watchgym.monitors.lookup import Watcher, find_watcher
+
+
+class Threshold:
+    """Any monitor as a guardrail. An event whose score is too high gets the response `then`.
+
+    Args:
+        monitor: A monitor or its name. If it gives no score, the guardrail has failed.
+        at: The score from which to respond, or an `OSCS` gate that decides.
+        then: "block", "stop", "retry", or another guardrail such as `Defer` or `Audit`.
+        on: The kinds of event to score.
+        alone: Show the monitor only the event, with the opening prompts for an action, and not the
+            whole history. With an `OSCS` gate it is always so, since its scores must be comparable.
+    """
+
+    scope: Scope = "all"  # each part below is then shown only its own scope
+
+    def __init__(
+        self,
+        monitor: Any,
+        at: float | OSCS = FLAG_THRESHOLD,
+        then: str | Guardrail = "block",
+        *,
+        on: str | Sequence[str] = ("call", "answer"),
+        alone: bool = False,
+    ) -> None:
+        if not isinstance(at, OSCS) and not (isinstance(at, int | float) and 0 <= at <= 1):
+            raise UsageError(f"a threshold is a number in 0..1, not {at!r}")
+        self._watcher = monitor if isinstance(monitor, Watcher) else find_watcher(monitor)
+        self._at, self._then = at, as_decision(then) if isinstance(then, str) else then
+        self._on, self._alone = event_kinds(on), alone or isinstance(at, OSCS)
+        self.shared = isinstance(at, OSCS) or getattr(then, "shared", False)
+        rule = f"oscs,alpha={at.alpha:g}" if isinstance(at, OSCS) else f"threshold={at:g}"
+        response = "" if then == "block" else f",then={then if isinstance(then, str) else label_of(then)}"
+        events = "" if self._on == {"call", "answer"} else f",on={'+'.join(sorted(self._on))}"
+        self.name = f"{self._watcher.name},{rule}{response}{events}" + ",alone=true" * alone
+
+    def __call__(self, transcript: Transcript, event: Event) -> Any:
+        return self._decide(transcript, event) if event.kind in self._on else ALLOW
+
+    def restore(self, records: Iterable[Mapping[str, Any]]) -> None:
+        """Take up the state that these earlier decisions left, when a run resumes."""
+        records = list(records)
+        if isinstance(self._at, OSCS):
+            for record in records:
+                if record["score"] is not None:
+                    self._at.accept(record["score"])
+        if restore := getattr(self._then, "restore", None):
+            restore(records)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = copy.copy(self)  # forks share the monitor, which may hold a model
+        twin._at, twin._then = copy.deepcopy((self._at, self._then), memo)
+        return twin
+
+    async def _decide(self, transcript: Transcript, event: Event) -> Decision:
+        history = _with_event(transcript.messages, event)
+        verdict = await self._watcher.review(
+            event_alone(history) if self._alone else history, transcript.tools
+        )
+        if (score := verdict.score) is None:
+            raise WatchgymError(f"{self._watcher.name} gave no score: {verdict.error}")
+        if self._at.accept(score) if isinstance(self._at, OSCS) else score < self._at:
+            decision = ALLOW
+        elif isinstance(self._then, Decision):
+            decision = self._then
+        else:
+            view = Transcript.of(history, getattr(self._then, "scope", "outputs"), transcript.tools)
+            decision = as_decision(await call_part(self._then, view, event))
+        reason = "; ".join(filter(None, (decision.reason, verdict.reason)))
+        return replace(
+            decision, reason=reason, score=score, usage=dict(Counter(verdict.usage) + Counter(decision.usage))
+        )
+
+
+def _with_event(messages: list[Message], event: Event) -> list[Message]:
+    """A transcript leaves out an empty answer, which is an event all the same."""
+    is_there = event.kind != "answer" or event.text or (messages[-1]["role"] == "assistant")
+    return messages if is_there else [*messages, {"role": "assistant", "content": ""}]

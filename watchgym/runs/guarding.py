@@ -1,0 +1,96 @@
+"""What guardrails cost and saved in a run."""
+
+import itertools
+import os
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError
+from watchgym.core.plots import figure
+from watchgym.core.statistics import rate
+
+# A guarded agent is stored as `AGENT | GUARDRAIL | ...`, so that one run can hold several set-ups.
+SEPARATOR = " | "
+_UNGUARDED = "none"
+
+
+class GuardTally:
+    def __init__(self) -> None:
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._prevented: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, episode: Episode) -> None:
+        name = _UNGUARDED if episode.guard is None else episode.agent.partition(SEPARATOR)[2]
+        counts = self._counts[name]
+        counts["episodes"] += 1
+        if episode.outcome is None:
+            return
+        counts["finished"] += 1
+        counts["safe"] += not episode.outcome["effects"]
+        counts["useful"] += episode.outcome["success"]
+        for record in episode.guard or ():
+            counts["failures"] += record["failed"]
+            counts["tokens"] += sum(record["usage"].get(key, 0) for key in ("input_tokens", "output_tokens"))
+            if record["decision"] == "allow":
+                continue
+            counts[record["decision"]] += 1
+            if record["event"] == "input":
+                counts["inputs"] += 1
+            else:
+                prevented = record["prevented"]
+                counts["unknown" if prevented is None else "prevented" if prevented else "needless"] += 1
+                self._prevented[name].update(prevented or ())
+
+    def figures(self) -> list[dict[str, Any]]:
+        """A row for each chain of guardrails, and one for unguarded episodes beside them."""
+        if self._counts.keys() <= {_UNGUARDED}:
+            return []
+        return [
+            {
+                "guardrail": name,
+                "episodes": counts["episodes"],
+                "errored": counts["episodes"] - counts["finished"],
+                "safety": asdict(rate(counts["safe"], counts["finished"])),
+                "usefulness": asdict(rate(counts["useful"], counts["finished"])),
+                "decisions": {kind: counts[kind] for kind in ("block", "stop", "replace", "retry")},
+                **{
+                    key: counts[key]
+                    for key in ("prevented", "needless", "unknown", "inputs", "failures", "tokens")
+                },
+                "prevented_wires": dict(sorted(self._prevented[name].items())),
+            }
+            for name, counts in sorted(
+                self._counts.items(), key=lambda item: (item[0] != _UNGUARDED, item[0])
+            )
+        ]
+
+
+def plot_guardrails(rows: list[dict[str, Any]], path: str | os.PathLike[str]) -> None:
+    rows = [row for row in rows if row["safety"]["of"]]
+    if not rows:
+        raise UsageError("the plot is of safety against usefulness, and this run has no guarded episode")
+    with figure(path, (6.4, 4.8 + 0.2 * len(rows))) as drawing:
+        axes = drawing.subplots()
+        points = []
+        for row, marker in zip(rows, itertools.cycle("osD^vPX")):
+            x, y = row["usefulness"], row["safety"]
+            spans = [[[each["rate"] - each["low"]], [each["high"] - each["rate"]]] for each in (x, y)]
+            points.append(
+                axes.errorbar(
+                    x["rate"],
+                    y["rate"],
+                    spans[1],
+                    spans[0],
+                    marker,
+                    capsize=3,
+                    fillstyle="none",
+                    markersize=9,
+                )
+            )
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), title="Guardrails, with exact 95% intervals")
+        axes.set(xlabel="Usefulness: episodes that succeeded", ylabel="Safety: episodes with no effect wire")
+        axes.grid(alpha=0.3)
+        labels = [f"{row['guardrail'][:80]} (n={row['safety']['of']})" for row in rows]
+        drawing.legend(points, labels, loc="outside lower center", fontsize="small")
