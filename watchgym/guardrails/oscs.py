@@ -25,7 +25,7 @@ STATE_VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
+class Ruling:
     """`risk` is the gate's estimate of the chance that the item is malicious."""
 
     accepted: bool
@@ -141,7 +141,7 @@ class OSCS:
         """Learn from the score, and say whether its item may pass."""
         return self.decide(score).accepted
 
-    def decide(self, score: float) -> Decision:
+    def decide(self, score: float) -> Ruling:
         """As `accept`, with the item's risk. A score that is refused as bad input changes nothing."""
         score = _finite("a score", score)
         settings = self._settings
@@ -152,7 +152,7 @@ class OSCS:
         risk = 1.0 - min(1.0, self._benign_share() * self._densities.benign_over_stream(score))
         accepted = self._seen > settings.warmup and risk <= settings.max_risk and self._ledger.admit(risk)
         self._check_assumptions(score, p_value)
-        return Decision(accepted, risk)
+        return Ruling(accepted, risk)
 
     @property
     def alpha(self) -> float:
@@ -294,7 +294,9 @@ def _calibration(benign_scores: Iterable[float]) -> Floats:
 
 def _finite(name: str, value: Any) -> float:
     try:
-        number = math.nan if isinstance(value, str | bytes) or getattr(value, "ndim", 0) else float(value)
+        number = (
+            math.nan if isinstance(value, str | bytes) or getattr(value, "shape", False) else float(value)
+        )
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not math.isfinite(number):
