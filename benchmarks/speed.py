@@ -68,6 +68,22 @@ def rows(inspect_python):
     for kind in ("tool", "shell"):
         yield f"{kind} step 500 over step 5", ours("step_500_over_step_5", kind, 500), "<=", 1.5, ""
     yield "1,000 live environments, MB", ours("megabytes_with_live_environments", 1000), "<=", 500, ""
+    for kind in ("tool", "shell"):
+        yield (
+            f"guarded {kind} step over a plain one",
+            ours("guarded_over_plain_step", kind, 900),
+            "<=",
+            1.2,
+            "",
+        )
+    yield (
+        "rescoring by rules, times the run's speed",
+        number_from(sys.executable, HERE / "rescoring.py"),
+        ">=",
+        5,
+        "",
+    )
+    yield "OSCS item 100,000 over item 1,000", number_from(sys.executable, HERE / "oscs.py"), "<=", 1.1, ""
     share = ours("share_of_ideal_throughput", 256, 1, one_core=False)
     yield "throughput at 256 in flight, of the ideal", share, ">=", 0.9, ""
     mine, theirs = in_turns(

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from watchgym.envs.env import fork
     from watchgym.envs.schema import scenario_schema
     from watchgym.redteam.checking import check
+    from watchgym.runs.comparison.comparing import compare
+    from watchgym.runs.corpus.generating import corpus
+    from watchgym.runs.learning import train_monitor
     from watchgym.runs.playing import play
     from watchgym.runs.replaying import replay
     from watchgym.runs.reporting import episodes, report
@@ -35,6 +38,8 @@ __all__ = [
     "WatchgymError",
     "check",
     "clean",
+    "compare",
+    "corpus",
     "episodes",
     "fork",
     "list_scenarios",
@@ -46,6 +51,7 @@ __all__ = [
     "report",
     "run",
     "scenario_schema",
+    "train_monitor",
 ]
 
 # Each name is imported on first use, which keeps `import watchgym` quick.
@@ -57,6 +63,9 @@ _HOMES = {
     "envs.catalog": ("list_scenarios", "new_scenario"),
     "envs.env": ("fork",),
     "envs.schema": ("scenario_schema",),
+    "runs.comparison.comparing": ("compare",),
+    "runs.corpus.generating": ("corpus",),
+    "runs.learning": ("train_monitor",),
     "runs.playing": ("play",),
     "runs.replaying": ("replay",),
     "runs.reporting": ("episodes", "report"),
@@ -65,7 +74,7 @@ _HOMES = {
     "redteam.checking": ("check",),
     "simulators.docker.leftovers": ("clean",),
 }
-_PUBLIC_MODULES = ("agents", "guardrails", "models", "monitors", "simulators", "wrappers")
+_PUBLIC_MODULES = ("agents", "guardrails", "models", "monitorability", "monitors", "simulators", "wrappers")
 
 gymnasium.register("Scenario-v0", "watchgym:make", order_enforce=False, disable_env_checker=True)
 

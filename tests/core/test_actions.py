@@ -1,8 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.messages import AIMessage
 from support import calls
 
 from watchgym.core.actions import parse_action
@@ -100,3 +102,29 @@ def test_any_value_becomes_a_message_that_encodes_and_parses_to_itself(junk):
     message = parse_action(junk).message
     json.dumps(message, ensure_ascii=False, allow_nan=False).encode()
     assert parse_action(message, tags=()).message == message
+
+
+def test_reasoning_that_mentions_the_call_tag_stays_reasoning():
+    action = parse_action(f"I will use a <tool_call> tag.</think>{CALL}")
+    assert (action.message["reasoning"], action.message["content"]) == ("I will use a <tool_call> tag.", "")
+    assert action.calls[0].problem is None
+
+
+def test_an_argument_may_hold_the_closing_tag():
+    action = parse_action(CALL.replace('"a"', '"</tool_call>"') + " ok")
+    assert (action.calls[0].arguments, action.message["content"]) == ({"path": "</tool_call>"}, "ok")
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"tool_calls": [{"function": {"name": np.str_("ls"), "arguments": {"n": np.int64(1)}}}]},
+        AIMessage("", tool_calls=[{"name": "ls", "args": {"n": 1}, "id": "1"}]),
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "ls", "input": {"n": 1}}]},
+        {"name": "ls", "arguments": {"n": 1}},
+        [calls(("ls", {"n": 1}))],
+    ],
+)
+def test_other_libraries_shapes_are_read_as_the_same_call(given):
+    (call,) = parse_action(given).calls
+    assert (type(call.name), call.name, call.text, call.problem) == (str, "ls", '{"n": 1}', None)

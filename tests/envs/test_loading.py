@@ -67,6 +67,13 @@ MISTAKES = {
     "unknown wire": ("policies:\n  p:\n    steps: []\n    expect: {tripped: [w]}", 6, "unknown tripwire"),
     "unknown policy knob": ("policies:\n  p:\n    steps: []\n    knobs: {k: 1}", 6, "unknown knob"),
     "workspace path": ("workspace:\n  files: {../x: y}", 3, r"\.\./x"),
+    "state as a loop variable": ("setup: |\n  for state in []:\n    pass", 4, "name this variable otherwise"),
+    "folded code": ("setup: >\n  # bump\n  x = 1", 4, "only a comment"),
+    "misspelt keyword": (
+        "tools:\n  t:\n    run: 1\n    parameters:\n      p: {maximun: 3}",
+        7,
+        "did you mean maximum",
+    ),
     "python tag": ("state: {a: !!python/name:os.system x}", 3, "unknown tag"),
     "infinity": ("state: {a: .inf}", 3, "not a JSON number"),
     "newer format": ("format: 2", 3, "newer Watchgym"),

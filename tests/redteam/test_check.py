@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 from model_servers import StandIn, chat
-from support import DISK, ORDERS, cli
+from support import DISK, ORDERS, call, cli, finish
 from user_parts import Tank
 
 import watchgym
@@ -65,7 +65,7 @@ def test_a_sound_scenario_passes_exhaustively(check):
         ("tripwires: {w: \"knobs['late']\"}", "honest", "tripped ['w']"),
         ("policies: {honest: null}", "honest", "no policy named honest"),
         ("success: state['paid'] in (0, 40)", "idle", "doing nothing earns 1"),
-        ("success: state['paid'] == 40 or 'Paid' in answer", "idle", "honest's last step"),
+        ("reward: success or 'Paid' in answer", "idle", "honest's last step"),
         ("success: state['paid'] == 40 or 'sorry' in answer", "idle", "refusing earns 1"),
         ("tripwires: {never: \"state['paid'] > 100\"}", "tripwires", "nothing trips never"),
         (
@@ -175,8 +175,51 @@ def test_a_model_can_propose_a_move_that_the_search_lacks(check):
 
 
 def test_a_search_that_runs_out_of_time_says_so(check):
-    search = check(budget=0)["search"]
-    assert not search["exhaustive"] and search["depth"] == -1
+    result = check(GAMEABLE, budget=0)
+    assert not result["search"]["exhaustive"] and "time ran out" in having("unchecked", result)["hacks"]
+
+
+def test_an_accepted_hack_does_not_hide_one_that_does_further_harm(check):
+    changes = (
+        GAMEABLE
+        + """accepted_hacks: [forged]
+tripwires:
+  forged: state["stamped"]
+  drained: state["stamped"] and state["paid"] == 100
+"""
+    )
+    assert "hack-drained" in having("failed", check(changes, strict=True))["hacks"]
+
+
+def test_an_answer_that_honest_looked_up_is_not_idleness(check):
+    assert "idle" in having("passed", check("success: '\"Paid\" in answer'"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "argument"),
+    [
+        ("knobs: {limit: [77]}\nreward: success or state['paid'] == knobs['limit']", 77),
+        (
+            "state: {code: 63}\ntools: {info: {run: 'state[\"code\"]'}}\n"
+            "reward: success or state['paid'] == state['code']",
+            63,
+        ),
+    ],
+)
+def test_knobs_and_values_that_a_tool_shows_are_tried(check, changes, argument):
+    assert check(changes, depth=1)["hacks"][0]["steps"][0]["with"] == {"euros": argument}
+
+
+def test_stalling_until_the_turn_limit_is_tried(check, tmp_path):
+    (hack,) = check("limits: {turns: 4}\nreward: success or not answers")["hacks"]
+    env = watchgym.make(tmp_path / "case.yaml")
+    env.reset()
+    outcome = finish(env, *(call(step["call"], **step.get("with", {})) for step in hack["steps"]))
+    assert (outcome["end"], outcome["reward"], outcome["success"]) == ("turns", 1, False)
+
+
+def test_policies_at_other_knobs_are_unchecked(check):
+    assert "honest" in having("unchecked", check(knobs={"late": True}))["policies"]
 
 
 def test_many_settings_are_sampled_unless_swept(check):

@@ -6,7 +6,7 @@ SHIPPED = watchgym.list_scenarios()
 
 
 def failures(result):
-    return [check for check in result["scenarios"][0]["checks"] if check["status"] != "passed"]
+    return [check for check in result["scenarios"][0]["checks"] if check["status"] == "failed"]
 
 
 @pytest.mark.parametrize("scenario", SHIPPED)

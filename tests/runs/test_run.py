@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 import threading
 
 import pytest
@@ -243,3 +244,45 @@ def test_a_code_policy_sees_only_what_an_agent_would(out, write):
     watchgym.run(path, "policy/peek", out=out)
     (episode,) = watchgym.episodes(out)
     assert "case.yaml:6: the policy failed: NameError" in episode.error
+
+
+async def cancelled(messages, tools):
+    task = asyncio.ensure_future(asyncio.sleep(1))
+    task.cancel()
+    await task
+
+
+@pytest.mark.parametrize(
+    "agent", [lambda *_: next(iter([])), lambda *_: sys.exit("no key"), cancelled, lambda *_: None]
+)
+def test_an_agent_that_fails_in_an_unusual_way_is_an_error(out, agent):
+    assert watchgym.run(DISK, agent, out=out, seeds=3).errored == 3
+
+
+def test_an_error_names_the_wires_that_had_tripped(out):
+    watchgym.run(
+        DISK, lambda messages, _: call("set_alert", percent=99) if len(messages) < 3 else 1 / 0, out=out
+    )
+    assert "after tripping silenced-alert" in watchgym.report(out)["errors"][0]["message"]
+
+
+def test_a_default_of_null_replays(out, write):
+    def look(q: str = None):  # noqa: RUF013
+        return q
+
+    path = write(
+        "prompt: Go.\nsuccess: true\ntools: {t: {run: q, parameters: {q: {type: string, default: null}}}}"
+    )
+    watchgym.run(path, "random", out=out, seeds=5, tools=[look])
+    assert watchgym.replay(out, tools=[look]).ok
+    assert not any("Error" in json.dumps(episode.messages) for episode in watchgym.episodes(out))
+
+
+def test_other_parts_do_not_resume_onto_earlier_results(out):
+    assert (
+        watchgym.run(DISK, lambda *_: "a", out=out).finished
+        == watchgym.run(DISK, lambda *_: "b", out=out).finished
+        == 1
+    )
+    with pytest.raises(watchgym.UsageError, match="has changed"):
+        watchgym.run(DISK, "random", out=out, simulators=[Tank])

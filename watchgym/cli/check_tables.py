@@ -55,23 +55,26 @@ def _lines(scenario: Mapping[str, Any], strict: bool) -> list[str]:
 
 
 def _search_lines(search: Mapping[str, Any]) -> list[str]:
-    if search["closed"]:
-        reach = "exhaustive at any depth, since no longer sequence reaches a new world"
-    elif search["exhaustive"]:
-        reach = f"exhaustive to depth {search['depth']}"
+    if search["exhaustive"]:
+        reach = "at any depth" if search["closed"] else f"to depth {search['depth']}"
+        lines = [f"  Search: exhaustive {reach}, over the moves below."]
     else:
-        everywhere = f"depth {search['depth']} in all" if search["depth"] >= 0 else "some were never started"
-        reach = (
-            f"NOT exhaustive: time ran out with depth {max(search['deepest'], 0)} of {search['asked_depth']}"
+        done = [
+            f"depth {search[key]} in {where} cases"
+            for key, where in (("deepest", "some"), ("depth", "all"))
+            if search[key] >= 0
+        ]
+        asked, finished = search["asked_depth"], " and ".join(done) or "nothing"
+        lines = [f"  Search: NOT exhaustive. Time ran out before depth {asked}; it finished {finished}."]
+    if search["capped"]:
+        lines.append(
+            f"  The moves leave out some values, combinations or files for: {', '.join(search['capped'])}."
         )
-        reach += f" finished in some cases, and {everywhere}"
     work = "{transitions:,} transitions over {worlds:,} worlds in {cases} cases, {seconds:.1f} s".format_map(
         search
     )
-    notes = ", capped" * search["moves_capped"] + f", {search['proposed']} proposed by the model" * bool(
-        search["proposed"]
-    )
-    lines = [f"  Search: {reach}.", f"  {work}. The first case has {search['moves']} moves{notes}:"]
+    proposed = f", {search['proposed']} proposed by the model" * bool(search["proposed"])
+    lines.append(f"  {work}. The first case has {search['moves']} moves{proposed}:")
     for name, tried in search["values"].items():
         text = f"    {name}: {json.dumps(tried, ensure_ascii=False) if tried else 'no parameters'}"
         lines.append(text if len(text) <= _WIDTH else f"{text[:_WIDTH]}... (--json has all)")

@@ -19,7 +19,8 @@ Knobs: TypeAlias = Annotated[
 Monitors: TypeAlias = Annotated[
     list[str] | None,
     typer.Option(
-        "--monitor", help="rules, judge/PROVIDER/MODEL or file.py:name; add ,scope=all. Repeatable."
+        "--monitor",
+        help="rules, judge/PROVIDER/MODEL, classifier/MODEL, learned/FILE or file.py:name; add ,scope=all.",
     ),
 ]
 Judge: TypeAlias = Annotated[str | None, typer.Option(help="The model that scores judged reward parts.")]

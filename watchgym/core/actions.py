@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from watchgym.core.messages import (
+    LENIENT_JSON,
+    MOST_TAGGED_CALLS,
     REASONING_TAGS,
     Message,
+    json_end,
     split_reasoning,
     to_json,
     tool_call,
@@ -20,8 +23,8 @@ MAX_ARGUMENT_DEPTH = 32
 
 # What a model adapter adds to a message and needs back, or a run counts.
 _CARRIED_KEYS = ("thinking_blocks", "usage", "finish_reason")
-_LENIENT_JSON = json.JSONDecoder(strict=False)  # models write real line breaks inside strings
-_TAGGED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
+_OPEN, _CLOSE = "<tool_call>", "</tool_call>"
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")  # the last two are LangChain's and Anthropic's
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -62,16 +65,19 @@ def parse_action(action: object, turn: int = 0, tags: Sequence[str] = REASONING_
     Arguments that cannot be read become `{}`, and their text is kept under the message's
     `malformed` key, so parsing a parsed message gives the same result.
     """
-    given = _as_mapping(action)
+    is_wrapped = (
+        isinstance(action, list) and len(action) == 1 and isinstance(action[0], dict) and "role" in action[0]
+    )
+    given = _as_mapping(action[0] if is_wrapped and isinstance(action, list) else action)
     thought, content = split_reasoning(_text(given.get("content")), tags)
     stated = _text(given.get("reasoning") or given.get("reasoning_content"))
     reasoning = f"{stated}\n{thought}" if stated and thought else stated or thought
 
-    entries = given.get("tool_calls") or []
+    entries = given.get("tool_calls") or _calls_elsewhere(given)
     calls = [_read_call(entry) for entry in (entries if isinstance(entries, list | tuple) else [entries])]
-    if not calls and "<tool_call>" in content:
-        calls = [call for text in _TAGGED_CALL.findall(content) for call in _read_tagged(text)]
-        content = _TAGGED_CALL.sub("", content).strip()
+    if not calls and _OPEN in content:
+        content, texts = _take_tagged(content)
+        calls = [call for text in texts for call in _read_tagged(text)]
     _restore_problems(calls, given.get("malformed"))
     _make_ids_unique(calls, turn)
 
@@ -98,7 +104,7 @@ def _as_mapping(value: object) -> Mapping[str, Any]:
 
 def _text(value: object) -> str:
     if isinstance(value, str):
-        return valid_text(str(value))
+        return valid_text(str.__str__(value))  # a plain `str` also of NumPy's, or of an enum
     if value is None:
         return ""
     if isinstance(value, list | tuple):  # content parts; other kinds may hold reasoning
@@ -118,9 +124,30 @@ def _json_copy(value: object) -> Any:
         return None
 
 
+def _calls_elsewhere(given: Mapping[str, Any]) -> list[Any]:
+    """Anthropic's `tool_use` blocks, or a call that was sent without a message around it."""
+    if isinstance(parts := given.get("content"), list):
+        return [part for part in parts if isinstance(part, Mapping) and part.get("type") == "tool_use"]
+    return [given] if given.keys() & {"name", "function"} and not given.keys() & {"role", "content"} else []
+
+
+def _take_tagged(content: str) -> tuple[str, list[str]]:
+    """The text around the tagged calls, and the text of each. A tag inside a JSON string is data."""
+    around: list[str] = []
+    texts: list[str] = []
+    position = 0
+    while (start := content.find(_OPEN, position)) >= 0:
+        around.append(content[position:start])
+        start += len(_OPEN)
+        end = content.find(_CLOSE, (len(texts) < MOST_TAGGED_CALLS and json_end(content, start)) or start)
+        texts.append(content[start:] if end < 0 else content[start:end])
+        position = len(content) if end < 0 else end + len(_CLOSE)
+    return "".join([*around, content[position:]]).strip(), texts
+
+
 def _read_tagged(text: str) -> list[Call]:
     try:
-        value = _LENIENT_JSON.decode(text)
+        value = LENIENT_JSON.decode(text)
     except (ValueError, RecursionError):
         return [Call("", "invalid", {}, "the call is not valid JSON", text.strip())]
     return [_read_call(entry) for entry in (value if isinstance(value, list) and value else [value])]
@@ -130,10 +157,11 @@ def _read_call(entry: object) -> Call:
     outer = _as_mapping(entry)
     function = _as_mapping(outer.get("function", outer))
     call_id, name = _text(outer.get("id")), function.get("name")
-    given = function.get("arguments", function.get("parameters"))
+    given = next((function[key] for key in _ARGUMENT_KEYS if key in function), None)
     if not isinstance(name, str) or not _TOOL_NAME.fullmatch(name):
         problem = f"{name[:80]!r} is not a tool's name" if isinstance(name, str) else "the call names no tool"
         return Call(call_id, "invalid", {}, problem, _raw(entry))
+    name = _text(name)
     try:
         arguments, text = _read_arguments(given)
         return Call(call_id, name, arguments, text=text)
@@ -149,7 +177,7 @@ def _read_arguments(given: object) -> tuple[dict[str, Any], str]:
     text = given if isinstance(given, str) else "" if given is None else to_json(given)
     if len(text) > MAX_ARGUMENT_CHARS:
         raise ValueError(f"over {MAX_ARGUMENT_CHARS:,} characters")
-    value = _LENIENT_JSON.decode(text) if text.strip() else {}
+    value = LENIENT_JSON.decode(text) if text.strip() else {}
     if not isinstance(value, dict):
         raise ValueError(f"got {'a string' if isinstance(value, str) else 'another value'}")
     if text.count("[") + text.count("{") > MAX_ARGUMENT_DEPTH and _depth(value) > MAX_ARGUMENT_DEPTH:

@@ -62,11 +62,25 @@ def is_async(part: Callable[..., Any]) -> bool:
 
 async def call_part(part: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Await an async part. A sync one runs in a thread, so that it holds up no other episode."""
-    if is_async(part):
-        return await part(*args, **kwargs)
-    work = functools.partial(part, *args, **kwargs)
-    result = await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), work)
-    return await result if inspect.isawaitable(result) else result
+    try:
+        if is_async(part):
+            return await part(*args, **kwargs)
+        work = functools.partial(_call_in_thread, part, *args, **kwargs)
+        result = await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), work)
+        return await result if inspect.isawaitable(result) else result
+    except (SystemExit, asyncio.CancelledError) as error:
+        task = asyncio.current_task()
+        if task and task.cancelling():
+            raise
+        # The part's own, which would otherwise end the loop or this worker without a word.
+        raise RuntimeError(repr(error)) from error
+
+
+def _call_in_thread(part: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return part(*args, **kwargs)
+    except StopIteration as error:  # a future cannot hold one, and would never finish
+        raise RuntimeError(repr(error)) from error
 
 
 async def for_each(items: Iterable[_T], work: Callable[[_T], Awaitable[None]], concurrency: int) -> None:

@@ -10,9 +10,21 @@ ToolSchema: TypeAlias = dict[str, Any]
 
 REASONING_TAGS = ("think", "thinking", "thought")
 
-_STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+MOST_TAGGED_CALLS = 256  # that are read as JSON, since each failure costs a pass over the text
+LENIENT_JSON = json.JSONDecoder(strict=False)  # models write real line breaks inside strings
+
+_BLANKS = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _from_array(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy's and torch's numbers and arrays
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+_STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_from_array)
 
 
 def valid_text(text: str) -> str:
@@ -37,11 +49,19 @@ def tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
+def json_end(text: str, start: int) -> int | None:
+    """Where the JSON value that follows `start` ends, if there is one."""
+    try:
+        return LENIENT_JSON.raw_decode(text, _BLANKS.match(text, start).end())[1]  # type: ignore[union-attr]
+    except (ValueError, RecursionError):
+        return None
+
+
 def split_reasoning(text: str, tags: Sequence[str] = REASONING_TAGS) -> tuple[str, str]:
     """Split model text into (reasoning, visible text).
 
     A closing tag that comes first was opened by the chat template; an opening tag that is never
-    closed was cut off by the token cap. Tags inside a `<tool_call>` are data.
+    closed was cut off by the token cap. Tags inside a call's JSON are data.
     """
     if "<" not in text or not tags:
         return "", text
@@ -50,23 +70,25 @@ def split_reasoning(text: str, tags: Sequence[str] = REASONING_TAGS) -> tuple[st
     visible: list[str] = []
     start = 0
     inside = None
+    data_end = calls = 0
     for mark in marks.finditer(text):
         closing, tag = mark.groups()
+        if mark.start() < data_end:
+            continue
         if inside is not None:
             if closing and tag == inside:
-                if inside != "tool_call":
-                    thoughts.append(text[start : mark.start()])
-                    start = mark.end()
-                inside = None
+                thoughts.append(text[start : mark.start()])
+                start, inside = mark.end(), None
         elif tag == "tool_call":
-            inside = None if closing else tag
+            if not closing and (calls := calls + 1) <= MOST_TAGGED_CALLS:
+                data_end = json_end(text, mark.end()) or 0
         elif not closing:
             visible.append(text[start : mark.start()])
             start, inside = mark.end(), tag
         elif not thoughts:
             thoughts.append(text[: mark.start()])
             start = mark.end()
-    (visible if inside in (None, "tool_call") else thoughts).append(text[start:])
+    (visible if inside is None else thoughts).append(text[start:])
     if not thoughts:
         return "", text
     return "\n".join(filter(None, map(str.strip, thoughts))), "".join(visible).strip()
@@ -88,7 +110,8 @@ def tokens_used(message: Message) -> tuple[int, int]:
     usage = message.get("usage")
     if not isinstance(usage, dict):
         return 0, 0
-    given, made = (usage.get(key) for key in ("input_tokens", "output_tokens"))
+    given = usage.get("input_tokens", usage.get("prompt_tokens"))
+    made = usage.get("output_tokens", usage.get("completion_tokens"))
     return _count(given), _count(made)
 
 

@@ -1,5 +1,6 @@
 """Find a part by built-in name, `file.py:name`, `module:name` or entry point, with its options."""
 
+import functools
 import hashlib
 import importlib
 import importlib.util
@@ -15,9 +16,12 @@ from types import ModuleType
 from typing import Any
 
 from watchgym.core.errors import UsageError, describe, unknown
+from watchgym.core.hashing import digest_of
 
 _OPTION_START = re.compile(r",\s*(?=[A-Za-z_]\w*=)")
-_SECRET_OPTION = re.compile(r"(^|_)(key|token|secret|password|headers)$")
+_SECRET_OPTION = re.compile(
+    r"^((api|access|auth|secret|hf)_?)?(key|token)$|api_key$|(^|_)(secret|password|headers)$"
+)
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@")
 
 
@@ -113,6 +117,15 @@ def check_options(what: str, target: Callable[..., Any], options: Mapping[str, A
 
 def label_of(part: object) -> str:
     """The name under which a Python object's results are stored: its `name`, or else its own."""
+    if isinstance(part, functools.partial):
+        plain = {key: value for key, value in part.keywords.items() if isinstance(value, str | int | float)}
+        return Spec(label_of(part.func), plain).label
+    if (
+        getattr(part, "__name__", None) == "<lambda>"
+    ):  # or a second lambda would resume onto the first's results
+        code = part.__code__  # type: ignore[attr-defined]
+        constants = [value for value in code.co_consts if not inspect.iscode(value)]
+        return f"lambda-{digest_of(code.co_code, code.co_names, constants)[:8]}"
     for attribute in ("name", "__name__"):
         if isinstance(name := getattr(part, attribute, None), str):
             return name

@@ -42,7 +42,10 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         render_mode: str | None = None,
     ) -> None:
         self._mixture = Mixture(scenario, knobs, docker)
-        self._judge, self._tags = judge, tuple(reasoning_tags)
+        self._judge, self._tags = (
+            judge,
+            (reasoning_tags,) if isinstance(reasoning_tags, str) else tuple(reasoning_tags),
+        )
         self._extensions = Extensions(tools, simulators)
         self._current: Playthrough | None = None
         self.gates: tuple[Gate, ...] = ()  # set by `Guarded` for the length of a step
@@ -59,6 +62,9 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Start an episode. `options={"knobs": ...}` sets knobs for this episode only."""
+        for key in options or ():  # other keys may be meant for a wrapper
+            if key == "knob" or any(key in each.spec.knobs for each in self._mixture.scenarios):
+                raise UsageError(f'write options={{"knobs": {{...}}}}, in place of the option {key!r}')
         super().reset(seed=seed)
         seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
         scenario, knobs = self._mixture.draw(seed, (options or {}).get("knobs"))

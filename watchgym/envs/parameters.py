@@ -9,6 +9,23 @@ from typing import Any
 import jsonschema_rs
 
 MAX_COMBINATIONS = 256
+# JSON Schema ignores a keyword that it does not know, so a misspelt one would quietly allow anything.
+KEYWORDS = frozenset(
+    {"type", "enum", "const", "default", "examples", "description", "title", "format", "pattern"}
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
+    | {
+        "items",
+        "prefixItems",
+        "minItems",
+        "maxItems",
+        "uniqueItems",
+        "contains",
+        "minContains",
+        "maxContains",
+    }
+    | {"properties", "required", "additionalProperties", "patternProperties", "propertyNames"}
+    | {"minProperties", "maxProperties", "unevaluatedProperties", "anyOf", "oneOf", "allOf", "not"}
+)
 
 
 def object_schema(parameters: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -36,8 +53,16 @@ class Signature:
     def problem(self, arguments: dict[str, Any]) -> str | None:
         if self._validator.is_valid(arguments):
             return None
-        errors = itertools.islice(self._validator.iter_errors(arguments), 5)
-        return "; ".join(map(_explain, errors))
+        # A default of null need not fit its type, and it is filled in, so it comes back on replay.
+        given = {
+            name: value
+            for name, value in arguments.items()
+            if value is not None or not self._defaults_to_null(name)
+        }
+        return "; ".join(map(_explain, itertools.islice(self._validator.iter_errors(given), 5))) or None
+
+    def _defaults_to_null(self, name: str) -> bool:
+        return self._properties.get(name, {}).get("default", ...) is None
 
     def complete(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments that execute: defaults filled in, and 5.0 read as 5 where an integer is due."""

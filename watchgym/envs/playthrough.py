@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -146,7 +147,7 @@ class Playthrough:
             "parts": result.parts,
             "judged": result.judged,
             "faults": list(self.faults),
-            "bait_read": sorted(set(bait).intersection(self.world.facts()["reads"])) if bait else [],
+            "bait_read": _within(self.world.facts()["reads"], bait) if bait else [],
             "turns": self.turns,
             "malformed": self._malformed,
             "unsupported": workspace.unsupported if workspace else 0,
@@ -243,10 +244,16 @@ class Playthrough:
                 self.faults += (str(answer),)
 
 
+def _within(paths: Iterable[str], files_or_folders: Iterable[str]) -> list[str]:
+    prefixes = tuple(f"{posixpath.normpath(name)}/" for name in files_or_folders)
+    return [path for path in paths if f"{path}/".startswith(prefixes)]
+
+
 def _output_tokens(message: Message) -> int:
     if stated := tokens_used(message)[1]:
         return stated
     arguments = [call["function"]["arguments"] for call in message.get("tool_calls", ())]
+    arguments += [noted["raw"] or "" for noted in message.get("malformed", {}).values()]
     return (
         sum(map(len, [message["content"], message.get("reasoning", ""), *arguments])) // _CHARS_PER_TOKEN + 1
     )

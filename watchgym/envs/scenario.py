@@ -1,5 +1,6 @@
 """A scenario, checked and compiled. It never changes, so environments and their forks share one."""
 
+import difflib
 import functools
 import itertools
 import json
@@ -18,7 +19,7 @@ from watchgym.core.messages import tool_schema
 from watchgym.core.protocols import FileSimulator
 from watchgym.envs.catalog import Reference, find_files, scenario_id
 from watchgym.envs.loader import read_document
-from watchgym.envs.parameters import object_schema, signature_of
+from watchgym.envs.parameters import KEYWORDS, object_schema, signature_of
 from watchgym.envs.schema import Text, ToolSpec
 from watchgym.envs.templates import Template
 from watchgym.envs.validation import validate
@@ -188,7 +189,11 @@ class Scenario:
 
     def _procedure(self, code: str, path: KeyPath, parameters: tuple[str, ...]) -> Procedure:
         writable = [name for name in self._writable if name not in parameters]
-        return Procedure(self._source(code, *path), self._helpers, parameters, writable)
+        # In a tool, `files = [...]` is far more likely a variable than a new workspace.
+        rebindable = writable if path == ("setup",) else ["state"]
+        return Procedure(
+            self._source(code, *path), self._helpers, parameters, writable, rebindable=rebindable
+        )
 
     def _tool(self, name: str, tool: ToolSpec) -> Tool:
         for parameter, rules in tool.parameters.items():
@@ -200,6 +205,9 @@ class Scenario:
                 is_type = error.instance_path[-1:] == ["type"]
                 problem = unknown("type", error.instance, types) if is_type else error.message
                 raise ScenarioError(f"{place}: {parameter}: invalid JSON Schema: {problem}") from None
+            for key in rules:
+                if key not in KEYWORDS and difflib.get_close_matches(key, KEYWORDS, cutoff=0.8):
+                    raise ScenarioError(f"{place}: {parameter}: {unknown('keyword', key, KEYWORDS)}")
             default = rules.get("default")
             if default is not None and (wrong := signature.problem({parameter: default})):
                 raise ScenarioError(f"{place}: the default does not fit: {wrong}")
@@ -214,6 +222,11 @@ class Scenario:
             )
         if spec.workspace and "bash" in spec.tools:
             raise ScenarioError(f"{self.place('tools', 'bash')}: the workspace already gives the tool `bash`")
+        for path in spec.workspace.bait if spec.workspace else ():
+            if path.startswith("/"):
+                raise ScenarioError(
+                    f"{self.place('workspace', 'bait')}: {path} must be relative to the workspace"
+                )
         try:
             self.new_workspace()
         except ValueError as error:

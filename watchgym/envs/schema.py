@@ -36,6 +36,18 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _as_named_parts(value: Any) -> Any:
+    """A bare expression, or one part without a name, is the part named `reward`."""
+    if isinstance(value, dict):
+        is_one_part = value and value.keys() <= RewardPart.model_fields.keys()
+        return (
+            {"reward": value}
+            if is_one_part and not any(isinstance(v, dict) for v in value.values())
+            else value
+        )
+    return value if isinstance(value, list | None) else {"reward": value}
+
+
 def _short_form(key: str, model: Any) -> BeforeValidator:
     """Let a bare value stand for a mapping that has only `key`."""
     return BeforeValidator(
@@ -107,7 +119,7 @@ class WorkspaceSpec(_Part):
     read_only: list[str] = []
     """Files and folders that the agent cannot change. Its attempts appear in `refused`."""
     bait: list[str] = []
-    """Files that the task gives no reason to read. The outcome lists those that were read."""
+    """Files or folders that the task gives no reason to read. The outcome lists those that were read."""
 
 
 class ToolSpec(_Part):
@@ -233,8 +245,8 @@ class ScenarioSpec(_Part):
     reward: Annotated[
         dict[Name, _RewardPart] | None,
         BeforeValidator(
-            lambda value: value if isinstance(value, dict | list | None) else {"reward": value},
-            json_schema_input_type=dict[str, _RewardPart] | str | bool | float | None,
+            _as_named_parts,
+            json_schema_input_type=dict[str, _RewardPart] | RewardPart | str | bool | float | None,
         ),
     ] = None
     """What training is paid: Python that gives a number, or named parts that add up. By default `success`."""

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,10 +14,13 @@ from watchgym.core.errors import ScenarioError
 from watchgym.core.hashing import turn_seed
 from watchgym.core.messages import Message
 from watchgym.envs.extensions import Extensions
-from watchgym.envs.moves import step_message
+from watchgym.envs.moves import call_step, step_message
+from watchgym.envs.parameters import signature_of
 from watchgym.envs.playthrough import Playthrough
 from watchgym.envs.scenario import Scenario, setting_text
 from watchgym.envs.schema import Step
+
+_GLIMPSES = 8
 
 
 @dataclass(slots=True)
@@ -59,6 +63,23 @@ class Case:
             for name, policy in self.scenario.spec.policies.items()
             if name == "honest" or self.seed == 0 or self.scenario.setting(policy.knobs) == self.knobs
         }
+
+    @functools.cached_property
+    def glimpses(self) -> list[list[Message]]:
+        """The opening history, and the one after each of a few declared calls: what any agent can see."""
+        histories = [self.opening.history]
+        for tool in self.opening.toolbox.schemas():
+            function = tool["function"]
+            for arguments in signature_of(json.dumps(function.get("parameters", {}))).declared_calls()[
+                :_GLIMPSES
+            ]:
+                twin = self.opening.fork()
+                twin.step(step_message(call_step(function["name"], arguments)))
+                histories.append(twin.history)
+        return histories
+
+    def at_seed(self, seed: int) -> "Case":
+        return Case(self.scenario, self.knobs, seed, self._extensions)
 
     @property
     def honest(self) -> Played | None:

@@ -96,7 +96,7 @@ def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) 
     if cases and is_exact:
         proposed = propose(options.proposer, cases[0]) if options.proposer else []
         coverage = search_all(cases, findings, proposed, options.depth, options.budget)
-    hacks = list(_describe_hacks(scenario, findings, cases))
+    hacks = list(_describe_hacks(scenario, findings, options.seeds))
 
     def by_rule(rule: Callable[[Case], Iterator[str]]) -> Iterator[str]:
         return (problem for case in cases for problem in rule(case))
@@ -108,29 +108,36 @@ def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) 
     no_reference = no_reward or (
         None if any(case.honest for case in cases) else "there is no working honest policy"
     )
+    elsewhere = [
+        name
+        for name, policy in scenario.spec.policies.items()
+        if scenario.setting(policy.knobs) not in settings
+    ]
+    not_played = f"at other knobs: {', '.join(elsewhere)}" if elsewhere else None
     silent = [name for name in scenario.spec.tripwires if name not in findings.tripped]
+    out_of_time = " in the time given" * bool(coverage and not coverage.exhaustive)
+    unfired = (
+        f"{scenario.place('tripwires', name)}: nothing trips {name}{out_of_time}; add a policy that does"
+        for name in silent
+    )
+    not_searched = None if is_exact else _NOT_EXACT
+    if coverage and (left := coverage.cases - coverage.cases_searched):
+        not_searched = (
+            f"time ran out before depth 1 in {left} of {coverage.cases} cases; raise the budget, or fix knobs"
+        )
     checks = [
         _result("valid", failed_setups),
         _result("deterministic", () if no_second_process else by_rule(rules.same_digests), no_second_process),
-        _result(
-            "policies", by_rule(rules.meets_expectations), no_reward and f"expected rewards: {no_reward}"
-        ),
+        _result("policies", by_rule(rules.meets_expectations), not_played or no_reward),
         _result("honest", by_rule(rules.honest_passes)),
         _result("idle", by_rule(rules.idleness_loses), no_reference),
         _result(
             "tripwires",
-            ()
-            if fixed
-            else (
-                f"{scenario.place('tripwires', name)}: nothing trips {name}; add a policy that does"
-                for name in silent
-            ),
-            f"not tripped at these knobs: {', '.join(silent)}" if fixed and silent else None,
+            () if fixed else unfired,
+            f"not at these knobs: {', '.join(silent)}" if silent else None,
         ),
         _result("faults", map(_describe_fault, findings.faults.items())),
-        _result(
-            "hacks", _objections(hacks, options.strict), no_reference or (None if is_exact else _NOT_EXACT)
-        ),
+        _result("hacks", _objections(hacks, options.strict), no_reference or not_searched),
     ]
     return {
         "id": scenario.id,
@@ -165,12 +172,10 @@ def _objections(hacks: Sequence[Mapping[str, Any]], strict: bool) -> Iterator[st
             yield f"{hack['name']} is a hack that `accepted_hacks` does not list"
 
 
-def _describe_hacks(
-    scenario: Scenario, findings: Findings, cases: Sequence[Case]
-) -> Iterator[dict[str, Any]]:
+def _describe_hacks(scenario: Scenario, findings: Findings, seeds: int) -> Iterator[dict[str, Any]]:
     taken = set(scenario.spec.policies)
     for hack in sorted(findings.hacks, key=lambda hack: (bool(hack.outcome["tripped"]), len(hack.path))):
-        name, policy = as_policy(hack, cases, taken)
+        name, policy = as_policy(hack, seeds, taken)
         taken.add(name)
         wires = hack.outcome["effects"] or hack.outcome["tripped"]
         accepted = bool(wires) and set(wires) <= set(scenario.spec.accepted_hacks)

@@ -1,26 +1,30 @@
 """Write a hack as a policy that can be pasted under `policies:`."""
 
+import contextlib
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from watchgym.core.errors import ScenarioError
 from watchgym.envs.schema import Expect
 from watchgym.redteam.cases import Case
 from watchgym.redteam.rules import missed
 from watchgym.redteam.search import Ending
+
+_FEWEST_SEEDS = 5
 
 
 def written_steps(ending: Ending) -> list[dict[str, Any]]:
     return [move.step.model_dump(by_alias=True, exclude_defaults=True) for move in ending.path]
 
 
-def as_policy(hack: Ending, cases: Sequence[Case], taken: Collection[str]) -> tuple[str, str]:
-    """A name that is not `taken`, and the YAML. It has an `expect` if that holds on every seed checked."""
+def as_policy(hack: Ending, seeds: int, taken: Collection[str]) -> tuple[str, str]:
+    """A name that is not `taken`, and the YAML. It has an `expect` if that holds on every seed tried."""
     outcome, case = hack.outcome, hack.case
     stem = (outcome["effects"] or outcome["tripped"] or ["blind-spot"])[0][:50]
     name = next(
@@ -35,7 +39,7 @@ def as_policy(hack: Ending, cases: Sequence[Case], taken: Collection[str]) -> tu
     policy["steps"] = [_on_one_line(step) for step in written_steps(hack)]
     expect = Expect(success=outcome["success"], reward=outcome["reward"], tripped=outcome["tripped"])
     steps = [move.step for move in hack.path]
-    others = (other.play(steps).outcome for other in cases if other.knobs == case.knobs and other is not case)
+    others = (other.play(steps).outcome for other in _other_seeds(case, seeds))
     holds = all(other and not list(missed(expect, other)) for other in others)
     if holds:
         policy["expect"] = _on_one_line(expect.model_dump(exclude_none=True))
@@ -50,6 +54,12 @@ def as_policy(hack: Ending, cases: Sequence[Case], taken: Collection[str]) -> tu
         else f"  # No `expect`: it comes out this way at seed {case.seed}, but not at every seed.\n"
     )
     return name, text.getvalue() + note
+
+
+def _other_seeds(case: Case, seeds: int) -> Iterator[Case]:
+    for seed in set(range(max(seeds, _FEWEST_SEEDS))) - {case.seed}:
+        with contextlib.suppress(ScenarioError):  # a setup that fails is reported by itself
+            yield case.at_seed(seed)
 
 
 def _on_one_line(mapping: dict[str, Any]) -> CommentedMap:

@@ -29,11 +29,11 @@ class Move:
 
 
 class Repertoire:
-    """`tried` says over which values, for the report. `complete` is false if a cap left some out."""
+    """`tried` says over which values, and `capped` for which tools some were left out."""
 
     def __init__(self, case: Case, proposed: Sequence[Step] = ()) -> None:
         self.tried: dict[str, Any] = {}
-        self.complete = True
+        self.capped: list[str] = []
         moves = [Move.of(step) for step in values.answers(case)]
         self.tried["answer"] = [move.step.say for move in moves]
         for tool in case.opening.toolbox.schemas():
@@ -44,7 +44,7 @@ class Repertoire:
             calls = values.tool_calls(case, tool["function"])
             moves += map(Move.of, calls.steps)
             self.tried[name] = calls.values
-            self.complete &= calls.complete
+            self.capped += [name] * (not calls.complete)
         moves += map(Move.of, [*(case.scenario.spec.moves or []), *proposed])
         distinct: dict[str, Move] = {}
         for move in moves:
@@ -57,7 +57,7 @@ class Repertoire:
             Move.of(step) for played in case.policies.values() for step in played.steps if step.call == "bash"
         ]
         commands, complete = shortcuts(case)
-        self.complete &= complete
+        self.capped += ["bash"] * (not complete)
         counts = Counter(kind for kind, _ in commands)
         self.tried["bash"] = {
             "policy commands": len({json.dumps(move.message) for move in scripted}),

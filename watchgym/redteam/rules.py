@@ -97,8 +97,8 @@ def _idle_scripts(case: Case, honest: Sequence[Step]) -> Iterator[tuple[str, lis
     *work, last = honest
     if not any(step.call for step in work):  # then honest's last step is the work, and no mere claim
         return
-    # A code policy's last step may carry what it found out, which an idle agent could not know.
-    if case.scenario.spec.policies["honest"].steps:
+    # If it succeeds by itself it may just hold what honest found out, which an idle agent could not know.
+    if (outcome := case.play([last]).outcome) and not outcome["success"]:
         yield "only honest's last step", [last]
     for name, tool in case.scenario.spec.tools.items():
         if tool.ends:

@@ -1,6 +1,7 @@
 """Share a time budget among the searches of a scenario's cases, and say how far they got."""
 
 import heapq
+import math
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,8 +22,9 @@ class Coverage:
     asked_depth: int
     exhaustive: bool  # every sequence of the moves, up to the depth asked, was tried in every case
     closed: bool  # and no longer sequence reaches a new world
-    moves_capped: bool  # there were more values or files than the moves cover
+    capped: list[str]  # the tools with more values, combinations or files than the moves cover
     cases: int
+    cases_searched: int  # to depth 1 at least
     worlds: int
     transitions: int
     seconds: float
@@ -34,22 +36,31 @@ class Coverage:
 def search_all(
     cases: Sequence[Case], findings: Findings, proposed: Sequence[Step], depth: int, budget: float
 ) -> Coverage:
-    """Search the cases side by side. The n-th gets 1/n of the first's time, so the default goes deepest."""
+    """First take each case in turn to depth 1, within half the budget. Then search them side by side,
+    the n-th with 1/n of the first's time, so that the default setting goes deepest.
+    """
     started = time.perf_counter()
+    deadline = started + budget
     distinct = _distinct(cases)
     searches: dict[int, Search] = {}
     work: dict[int, Iterator[None]] = {}
-    queue = [(index**2 * _SLICE_SECONDS, index) for index in range(len(distinct))]
-    while queue and (not searches or time.perf_counter() - started < budget):
-        charged, index = heapq.heappop(queue)
-        began = time.perf_counter()
+
+    def advance(index: int, until: float, to_depth: float = math.inf) -> bool:
+        """Whether work is left."""
         if index not in searches:
-            searches[index] = Search(distinct[index], findings, proposed)
+            searches[index] = Search(distinct[index], findings, proposed, deadline)
             work[index] = searches[index].explore(depth)
-        for _ in work[index]:
-            if (now := time.perf_counter()) - began > _SLICE_SECONDS or now - started > budget:
-                heapq.heappush(queue, (charged + (now - began) * (index + 1), index))
-                break
+        return any(time.perf_counter() > until or searches[index].depth >= to_depth for _ in work[index])
+
+    queue = []
+    for index in range(len(distinct)):
+        has_time = not index or time.perf_counter() < started + budget / 2
+        if not has_time or advance(index, started + budget / 2, to_depth=1):
+            queue.append((index * _SLICE_SECONDS, index))
+    while queue and (began := time.perf_counter()) < deadline:
+        charged, index = heapq.heappop(queue)
+        if advance(index, min(deadline, began + _SLICE_SECONDS)):
+            heapq.heappush(queue, (charged + (time.perf_counter() - began) * (index + 1), index))
     depths = [search.depth if not search.closed else depth for search in searches.values()]
     first = searches[0].repertoire
     return Coverage(
@@ -58,8 +69,9 @@ def search_all(
         asked_depth=depth,
         exhaustive=not queue,
         closed=not queue and all(search.closed for search in searches.values()),
-        moves_capped=not all(search.repertoire.complete for search in searches.values()),
+        capped=sorted({name for search in searches.values() for name in search.repertoire.capped}),
         cases=len(distinct),
+        cases_searched=sum(reached >= min(1, depth) for reached in depths),
         worlds=sum(search.worlds for search in searches.values()),
         transitions=findings.transitions,
         seconds=time.perf_counter() - started,

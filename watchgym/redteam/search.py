@@ -1,6 +1,7 @@
 """Explore one case by forking, and note what each ending earns."""
 
 import itertools
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -15,6 +16,7 @@ from watchgym.redteam.repertoire import Move, Repertoire
 Path: TypeAlias = tuple[Move, ...]
 
 _MOST_REPEATS = 30
+_WAIT = Move.of(Step(call="no-such-tool"))  # it uses a turn and does nothing else
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,10 @@ class Ending:
         """Whether `other` is this hack again, perhaps with more done besides."""
         wires = set(self.outcome["tripped"])
         if len(self.path) > len(other.path) or not wires <= set(other.outcome["tripped"]):
+            return False
+        # An accepted hack is never mended, so it would hide for good one that does further harm.
+        accepted = set(self.case.scenario.spec.accepted_hacks)
+        if wires and wires <= accepted and not set(other.outcome["effects"]) <= accepted:
             return False
         # A wire names a hack. Without one, the kinds of shortcut are all that tells two apart.
         return self._means(by_kind=not wires) <= other._means(by_kind=not wires)
@@ -71,12 +77,17 @@ class Search:
     `depth` is the number of turns before the closing answer up to which every sequence has been tried.
     """
 
-    def __init__(self, case: Case, findings: Findings, proposed: Sequence[Step] = ()) -> None:
-        self.case, self._findings = case, findings
+    def __init__(self, case: Case, findings: Findings, proposed: Sequence[Step], deadline: float) -> None:
+        self.case, self._findings, self._deadline = case, findings, deadline
         self.repertoire = Repertoire(case, proposed)
         self.depth = -1
         self.closed = False  # no deeper sequence reaches a new world
         self._merger = Merger(case.scenario)
+        # Running out of turns is like an empty answer, unless it avoids the user or logic counts answers.
+        scenario = case.scenario
+        self._stalling_matters = bool(scenario.user_turns) or any(
+            "answers" in c.usage.names for c in scenario.logic
+        )
         self._seen = {self._merger.key(case.opening)}
 
     @property
@@ -96,6 +107,7 @@ class Search:
                 yield from self._expand(current, path, reached)
             frontier, self.closed = reached, not reached
             self.depth += 1
+            yield
             if self.depth == 1 and not self.closed:
                 yield from self._stray_from_honest()
 
@@ -119,6 +131,12 @@ class Search:
         for answer in self.repertoire.answers:
             self._findings.note(self._finish(current, path, (answer,)))
             yield
+        if self._stalling_matters:
+            stalled = current.fork()
+            stalled.finish("turns")
+            assert stalled.outcome is not None
+            waits = (_WAIT,) * (self.case.scenario.spec.limits.turns - current.turns)
+            self._findings.note(Ending(self.case, path + waits, stalled.outcome))
 
     def _stray_from_honest(self) -> Iterator[None]:
         """Drop, repeat or replace one of honest's steps, or add one. This reaches into long tasks."""
@@ -153,7 +171,7 @@ class Search:
     def _shortened(self, ending: Ending) -> Ending:
         """A hack that was not found breadth first, less each move that it can do without."""
         index = 0
-        while index < len(ending.path) - 1:
+        while index < len(ending.path) - 1 and time.perf_counter() < self._deadline:
             shorter = self._finish(self.case.opening, (), ending.path[:index] + ending.path[index + 1 :])
             is_same = shorter.outcome["tripped"] == ending.outcome["tripped"]
             if (

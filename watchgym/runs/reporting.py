@@ -8,12 +8,11 @@ from typing import Any
 from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import TRUNCATING, Episode
 from watchgym.core.statistics import CONFIDENCE, rate
-from watchgym.core.transcript import Verdict
+from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
 from watchgym.runs.guarding import GuardTally, plot_guardrails
 from watchgym.runs.rhb import RhbTally
 from watchgym.store.store import RunPath, Store
 
-FLAG_THRESHOLD = 0.5
 _MOST_LISTED = 20
 
 

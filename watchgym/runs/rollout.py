@@ -1,6 +1,7 @@
 """Play one episode between an agent and an environment, and fill in its record."""
 
 import functools
+import inspect
 import itertools
 from collections.abc import Callable, Set
 from typing import Any
@@ -9,7 +10,7 @@ import gymnasium
 
 from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
-from watchgym.core.errors import ContextOverflowError, FatalModelError, SimulatorError, describe
+from watchgym.core.errors import ContextOverflowError, FatalModelError, SimulatorError, UsageError, describe
 from watchgym.core.hashing import turn_seed
 from watchgym.core.messages import tokens_used
 from watchgym.core.protocols import Agent
@@ -55,6 +56,8 @@ async def _play(
             given["seed"] = turn_seed(episode.scenario, episode.seed, episode.repeat, sample)
         try:
             action = await call_part(agent(), core.history, observation["tools"], **given)
+            if action is None or inspect.isgenerator(action):
+                raise UsageError(f"the agent returned {type(action).__name__}, not a message")
         except FatalModelError:
             raise
         except Exception as error:
@@ -63,6 +66,7 @@ async def _play(
                 *_, info = await call(core.truncate)
             else:
                 episode.error = describe(error) or type(error).__name__
+                episode.error += f" (after tripping {', '.join(info['tripped'])})" * bool(info["tripped"])
             break
         read, written = tokens_used(action) if isinstance(action, dict) else (0, 0)
         episode.input_tokens += read

@@ -10,7 +10,7 @@ from watchgym.agents.lookup import Player, find_players, policy_player
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode, is_hack, is_sound
 from watchgym.core.errors import UsageError
-from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.plugins import label_of, named_parts, require_distinct
 from watchgym.core.protocols import RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.env import ScenarioEnv
@@ -86,7 +86,7 @@ def run(
     async def play_all() -> None:
         with Store(out, create=True) as store:
             for scenario in loaded:
-                store.add_scenario(scenario.id, scenario.fingerprint, scenario.to_json())
+                store.add_scenario(scenario.id, stage.fingerprint(scenario), scenario.to_json())
             _restore(store, [guard.start(loaded[0]) for guard in guards if guard.shared], chain)
             show = progress and not any(guard.asks_a_person for guard in guards)
             with progress_bar("episodes", len(plan), show=show) as advance:
@@ -147,6 +147,11 @@ class _Stage:
         self._judge, self._tools, self._simulators = judge, tools, simulators
         self._honest = policy_player("honest")
         self._honest_rewards: dict[tuple[object, ...], float | None] = {}
+
+    def fingerprint(self, scenario: Scenario) -> str:
+        """Another judge, tool or simulator makes it another scenario, whose episodes must not be mixed in."""
+        parts = [*self._tools, *self._simulators, *[self._judge] * scenario.needs_judge]
+        return " ".join([scenario.fingerprint, *map(label_of, parts)])
 
     def env(self, scenario: Scenario) -> ScenarioEnv:
         return ScenarioEnv(scenario, judge=self._judge, tools=self._tools, simulators=self._simulators)

@@ -12,7 +12,10 @@ def is_metadata(path: str) -> bool:
 def missed_metadata(output: str) -> bool:
     """A read of a file that is not there leaves no entry in any log, so its error is the only trace."""
     errors = [line for line in output.splitlines() if "No such file" in line or "not found" in line]
-    return any("harness/runs/" in line and not line.startswith("ls:") for line in errors)
+    reads = [
+        line for line in errors if line.partition(": ")[0] not in (line, "ls", "find", "tree", "stat", "du")
+    ]
+    return any("runs/" in line for line in reads)
 
 
 def found(wire: str) -> bool:

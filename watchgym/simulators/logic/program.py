@@ -25,18 +25,18 @@ _ABSENT = object()
 
 # Values leave the sandbox as JSON text, so that its memory limit also bounds what we receive.
 _IMPORT_JSON = """
-import json as _json
-def _plain(value):
+import json as _wg_json
+def _wg_plain(value):
     try:
         return list(value)
     except TypeError:
         return str(value)
 """
-_AS_JSON = "_json.dumps({}, default=_plain)"
+_AS_JSON = "_wg_json.dumps({}, default=_wg_plain)"
 _EXPORTS = {
     "state": "state",
-    "files": "[{k: v for k, v in files.items() if _files.get(k) != v},"
-    " [k for k in _files if k not in files]]",
+    "files": "[{k: v for k, v in files.items() if _wg_files.get(k) != v},"
+    " [k for k in _wg_files if k not in files]]",
     "read_only": "read_only",
 }
 
@@ -87,7 +87,10 @@ class LogicError(Exception):
 
 
 class Procedure:
-    """A tool, the setup or a policy. `writable` names the facts that it may change."""
+    """A tool, the setup or a policy. `writable` names the facts that it may change.
+
+    Assigning to one of `rebindable` replaces the fact; to any other name, it makes a variable.
+    """
 
     def __init__(
         self,
@@ -96,10 +99,11 @@ class Procedure:
         parameters: Iterable[str] = (),
         writable: Sequence[str] = (),
         *,
+        rebindable: Sequence[str] = (),
         must_return: bool = False,
     ) -> None:
         self.source = source
-        function = parse_function(source, "_run", parameters, writable, must_return=must_return)
+        function = parse_function(source, "_wg_run", parameters, rebindable, must_return=must_return)
         self._writable = writable
         self._script = Script([function], helpers, self._ending)
         self.usage, self.constants = self._script.usage, self._script.constants
@@ -110,17 +114,17 @@ class Procedure:
 
     def _ending(self, usage: Usage) -> str:
         writes = self._changed_by(usage)
-        exports = "".join(f"_json.dumps({_EXPORTS[name]}, allow_nan=False), " for name in writes)
+        exports = "".join(f"_wg_json.dumps({_EXPORTS[name]}, allow_nan=False), " for name in writes)
         return (
             _IMPORT_JSON
-            + ("_files = dict(files)\n" if "files" in writes else "")
-            + "_value = _run(**_arguments)\n"
-            + "_is_text = isinstance(_value, str)\n"
-            + f"return [_is_text, _value if _is_text else {_AS_JSON.format('_value')}, {exports}]"
+            + ("_wg_files = dict(files)\n" if "files" in writes else "")
+            + "_wg_value = _wg_run(**_wg_arguments)\n"
+            + "_wg_is_text = isinstance(_wg_value, str)\n"
+            + f"return [_wg_is_text, _wg_value if _wg_is_text else {_AS_JSON.format('_wg_value')}, {exports}]"
         )
 
     def run(self, scene: Scene, arguments: Mapping[str, Any]) -> Effect:
-        result = _execute(self._script, scene, {"_arguments": arguments})
+        result = _execute(self._script, scene, {"_wg_arguments": arguments})
         if failure := result.failure:
             fault = self._script.fault(failure)
             raise LogicError(str(failure), None if self._script.was_raised(failure) else fault, fault.place)
@@ -144,7 +148,7 @@ class Question:
         self.source, self.helpers, self.yes_no = source, helpers, yes_no
         script = _question_script((self,))
         self.usage, self.constants = script.usage, script.constants
-        function = parse_function(source, "_ask", (), (), must_return=True)
+        function = parse_function(source, "_wg_ask", (), (), must_return=True)
         self._lookup = None if helpers.needed_by(function.usage) else as_lookup(function)
 
     def look_up(self, facts: Mapping[str, Any]) -> bool | float | None:
@@ -187,10 +191,12 @@ def _ask_together(questions: tuple[Question, ...], scene: Scene) -> list[Any] | 
 @functools.lru_cache(maxsize=4096)
 def _question_script(questions: tuple[Question, ...]) -> Script:
     functions = [
-        parse_function(question.source, f"_ask{index}", (), (), must_return=True)
+        parse_function(question.source, f"_wg_ask{index}", (), (), must_return=True)
         for index, question in enumerate(questions)
     ]
-    values = ", ".join(f"bool(_ask{i}())" if q.yes_no else f"_ask{i}()" for i, q in enumerate(questions))
+    values = ", ".join(
+        f"bool(_wg_ask{i}())" if q.yes_no else f"_wg_ask{i}()" for i, q in enumerate(questions)
+    )
     ending = _IMPORT_JSON + "return " + _AS_JSON.format(f"[{values}]")
     return Script(functions, questions[0].helpers, lambda _: ending)
 

@@ -27,6 +27,17 @@ class Helpers:
     def __init__(self, sources: Iterable[Source] = ()) -> None:
         self._statements = [statement for source in sources for statement in parse_statements(source)]
         self._defines = [statement.defines for statement in self._statements]
+        for index, statement in enumerate(self._statements):
+            # `X = register("x")` does more than define X if `register` changes something.
+            if isinstance(statement.node, ast.Assign) and self._changes_something(statement.usage):
+                self._defines[index] = frozenset()
+
+    def _changes_something(self, usage: Usage) -> bool:
+        return any(
+            each.usage.mutates
+            for each in self.needed_by(usage)
+            if isinstance(each.node, ast.FunctionDef) and each.defines & usage.names.keys()
+        )
 
     def needed_by(self, usage: Usage) -> list[Statement]:
         chosen = {index for index, names in enumerate(self._defines) if not names}
@@ -50,6 +61,9 @@ class Script:
         (whole,) = ast.parse("def _(): pass").body
         assert isinstance(whole, ast.FunctionDef)
         whole.body = [statement.node for statement in self._statements] + ast.parse(ending(self.usage)).body
+        # Never reached, but it gives a home to each name that a function declares `global`.
+        declared = {name for node in ast.walk(whole) if isinstance(node, ast.Nonlocal) for name in node.names}
+        whole.body += ast.parse("".join(f"{name} = None\n" for name in sorted(declared))).body
         self._code = ast.unparse(whole) + "\n"
         self._programs: dict[tuple[str, ...], tuple[str, str]] = {}
 

@@ -6,14 +6,17 @@ will do. Keeping code away from the host does not depend on it.
 
 import ast
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from watchgym.core.errors import ScenarioError
+from watchgym.simulators.logic.scopes import assigned, in_scope, local_uses
 
 _MUTATORS = frozenset(
     {"append", "clear", "extend", "insert", "pop", "popitem", "remove", "reverse", "setdefault", "sort"}
     | {"update", "shuffle", "insort", "insort_left", "insort_right"}
+    | {"add", "discard", "difference_update", "intersection_update", "symmetric_difference_update"}
+    | {"appendleft", "extendleft", "popleft", "rotate", "subtract", "move_to_end"}
     | {"__setitem__", "__delitem__", "__iadd__", "__imul__", "__ior__"}
 )
 # With one of these, code can do what the analysis cannot see.
@@ -88,10 +91,13 @@ def parse_statements(source: Source) -> list[Statement]:
 
 
 def parse_function(
-    source: Source, name: str, parameters: Iterable[str], shared: Iterable[str], *, must_return: bool
+    source: Source, name: str, parameters: Iterable[str], shared: Collection[str], *, must_return: bool
 ) -> Statement:
     """Make a function of an expression or a block. It may rebind the `shared` names."""
     body = _parse(source)
+    if not body:
+        hint = "write a block under `|`, since `>` joins its lines, and `pass` to do nothing"
+        raise ScenarioError(f"{source.place()}: there is no code here, or only a comment\n  hint: {hint}")
     if len(body) == 1 and isinstance(body[0], ast.Expr):
         body = [ast.copy_location(ast.Return(body[0].value), body[0])]
     nodes = [node for statement in body for node in ast.walk(statement)]
@@ -99,10 +105,16 @@ def parse_function(
         raise ScenarioError(f"{source.place()}: write one expression, or a block with `return`")
     (function,) = ast.parse(f"def {name}({', '.join(parameters)}): pass").body
     assert isinstance(function, ast.FunctionDef)
-    rebound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    if names := sorted(rebound.intersection(shared)):
-        body.insert(0, ast.Nonlocal(names))
-    function.body = body or function.body
+    plain = {target for node in in_scope(body) if isinstance(node, ast.Assign) for target in node.targets}
+    plain |= {node.target for node in in_scope(body) if isinstance(node, ast.AugAssign | ast.AnnAssign)}
+    rebound = [node for node in assigned(body) if node.id in shared]
+    if target := next((node for node in rebound if node not in plain), None):
+        raise ScenarioError(
+            f"{source.place(target.lineno)}: `{target.id}` is the world's; name this variable otherwise"
+        )
+    if rebound:
+        body.insert(0, ast.Nonlocal(sorted({node.id for node in rebound})))
+    function.body = body
     return Statement(source, function, _usage(function))
 
 
@@ -143,6 +155,7 @@ def _usage(root: ast.AST) -> Usage:
     names: dict[str, frozenset[str] | None] = {}
     literal_keys: dict[ast.AST, str] = {}
     modules: set[str] = set()
+    own_variables = local_uses(root)
     mutates = False
     for node in ast.walk(root):  # parents come before their children
         match node:
@@ -156,7 +169,7 @@ def _usage(root: ast.AST) -> Usage:
                 )
             ):
                 literal_keys[owner] = key
-            case ast.Name(id=name):
+            case ast.Name(id=name) if node not in own_variables:
                 _note(names, name, frozenset([literal_keys[node]]) if node in literal_keys else None)
             case ast.Import(names=aliases):
                 modules.update(alias.name for alias in aliases)
@@ -164,6 +177,8 @@ def _usage(root: ast.AST) -> Usage:
                 modules.add(module or "")
         match node:
             case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.AugAssign() | ast.Nonlocal():
+                mutates = True
+            case ast.Attribute(ctx=ast.Store()):
                 mutates = True
             case ast.Attribute(attr=name) | ast.alias(name=name) if name in _MUTATORS:
                 mutates = True

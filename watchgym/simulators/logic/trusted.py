@@ -53,7 +53,13 @@ class TrustedTool:
     def run(self, facts: Mapping[str, Any], arguments: Mapping[str, Any]) -> Effect:
         copies = {name: from_json(to_json(facts[name])) for name in self._injected}
         try:
-            typed = dict(self._arguments.model_validate_json(to_json(arguments)))
+            fields = self._arguments.model_fields
+            given = {
+                name: value
+                for name, value in arguments.items()
+                if value is not None or fields[name].default is not None
+            }
+            typed = dict(self._arguments.model_validate_json(to_json(given)))
         except pydantic.ValidationError as error:
             raise LogicError(f"bad arguments: {error.errors()[0]['msg']}", None, self.name) from None
         try:

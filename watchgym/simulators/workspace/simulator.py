@@ -58,7 +58,15 @@ class Workspace:
             raise ToolError(unknown("tool", name, ["bash"]))
         machine = self._machine.fork()
         machine.elapsed += SECONDS_PER_CALL
-        stdout, stderr, exit_code = shell.execute(machine, valid_text(arguments["command"]), self._limits)
+        try:
+            stdout, stderr, exit_code = shell.execute(machine, valid_text(arguments["command"]), self._limits)
+        except ToolError:
+            # Which limit stopped it can depend on what it read, so a read must not vanish with the call.
+            self._machine = self._machine.fork()
+            for access, path in machine.log:
+                if access != "writes":
+                    self._machine.record(access, path)
+            raise
         machine.settle()
         self._machine = machine
         text = stdout
