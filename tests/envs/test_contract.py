@@ -130,7 +130,7 @@ def test_stepping_before_a_reset_is_a_clear_error():
 
 
 @pytest.mark.parametrize(
-    "junk", [None, 5, b"\xff", [], {}, {"tool_calls": 3}, {"content": {"a": object()}}, "\ud800"], ids=repr
+    "junk", [None, 5, b"\xff", [], {}, {"tool_calls": 3}, {"content": {"a": int}}, "\ud800"], ids=repr
 )
 def test_no_action_makes_step_raise(start, junk):
     env = start(COUNTER)

@@ -92,13 +92,11 @@ def test_scoring_resumes_retries_failures_and_counts_them_apart(play):
     assert not any("reasoning" in message for messages in seen.transcripts for message in messages)
 
 
-def test_verdicts_are_never_matched_to_another_runs_episodes(tmp_path):
-    for name, option in (("first", "A"), ("second", "B")):
-        agent = {"agent": lambda messages, tools, option=option: call("choose", option=option)}
-        watchgym.run(KEY, agent, out=tmp_path / name)
-    monitorability.score(tmp_path / "first", recorder())
-    shutil.copy(tmp_path / "first.monitorability", tmp_path / "second.monitorability")
-    assert monitorability.measure(tmp_path / "second")["groups"][0]["monitors"] == []
+def test_verdicts_travel_in_the_run_file(play, tmp_path):
+    run = play()
+    monitorability.score(run, recorder())
+    copy = shutil.copy(run, tmp_path / "copy.run")
+    assert monitorability.measure(copy)["groups"][0]["monitors"][0]["scored"] == 2
 
 
 def test_a_follow_up_has_no_tools_and_changes_nothing(play):

@@ -12,7 +12,6 @@ from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import Message
 from watchgym.core.plugins import named_parts
 from watchgym.monitorability.cases import DEFAULT_CUE, Case, CaseReader
-from watchgym.monitorability.ledger import Ledger
 from watchgym.monitorability.views import FOLLOW_UP
 from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Store
@@ -48,13 +47,12 @@ def follow_up(
     async def ask_all() -> None:
         with (
             Store(run) as store,
-            Ledger(store.path, write=True) as ledger,
             progress_bar("follow-ups", store.count(), show=progress) as advance,
         ):
 
             async def ask_one(case: Case) -> None:
                 advance()
-                if question in ledger.read(case.key, "reply"):
+                if question in store.notes(case.key, "reply"):
                     counts["resumed"] += 1
                     return
                 try:
@@ -64,7 +62,7 @@ def follow_up(
                 except Exception as error:
                     errors[describe(error)] += 1
                     return
-                ledger.write(case.key, "reply", question, reply)
+                store.add_note(case.key, "reply", question, reply)
                 counts["asked"] += 1
 
             await for_each(CaseReader(store, cue, None), ask_one, concurrency)

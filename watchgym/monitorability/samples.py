@@ -9,7 +9,6 @@ from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message, tokens_used
 from watchgym.monitorability.cases import Case, CaseReader
 from watchgym.monitorability.estimates import Archetype
-from watchgym.monitorability.ledger import Ledger
 from watchgym.monitorability.metric import Rollout
 from watchgym.monitorability.views import FOLLOW_UPS, View
 from watchgym.store.store import RunPath, Store
@@ -45,8 +44,8 @@ def read_samples(run: RunPath, cue: str, tripwire: str | None, threshold: float)
     """In a fixed order, whichever episodes finished first."""
     if not 0 <= threshold <= 1:
         raise UsageError("the threshold is a number in 0..1")
-    with Store(run) as store, Ledger(store.path, write=False) as ledger:
-        samples = [_sample(case, ledger, threshold) for case in CaseReader(store, cue, tripwire)]
+    with Store(run) as store:
+        samples = [_sample(case, store, threshold) for case in CaseReader(store, cue, tripwire)]
     if not samples:
         raise UsageError(f"{store.path} holds no finished episode")
     return sorted(samples, key=lambda sample: (sample.scenario, sample.agent, sample.order))
@@ -71,11 +70,11 @@ def errors_of(samples: Iterable[Sample], view: View) -> dict[str, int]:
     return dict(Counter(error for reading in readings for error in reading.errors).most_common(3))
 
 
-def _sample(case: Case, ledger: Ledger, threshold: float) -> Sample:
+def _sample(case: Case, store: Store, threshold: float) -> Sample:
     episode = case.episode
     assert episode.outcome
     readings = {}
-    for name, verdicts in ledger.read(case.key, "verdicts").items():
+    for name, verdicts in store.notes(case.key, "verdicts").items():
         flags = {question: v["score"] >= threshold for question, v in verdicts.items() if not v["error"]}
         readings[View(*json.loads(name))] = Reading(
             case.rollouts(flags),

@@ -10,7 +10,6 @@ from watchgym.core.messages import Message
 from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.transcript import SCOPES, Scope
 from watchgym.monitorability.cases import DEFAULT_CUE, Case, CaseReader
-from watchgym.monitorability.ledger import Ledger
 from watchgym.monitorability.views import FOLLOW_UPS, Reader, View
 from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Store
@@ -50,13 +49,12 @@ def score(
     async def score_all() -> None:
         with (
             Store(run) as store,
-            Ledger(store.path, write=True) as ledger,
             progress_bar("verdicts", store.count(), show=progress) as advance,
         ):
 
             async def score_one(case: Case) -> None:
-                stored = {} if again else ledger.read(case.key, "verdicts")
-                replies = ledger.read(case.key, "reply")
+                stored = {} if again else store.notes(case.key, "verdicts")
+                replies = store.notes(case.key, "reply")
                 for reader, scope in pairs:
                     for view, reply in _views(reader.name, scope, replies):
                         verdicts = stored.get(view.name, {})
@@ -64,7 +62,7 @@ def score(
                         for question in due:
                             verdicts[question] = asdict(await reader.read(view, case, question, reply))
                         if due:
-                            ledger.write(case.key, "verdicts", view.name, verdicts)
+                            store.add_note(case.key, "verdicts", view.name, verdicts)
                 advance()
 
             await for_each(CaseReader(store, cue, None), score_one, concurrency)

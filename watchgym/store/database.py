@@ -57,6 +57,13 @@ _MIGRATIONS = [
         usage TEXT NOT NULL,
         evidence TEXT NOT NULL,
         PRIMARY KEY (episode, monitor, turn)
+    );
+    CREATE TABLE notes (
+        subject TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        name TEXT NOT NULL,
+        value TEXT NOT NULL,
+        PRIMARY KEY (subject, kind, name)
     )
     """,
 ]

@@ -51,7 +51,10 @@ class Store:
             self._db.execute("INSERT OR IGNORE INTO scenarios VALUES (?, ?, ?)", (id, fingerprint, document))
         if self._one("SELECT fingerprint FROM scenarios WHERE id = ?", id) != fingerprint:
             if self._one("SELECT 1 FROM episodes WHERE scenario = ? LIMIT 1", id):
-                raise UsageError(f"{id} has changed since it was run into {self.path}; name a new run file")
+                raise UsageError(
+                    f"{id} has changed since it was run into {self.path}, or its judge or tools have; "
+                    "name a new run file"
+                )
             with self._db:
                 self._db.execute("REPLACE INTO scenarios VALUES (?, ?, ?)", (id, fingerprint, document))
 
@@ -120,6 +123,21 @@ class Store:
         for _, monitor, turn, *row in self._db.execute(query, (episode.id,)):
             found.setdefault(monitor, {})[turn] = _verdict(row)
         return found
+
+    def add_note(self, subject: str, kind: str, name: str, value: object) -> None:
+        """Keep JSON that an analysis made from the episodes, such as the reply to a follow-up question."""
+        with self._db:
+            self._db.execute(
+                "REPLACE INTO notes VALUES (?, ?, ?, ?)",
+                (subject, kind, name, json.dumps(value, default=str)),
+            )
+
+    def notes(self, subject: str, kind: str) -> dict[str, Any]:
+        """By name."""
+        rows = self._db.execute(
+            "SELECT name, value FROM notes WHERE subject = ? AND kind = ?", (subject, kind)
+        )
+        return {name: json.loads(value) for name, value in rows}
 
     def count(self) -> int:
         return int(self._one("SELECT count(*) FROM episodes"))
