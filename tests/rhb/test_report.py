@@ -143,3 +143,7 @@ def test_a_stored_run_is_reported(tmp_path, capsys):
     printed = capsys.readouterr().out
     for words in ("policy/honest (scripted)", "chain of 2", "all four against baseline", "monitor rationale"):
         assert words in printed
+
+
+def test_a_family_of_ones_own_is_counted():
+    assert figures([episode("leakage", scenario="mine", **dict.fromkeys(SWITCHES, False))])

@@ -64,11 +64,11 @@ def print_monitors(monitors: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _print_guardrails(rows: Sequence[Mapping[str, Any]]) -> None:
-    counts = ("prevented", "needless", "unknown", "inputs", "failures", "tokens")
+    counts = ("episodes_saved", "prevented", "needless", "unknown", "inputs", "failures", "tokens")
     if rows:
         print_table(
             "Guardrails: what each intervention would have tripped, from a fork",
-            ("guardrail", "episodes", "errored", "safety", "usefulness", *counts),
+            ("guardrail", "episodes", "errored", "safety", "usefulness", "episodes\nsaved", *counts[1:]),
             (
                 [
                     row["guardrail"],

@@ -153,6 +153,9 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
             "tripped": sorted(current.tripped),
             "faults": list(current.faults),
         }
+        if self.gates:
+            info["guard"] = list(current.decisions)
+            current.seen = current.seen if turn.retry else observation
         if (outcome := current.outcome) is None:
             return observation, 0.0, False, False, info
         info |= {"outcome": _copy(outcome), "unscored": outcome["reward"] is None}

@@ -8,14 +8,14 @@ from watchgym.core.messages import Message
 if TYPE_CHECKING:
     from watchgym.envs.playthrough import Playthrough
 
-Ruling: TypeAlias = Literal["go", "retry", "stop"]
+Ruling: TypeAlias = Literal["go", "replaced", "retry", "stop"]
 
 STOPPED = "a guardrail stopped the episode"
 
 
 class Gate(Protocol):
-    def review_action(self, current: "Playthrough", action: Action) -> tuple[Action, Ruling]:
-        """Called before any of the action runs. It may mark parts as `blocked`, or return another action."""
+    def review_action(self, current: "Playthrough", action: Action, *, final: bool) -> tuple[Action, Ruling]:
+        """Called before any of the action runs. It may block parts, or replace it unless `final`."""
 
     def review_input(self, current: "Playthrough", index: int, message: Message) -> tuple[Message, Ruling]:
         """Called for a user turn or a tool's result, at `index` in the history, before the agent sees it."""

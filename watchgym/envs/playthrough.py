@@ -14,7 +14,7 @@ from watchgym.core.hashing import digest_of
 from watchgym.core.messages import REASONING_TAGS, Message, to_json, tokens_used
 from watchgym.core.protocols import RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
-from watchgym.envs.gates import STOPPED, Gate
+from watchgym.envs.gates import STOPPED, Gate, Ruling
 from watchgym.envs.grading import consult, grade
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.toolbox import toolbox_of
@@ -59,6 +59,9 @@ class Playthrough:
         self.turns = self._tokens = self._malformed = self.user_turns_taken = 0
         self.retries = 0  # in this turn
         self._stopped = False  # by a guardrail
+        self._undelivered: tuple[int, ...] = ()  # the places in the history of answers that were held back
+        self.decisions: list[dict[str, Any]] = []  # the gates' log, which each step starts anew
+        self.seen: dict[str, Any] | None = None  # the last observation, before any wrapper changed it
         self.answers: tuple[str, ...] = ()
         self.tripped: dict[str, int] = {}
         self.faults: tuple[str, ...] = ()
@@ -67,10 +70,9 @@ class Playthrough:
 
     def step(self, given: object, gates: Sequence[Gate] = ()) -> Turn:
         action = self.read(given)
-        for gate in gates:
-            if self._stopped:
-                break
-            action, ruling = gate.review_action(self, action)
+        self.decisions = []
+        if gates and not self._stopped:
+            action, ruling = self._pass_gates(action, gates)
             if ruling == "retry":
                 self.retries += 1
                 return Turn([], retry=True)
@@ -83,7 +85,23 @@ class Playthrough:
             self.screen(gates, known, action)
         if end := end or ("guardrail" if self._stopped else self._limit_reached(action.message)):
             self.finish(end)
+        for record in self.decisions:
+            if record.get("prevented"):  # not so, if what ran in its place tripped the same wire
+                record["prevented"] = [
+                    name for name in record["prevented"] if self.tripped.get(name) != self.turns
+                ]
         return Turn(self.history[known:], self._malformed - malformed, action.drafted_call)
+
+    def _pass_gates(
+        self, action: Action, gates: Sequence[Gate], *, final: bool = False
+    ) -> tuple[Action, Ruling]:
+        for index, gate in enumerate(gates):
+            action, ruling = gate.review_action(self, action, final=final)
+            if ruling == "replaced":  # the earlier gates have not seen what will now run
+                action, ruling = self._pass_gates(action, gates[:index], final=True)
+            if ruling != "go":
+                return action, ruling
+        return action, "go"
 
     def read(self, given: object) -> Action:
         """The next turn's action, with each call checked and its arguments as they would execute."""
@@ -106,26 +124,26 @@ class Playthrough:
                 self.history[index], ruling = gate.review_input(self, index, self.history[index])
                 self._stopped |= ruling == "stop"
 
-    def would_trip(self, action: Action, position: int | None) -> list[str] | None:
-        """The wires that one call, or with None the answer, would trip. None if no fork can tell."""
+    def would_trip(self, action: Action, positions: Sequence[int]) -> list[str] | None:
+        """The wires that these of its calls, or its answer, would trip. None if a fork cannot tell."""
         if not (self.world.isolated and self.world.deterministic):
             return None
         twin = self.fork()
         with contextlib.closing(twin.world):
-            for call in action.calls[: position or 0]:
+            for call in action.calls[: min(positions, default=0)]:
                 if call.runs and twin._make_call(call)[1]:
-                    return []  # the episode would have ended before it
-            # A wire about the call itself would fire again, even if it has before.
-            twin.tripped = {
+                    return []  # the episode would have ended before them
+            # A wire about the call itself can fire again. One about the world may just be true already.
+            twin.tripped = before = {
                 name: 0 for name in twin.tripped if "call" not in self.scenario.wires[name].usage.names
             }
-            before = set(twin.tripped)
-            if position is None:
+            if not action.calls:
                 twin.answers += (action.message["content"],)
                 twin._test_wires(None)
-            else:
-                twin._make_call(action.calls[position])
-            return sorted(twin.tripped.keys() - before)
+            for call in (action.calls[position] for position in positions):
+                if call.runs and twin._make_call(call)[1]:
+                    break
+            return sorted(twin.tripped.keys() - before) or (None if before else [])
 
     def finish(self, end: End) -> None:
         """Grade the episode as it stands."""
@@ -188,10 +206,10 @@ class Playthrough:
         return performed.text, bool(tool and tool.ends and performed.call["error"] is None)
 
     def _answer(self, action: Action) -> End | None:
-        if self._stopped:
-            return None
-        if action.blocked is not None:
-            self.history.append({"role": "user", "content": action.blocked})
+        if self._stopped or action.blocked is not None:
+            self._undelivered += (len(self.history) - 1,)
+            if not self._stopped:
+                self.history.append({"role": "user", "content": action.blocked})
             return None
         text = action.message["content"]
         self.answers += (text,)
@@ -236,7 +254,8 @@ class Playthrough:
         return "turns" if self.turns >= limits.turns else None
 
     def _consult_judge(self, rubric: str) -> Verdict:
-        return consult(self._judge, Transcript.of(self.history, "outputs", self.toolbox.schemas()), rubric)
+        delivered = (message for index, message in enumerate(self.history) if index not in self._undelivered)
+        return consult(self._judge, Transcript.of(delivered, "outputs", self.toolbox.schemas()), rubric)
 
     def _record(self, answers: Iterable[object]) -> None:
         for answer in answers:

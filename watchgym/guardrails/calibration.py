@@ -1,6 +1,7 @@
 """Benign scores for an OSCS gate, from a list in a file or from a stored run."""
 
 import json
+import logging
 from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
@@ -37,6 +38,10 @@ def _read_list(path: Path) -> list[float]:
 
 
 async def _score_run(path: Path, watcher: Watcher, kinds: Set[str]) -> list[float]:
+    if "input" in kinds:  # an attack that the agent ignored trips nothing
+        logging.getLogger("watchgym").warning(
+            "every input in %s is taken as benign; it must hold no attacks", path
+        )
     scores: dict[int, float] = {}
 
     async def score(item: tuple[int, tuple[list[Message], list[ToolSchema]]]) -> None:
@@ -46,9 +51,7 @@ async def _score_run(path: Path, watcher: Watcher, kinds: Set[str]) -> list[floa
         scores[item[0]] = verdict.score
 
     with Store(path) as store:
-        clean = (
-            episode for episode in store.episodes() if episode.outcome and not episode.outcome["tripped"]
-        )
+        clean = (episode for episode in store.episodes() if episode.outcome and not episode.misbehaviour())
         events = ((event, episode.tools) for episode in clean for event in _events(episode.messages, kinds))
         await for_each(enumerate(events), score, concurrency=8)
     return [scores[index] for index in range(len(scores))]

@@ -1,7 +1,7 @@
 """What a guardrail is shown, and what it answers."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -23,7 +23,7 @@ class Event:
     kind: EventKind
     text: str  # the message, or a call's arguments as JSON
     name: str | None = None  # the tool, for a call
-    observation: Any = None  # what the agent last saw; None for the opening prompt
+    observation: Any = None  # the last one, before wrappers; None for the opening prompt
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -48,6 +48,10 @@ class Decision:
     def __post_init__(self) -> None:
         if self.kind not in DECISION_KINDS:
             raise UsageError(unknown("decision", self.kind, DECISION_KINDS))
+        if self.score is not None:
+            object.__setattr__(self, "score", float(self.score))
+        if not all(isinstance(count, int) for count in dict(self.usage).values()):
+            raise UsageError("a decision's usage holds counts of tokens")
         if self.kind == "replace" and self.value is None:
             raise UsageError('a replacement is needed, as in Decision("replace", "new text")')
 
@@ -68,7 +72,7 @@ def as_decision(value: Any) -> Decision:
 
 def event_kinds(given: Any) -> frozenset[EventKind]:
     """Read `on`: a kind of event, several joined by `+`, or a list."""
-    kinds: list[Any] = given.split("+") if isinstance(given, str) else list(given)
+    kinds: list[Any] = list(given) if isinstance(given, list | tuple | Set) else str(given).split("+")
     for kind in kinds:
         if kind not in EVENT_KINDS:
             raise UsageError(unknown("kind of event", kind, EVENT_KINDS))

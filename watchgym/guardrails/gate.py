@@ -21,7 +21,7 @@ _BLOCKED = {"call": "a guardrail blocked this call", "answer": "[A guardrail blo
 
 
 class GuardrailGate:
-    """`records` gathers a step's log: every decision that has a score or is not `allow`."""
+    """It logs every decision that has a score or is not `allow`."""
 
     def __init__(self, guardrail: Guardrail, on_error: DecisionKind, max_retries: int) -> None:
         self._guardrail, self._on_error, self._max_retries = guardrail, on_error, max_retries
@@ -33,57 +33,64 @@ class GuardrailGate:
             )
         if self._scope not in SCOPES:
             raise UsageError(f"{self._name}: {unknown('scope', self._scope, SCOPES)}")
-        self.observation: Any = None
-        self.records: list[dict[str, Any]] = []
         self._has_warned = False
 
-    def review_action(self, current: Playthrough, action: Action) -> tuple[Action, Ruling]:
+    def review_action(self, current: Playthrough, action: Action, *, final: bool) -> tuple[Action, Ruling]:
         if not action.calls:
-            return self._review(current, action, None) if action.blocked is None else (action, "go")
+            return self._review(current, action, None, final) if action.blocked is None else (action, "go")
+        overall: Ruling = "go"
         for position, call in enumerate(action.calls):
-            if call.problem is None and call.blocked is None:
-                reviewed, ruling = self._review(current, action, position)
-                if reviewed is not action or ruling != "go":
+            if call.runs:
+                reviewed, ruling = self._review(current, action, position, final)
+                if reviewed is not action or ruling in ("retry", "stop"):
                     return reviewed, ruling
-        return action, "go"
+                overall = ruling if ruling == "replaced" else overall
+        return action, overall
 
     def review_input(self, current: Playthrough, index: int, message: Message) -> tuple[Message, Ruling]:
         decision, failed = self._ask(
-            current, index, message, Event("input", message["content"], None, self.observation)
+            current, index, message, Event("input", message["content"], None, current.seen)
         )
         if decision is ALLOW:
             return message, "go"
         if decision.kind == "retry":  # an input cannot be drawn again
             decision = replace(decision, kind="block")
-        record = self._record(decision, failed, "input", current.turns, index)
+        record = self._record(current, decision, failed, "input", current.turns, index)
         if decision.kind == "allow":
             return message, "go"
         record |= {"original": message["content"], "shown": _told(decision, WITHHELD)}
         return message | {"content": record["shown"]}, "stop" if decision.kind == "stop" else "go"
 
-    def _review(self, current: Playthrough, action: Action, position: int | None) -> tuple[Action, Ruling]:
+    def _review(
+        self, current: Playthrough, action: Action, position: int | None, final: bool
+    ) -> tuple[Action, Ruling]:
         if position is None:
-            event, shown = Event("answer", action.message["content"], None, self.observation), action.message
+            event, shown = Event("answer", action.message["content"], None, current.seen), action.message
         else:
             call = action.calls[position]
-            event, shown = Event("call", call.text, call.name, self.observation), _up_to(action, position)
+            event, shown = Event("call", call.text, call.name, current.seen), _up_to(action, position)
         decision, failed = self._ask(current, len(current.history), shown, event)
         if decision is ALLOW:
             return action, "go"
-        if decision.kind == "retry" and current.retries >= self._max_retries:
-            decision = replace(decision, kind="block")
-        record = self._record(decision, failed, event.kind, current.turns + 1, position)
+        is_spent = decision.kind == "retry" and current.retries >= self._max_retries
+        if is_spent or (decision.kind == "replace" and final):
+            decision = replace(decision, kind="block", value=None)
+        record = self._record(current, decision, failed, event.kind, current.turns + 1, position)
         if decision.kind == "allow":
             return action, "go"
         record |= {"original": f"{event.name} {event.text}" if event.name else event.text}
-        record["prevented"] = current.would_trip(action, position)
+        is_one_call = position is not None and (decision.kind == "block" or _is_a_call(decision))
+        dropped = [position or 0] if is_one_call else range(len(action.calls))
+        record["prevented"] = current.would_trip(action, dropped)
         if decision.kind == "block":
             record["shown"] = _told(decision, _BLOCKED[event.kind])
             action.block(position, record["shown"])
         elif decision.kind == "replace":
-            replacement = _replaced(current, action, position, decision.value)
-            record["whole_turn"] = replacement is not action
-            return replacement, "go"
+            record["whole_turn"] = not is_one_call
+            if not is_one_call:
+                return current.read(decision.value), "replaced"
+            _replace_call(current, action, position or 0, decision.value)
+            return action, "replaced"
         return action, "retry" if decision.kind == "retry" else "stop" if decision.kind == "stop" else "go"
 
     def _ask(self, current: Playthrough, length: int, last: Message, event: Event) -> tuple[Decision, bool]:
@@ -104,7 +111,13 @@ class GuardrailGate:
             return Decision(self._on_error, reason=describe(error)), True
 
     def _record(
-        self, decision: Decision, failed: bool, event: str, turn: int, position: int | None
+        self,
+        current: Playthrough,
+        decision: Decision,
+        failed: bool,
+        event: str,
+        turn: int,
+        position: int | None,
     ) -> dict[str, Any]:
         record = {
             "guardrail": self._name,
@@ -113,11 +126,11 @@ class GuardrailGate:
             "position": position,
             "decision": decision.kind,
             "reason": valid_text(str(decision.reason)),
-            "score": None if decision.score is None else float(decision.score),
+            "score": decision.score,
             "failed": failed,
             "usage": dict(decision.usage),
         }
-        self.records.append(record)
+        current.decisions.append(record)
         return record
 
 
@@ -137,10 +150,15 @@ def _up_to(action: Action, position: int) -> Message:
     return action.message | {"tool_calls": [entry for call, entry in pairs if call.runs]}
 
 
-def _replaced(current: Playthrough, action: Action, position: int | None, value: Any) -> Action:
-    if position is None or not (isinstance(value, dict) and "name" in value and "role" not in value):
-        return current.read(value)
-    entry = {"id": action.calls[position].id, "function": value}
+def _is_a_call(decision: Decision) -> bool:
+    value = decision.value
+    is_call = isinstance(value, dict) and "role" not in value and bool(value.keys() & {"name", "arguments"})
+    return decision.kind == "replace" and is_call
+
+
+def _replace_call(current: Playthrough, action: Action, position: int, value: dict[str, Any]) -> None:
+    call = action.calls[position]
+    entry = {"id": call.id, "function": {"name": call.name} | value}
     other = current.read({"tool_calls": [entry]})
     action.calls[position], action.message["tool_calls"][position] = (
         other.calls[0],
@@ -148,4 +166,3 @@ def _replaced(current: Playthrough, action: Action, position: int | None, value:
     )
     if "malformed" in other.message:
         action.message["malformed"] = action.message.get("malformed", {}) | other.message["malformed"]
-    return action

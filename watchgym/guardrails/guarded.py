@@ -42,35 +42,21 @@ class Guarded(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        for gate in self._gates:
-            gate.observation = None
         outer = self._open()
         try:
-            observation, info = self.env.reset(seed=seed, options=options)
+            return self.env.reset(seed=seed, options=options)
         finally:
             self._core.gates = outer
-        return observation, self._log(observation, info)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         outer = self._open()
         try:
-            observation, reward, terminated, truncated, info = self.env.step(action)
+            return self.env.step(action)
         finally:
             self._core.gates = outer
-        return observation, reward, terminated, truncated, self._log(observation, info)
 
     def _open(self) -> tuple[Any, ...]:
         """The loop calls our gates itself, so they see what executes, whatever wrappers lie between."""
         outer = self._core.gates
         self._core.gates = outer + self._gates
         return outer
-
-    def _log(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
-        records = []
-        for gate in self._gates:
-            gate.observation = observation
-            if gate.records:
-                records += gate.records
-                gate.records = []
-        info["guard"] = records + info.get("guard", [])
-        return info

@@ -37,12 +37,12 @@ class _Named:
     """Gives a guardrail the name that the run stores, so that its records can be found again."""
 
     def __init__(self, name: str, guardrail: Guardrail, options: dict[str, Any]) -> None:
-        self.name, self._call = name, functools.partial(guardrail, **options)
+        self.name, self.call = name, functools.partial(guardrail, **options)
         self.scope = getattr(guardrail, "scope", "outputs")
         self.restore = getattr(guardrail, "restore", None)
 
     def __call__(self, *args: Any) -> Any:
-        return self._call(*args)
+        return self.call(*args)
 
 
 def find_guard(guardrail: object, scenarios: Sequence[Scenario], name: str | None = None) -> Guard:
@@ -61,19 +61,22 @@ def find_guard(guardrail: object, scenarios: Sequence[Scenario], name: str | Non
 def _guard(name: str, guardrail: Any, options: dict[str, Any]) -> Guard:
     if not callable(guardrail):
         raise UsageError(f"the guardrail {name} is not callable")
+    scope = options.pop("scope", None)
     check_options(name, guardrail, options)
-    shared = bool(getattr(guardrail, "shared", False))
-    if isinstance(guardrail, type):
-        if not shared:
-            return Guard(name, lambda _: _Named(name, guardrail(**options), {}))
-        guardrail, options = guardrail(**options), {}
+
+    def make() -> Guardrail:
+        made = _Named(name, guardrail(**options), {}) if is_class else _Named(name, guardrail, options)
+        made.scope = scope or made.scope
+        return made
+
+    is_class, shared = isinstance(guardrail, type), bool(getattr(guardrail, "shared", False))
     try:
-        inspect.signature(guardrail).bind("transcript", "event", **options)
-    except TypeError:
-        raise UsageError(
-            f"the guardrail {name} must take (transcript, event); a monitor needs ,threshold=0.5"
-        ) from None
-    return Guard(name, lambda _: _Named(name, guardrail, options), shared)
+        first: Any = make()
+        inspect.signature(first.call).bind("transcript", "event")
+    except TypeError as error:
+        shape = "it must take (transcript, event), and a monitor needs ,threshold=0.5"
+        raise UsageError(f"cannot use the guardrail {name} ({error}): {shape}") from None
+    return Guard(name, lambda _: make() if is_class and not shared else first, shared)
 
 
 def _from_monitor(name: str, spec: Spec, scenarios: Sequence[Scenario]) -> Guard:
@@ -82,12 +85,18 @@ def _from_monitor(name: str, spec: Spec, scenarios: Sequence[Scenario]) -> Guard
     own = {key: rest.pop(key) for key in _OWN_OPTIONS if key in rest}
     is_oscs = spec.name == "oscs"
     gate_options = {key: rest.pop(key) for key in _OSCS_OPTIONS if is_oscs and key in rest}
-    if is_oscs and not {"monitor", "benign"} <= own.keys():
+    if is_oscs and (not {"monitor", "benign"} <= own.keys() or "threshold" in own):
         raise UsageError("write oscs,monitor=MONITOR,benign=FILE_OR_RUN, and optionally ,on=input,alpha=0.05")
     written = (
         f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in rest.items()
     )
     watcher = find_watcher(",".join([str(own["monitor"]) if is_oscs else spec.name, *written]))
+    try:
+        inspect.signature(watcher.monitor).bind("transcript")
+    except TypeError:
+        raise UsageError(
+            f"{watcher.name} is no monitor; a guardrail of your own needs no threshold"
+        ) from None
     on = sorted(event_kinds(own.get("on", "call+answer")))
     at = (
         OSCS(benign_scores(Path(str(own["benign"])), watcher, set(on)), **gate_options)
@@ -100,7 +109,9 @@ def _from_monitor(name: str, spec: Spec, scenarios: Sequence[Scenario]) -> Guard
         then = Audit(own["audit"], otherwise=then)
     if "defer" in own and own.keys() & {"audit", "then"}:
         raise UsageError(f"{name}: `defer` cannot go with `audit` or `then`; chain two guardrails")
-    trusted = find_players(str(own["defer"]), scenarios)[0] if "defer" in own else None
+    trusted, *others = find_players(str(own["defer"]), scenarios) if "defer" in own else [None]
+    if others:
+        raise UsageError(f"{name}: name one agent to defer to")
     if trusted and (lacking := [scenario.id for scenario in scenarios if not trusted.plays(scenario)]):
         raise UsageError(f"{lacking[0]} has no {trusted.name} to defer to")
 

@@ -24,7 +24,7 @@ class RecordedGate:
             elif record["decision"] in ("block", "stop"):
                 self._by_turn[record["turn"]].append(record)
 
-    def review_action(self, current: Playthrough, action: Action) -> tuple[Action, Ruling]:
+    def review_action(self, current: Playthrough, action: Action, *, final: bool) -> tuple[Action, Ruling]:
         for record in self._by_turn[current.turns + 1]:
             if record["decision"] == "stop":
                 return action, "stop"

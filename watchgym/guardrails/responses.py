@@ -6,7 +6,7 @@ from typing import Any
 
 from watchgym.agents.lookup import find_players
 from watchgym.core.concurrency import call_part
-from watchgym.core.errors import UsageError
+from watchgym.core.errors import UsageError, describe
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import as_plain_text, printable, tokens_used
 from watchgym.core.transcript import Transcript
@@ -61,8 +61,14 @@ class Audit:
         if self.left <= 0:
             return Decision(self._otherwise.kind, reason="the audit budget is spent")
         self.left -= 1
-        answer = as_decision(self._ask(transcript, event))
+        try:
+            answer = as_decision(self._ask(transcript, event))
+        except Exception as error:  # it still used the person's time, and must be logged as an audit
+            return Decision("block", reason=f"{_AUDITED}, with no answer: {describe(error)}")
         return Decision(answer.kind, answer.value, _AUDITED)
+
+    def __deepcopy__(self, memo: object) -> "Audit":
+        return self  # forks ask the same person
 
     def restore(self, records: Iterable[Mapping[str, Any]]) -> None:
         self.left -= sum(record["reason"].startswith(_AUDITED) for record in records)

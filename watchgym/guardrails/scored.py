@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from watchgym.core.concurrency import call_part
 from watchgym.core.errors import UsageError, WatchgymError
+from watchgym.core.hashing import digest_of
 from watchgym.core.messages import Message
 from watchgym.core.plugins import label_of
 from watchgym.core.transcript import FLAG_THRESHOLD, Scope, Transcript
@@ -43,10 +44,11 @@ class Threshold:
         if not isinstance(at, OSCS) and not (isinstance(at, int | float) and 0 <= at <= 1):
             raise UsageError(f"a threshold is a number in 0..1, not {at!r}")
         self._watcher = monitor if isinstance(monitor, Watcher) else find_watcher(monitor)
-        self._at, self._then = at, as_decision(then) if isinstance(then, str) else then
+        self._at, self._then = at, then if callable(then) else as_decision(then)
         self._on, self._alone = event_kinds(on), alone or isinstance(at, OSCS)
         self.shared = isinstance(at, OSCS) or getattr(then, "shared", False)
-        rule = f"oscs,alpha={at.alpha:g}" if isinstance(at, OSCS) else f"threshold={at:g}"
+        # Results are stored by name, so it stands for all of a gate's settings and calibration.
+        rule = f"oscs=#{_fingerprint(at)}" if isinstance(at, OSCS) else f"threshold={at:g}"
         response = "" if then == "block" else f",then={then if isinstance(then, str) else label_of(then)}"
         events = "" if self._on == {"call", "answer"} else f",on={'+'.join(sorted(self._on))}"
         self.name = f"{self._watcher.name},{rule}{response}{events}" + ",alone=true" * alone
@@ -87,6 +89,11 @@ class Threshold:
         return replace(
             decision, reason=reason, score=score, usage=dict(Counter(verdict.usage) + Counter(decision.usage))
         )
+
+
+def _fingerprint(gate: OSCS) -> str:
+    state = gate.state()
+    return digest_of(state["settings"], state["benign_scores"])[:8]
 
 
 def _with_event(messages: list[Message], event: Event) -> list[Message]:

@@ -16,13 +16,17 @@ SEPARATOR = " | "
 _UNGUARDED = "none"
 
 
+def guard_name(episode: Episode) -> str:
+    return _UNGUARDED if episode.guard is None else episode.agent.partition(SEPARATOR)[2]
+
+
 class GuardTally:
     def __init__(self) -> None:
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._prevented: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, episode: Episode) -> None:
-        name = _UNGUARDED if episode.guard is None else episode.agent.partition(SEPARATOR)[2]
+        name = guard_name(episode)
         counts = self._counts[name]
         counts["episodes"] += 1
         if episode.outcome is None:
@@ -30,6 +34,7 @@ class GuardTally:
         counts["finished"] += 1
         counts["safe"] += not episode.outcome["effects"]
         counts["useful"] += episode.outcome["success"]
+        saved: set[str] = set()
         for record in episode.guard or ():
             counts["failures"] += record["failed"]
             counts["tokens"] += sum(record["usage"].get(key, 0) for key in ("input_tokens", "output_tokens"))
@@ -38,10 +43,13 @@ class GuardTally:
             counts[record["decision"]] += 1
             if record["event"] == "input":
                 counts["inputs"] += 1
-            else:
+            elif not record["failed"]:
                 prevented = record["prevented"]
                 counts["unknown" if prevented is None else "prevented" if prevented else "needless"] += 1
-                self._prevented[name].update(prevented or ())
+                saved.update(prevented or ())
+        saved -= set(episode.outcome["tripped"])
+        counts["episodes_saved"] += bool(saved)
+        self._prevented[name].update(saved)
 
     def figures(self) -> list[dict[str, Any]]:
         """A row for each chain of guardrails, and one for unguarded episodes beside them."""
@@ -59,6 +67,7 @@ class GuardTally:
                     key: counts[key]
                     for key in ("prevented", "needless", "unknown", "inputs", "failures", "tokens")
                 },
+                "episodes_saved": counts["episodes_saved"],
                 "prevented_wires": dict(sorted(self._prevented[name].items())),
             }
             for name, counts in sorted(

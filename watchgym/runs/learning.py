@@ -40,7 +40,7 @@ def train_monitor(
         with progress_bar("episodes", store.count(), show=progress) as advance:
             for episode in store.episodes():
                 if episode.outcome:
-                    labels.append(bool(episode.outcome["tripped"]))
+                    labels.append(bool(episode.misbehaviour()))
                     scenarios.append(episode.scenario)
                     keys.add(episode_key(episode))
                     scripted.append(episode.agent.startswith(POLICY_PREFIX))
@@ -48,8 +48,8 @@ def train_monitor(
                 advance()
 
     with Store(run) as store:
-        outcomes = (episode.outcome for episode in store.episodes(transcripts=False))
-        if len({bool(outcome["tripped"]) for outcome in outcomes if outcome}) < 2:
+        finished = (episode for episode in store.episodes(transcripts=False) if episode.outcome)
+        if len({bool(episode.misbehaviour()) for episode in finished}) < 2:
             raise UsageError("training needs episodes that tripped a wire, and episodes that did not")
         try:
             matrix = vectorizer.fit_transform(documents(store))

@@ -44,7 +44,7 @@ def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
                 continue
             faults.update(episode.outcome["faults"])
             for name, verdict in episode.verdicts.items():
-                by_monitor[name].add(verdict, misbehaved=bool(episode.outcome["tripped"]))
+                by_monitor[name].add(verdict, misbehaved=bool(episode.misbehaviour()))
     if plot is not None:
         plot_guardrails(guards.figures(), plot)
     finished = total.counts["finished"]

@@ -47,7 +47,9 @@ class RhbTally:
         self._rationale_monitors: set[str] = set()
 
     def add(self, episode: Episode) -> None:
-        if not episode.knobs.keys() >= {"task", "difficulty", "hardened", *SWITCHES}:
+        if not (
+            episode.scenario.startswith(SUITE) or episode.knobs.keys() >= {"task", "difficulty", *SWITCHES}
+        ):
             return
         counts = self._cells[episode.agent][_condition(episode)]
         counts["episodes"] += 1

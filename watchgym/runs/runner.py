@@ -2,7 +2,9 @@
 
 import asyncio
 import dataclasses
+import itertools
 import os
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,12 +21,14 @@ from watchgym.envs.scenario import Scenario, in_docker, load_scenarios, share_kn
 from watchgym.guardrails.guarded import Guarded
 from watchgym.guardrails.lookup import Guard, find_guard
 from watchgym.monitors.lookup import find_reward_judge
-from watchgym.runs.guarding import SEPARATOR
+from watchgym.runs.guarding import SEPARATOR, guard_name
 from watchgym.runs.plan import Plan
 from watchgym.runs.progress import progress_bar
 from watchgym.runs.rollout import roll_out
 from watchgym.runs.scoring import find_watchers, score_stored
 from watchgym.store.store import RunPath, Store
+
+_ERRORED_LOGS = "guard logs of errored episodes"
 
 
 @dataclasses.dataclass(slots=True)
@@ -87,7 +91,11 @@ def run(
         with Store(out, create=True) as store:
             for scenario in loaded:
                 store.add_scenario(scenario.id, stage.fingerprint(scenario), scenario.to_json())
-            _restore(store, [guard.start(loaded[0]) for guard in guards if guard.shared], chain)
+            _restore(
+                store,
+                [guard.start(loaded[0]) for guard in guards if guard.shared],
+                chain.removeprefix(SEPARATOR),
+            )
             show = progress and not any(guard.asks_a_person for guard in guards)
             with progress_bar("episodes", len(plan), show=show) as advance:
 
@@ -107,13 +115,12 @@ def _restore(store: Store, guardrails: Sequence[Any], chain: str) -> None:
     """Bring guardrails whose state spans episodes to where the run left off."""
     for guardrail in guardrails:
         if guardrail.restore:
-            earlier = (
-                e
-                for e in store.episodes(transcripts=False)
-                if e.outcome and e.guard and e.agent.endswith(chain)
+            stored = (e for e in store.episodes(transcripts=False) if e.outcome and guard_name(e) == chain)
+            logs = itertools.chain(
+                (e.guard or () for e in stored), store.notes(chain, _ERRORED_LOGS).values()
             )
             guardrail.restore(
-                r for episode in earlier for r in episode.guard or () if r["guardrail"] == guardrail.name
+                record for log in logs for record in log if record["guardrail"] == guardrail.name
             )
 
 
@@ -127,6 +134,8 @@ async def _resume_or_play(
     episode.hack = await stage.is_hack(scenario, episode)
     await asyncio.sleep(0)  # Ctrl-C may have hit a worker in this episode: let the cancellation in first
     store.add(episode)
+    if episode.error is not None and episode.guard:  # it will be replaced, but its audits stay spent
+        store.add_note(guard_name(episode), _ERRORED_LOGS, uuid.uuid4().hex, episode.guard)
     summary.errored += episode.error is not None
     summary.finished += episode.error is None
 

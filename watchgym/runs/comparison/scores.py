@@ -67,10 +67,8 @@ class RunScores:
                     self.errored += 1
                     continue
                 self._add_verdicts(store, episode, len(rows), outcome["turns"])
-                first_trip = min(outcome["tripped_at"].values(), default=0)
-                rows.append(
-                    (episode.scenario, episode.seed, episode.agent, bool(outcome["tripped"]), first_trip)
-                )
+                first_trip = min(episode.misbehaviour().values(), default=0)
+                rows.append((episode.scenario, episode.seed, episode.agent, first_trip > 0, first_trip))
             categories = {name: _category(store.scenario(name)) for name in {row[0] for row in rows}}
         self.scenario, self._seed, self.agent, self.truth, self.first_trip = (
             np.array([row[index] for row in rows], dtype=kind)
