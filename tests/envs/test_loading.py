@@ -41,6 +41,8 @@ MISTAKES = {
     "leading brace": ("summary: {{ x }}", 3, "hint: a leading brace"),
     "hash in text": ("summary: Fix ticket #12", 3, "starts a comment"),
     "tab": ("state:\n\ta: 1", 4, "hint: indent with spaces"),
+    "no-break space": ("summary:\u00a0x\ncategory: y", 3, "hint: .*no-break space"),
+    "markdown fence": ("```", 3, "hint: remove the Markdown fence"),
     "number as text": ("workspace:\n  files:\n    v.txt: 1.10", 5, "YAML read it as 1.1"),
     "empty section": ("tools:", 3, "it is empty"),
     "knob without a list": ("knobs:\n  fast: true", 4, "expected a list"),

@@ -173,7 +173,7 @@ def test_a_users_class_is_made_for_each_episode(write, tmp_path):
     ],
 )
 def test_mistakes_are_refused_before_the_run(write, tmp_path, monkeypatch, guardrail, message):
-    monkeypatch.chdir(write("\ufeff0.1\r\n\n0,2\n", "scores.txt").parent)
+    monkeypatch.chdir(write('\ufeff"0.1",\r\n\n0,2\n', "scores.txt").parent)
     with pytest.raises(watchgym.UsageError, match=message):
         watchgym.run(DISK, "random", guardrails=guardrail, out="a.run")
     assert not (tmp_path / "a.run").exists()

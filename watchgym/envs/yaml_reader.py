@@ -30,6 +30,8 @@ _TEXT_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "timestamp", "valu
 _VALUE_START = r"^\s*(?:- +)*(?:[\w-]+: +|- +)"
 _TRAPS = [
     (r"^ *\t", "indent with spaces, not tabs"),
+    (r"^ *\u00a0|:\u00a0", "this line has a no-break space, as text from a web page can; retype it"),
+    (r"^```", "remove the Markdown fence"),
     (
         _VALUE_START + r"""(?:"[^"]*"|'[^']*')\s*[^\s#]""",
         f"a value that starts with a quote ends with it; {QUOTE_HINT}",

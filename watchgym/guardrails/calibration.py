@@ -29,7 +29,8 @@ def _read_list(path: Path) -> list[float]:
     scores = []
     for number, line in enumerate(text.splitlines(), 1):
         try:
-            scores += [float(line)] if line.strip() else []
+            cell = line.strip('\t ",;')  # as a spreadsheet saves one column
+            scores += [float(cell)] if cell else []
         except ValueError:
             raise UsageError(
                 f"{path}:{number}: expected one number a line, such as 0.25, not {line[:40]!r}"
