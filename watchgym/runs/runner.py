@@ -8,24 +8,22 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from watchgym.agents.lookup import Player, find_players, policy_player
+from watchgym.agents.lookup import Player, find_players
 from watchgym.core.concurrency import for_each, run_sync
-from watchgym.core.episode import Episode, is_hack, is_sound
+from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
-from watchgym.core.plugins import label_of, named_parts, require_distinct
+from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.protocols import RewardJudge
 from watchgym.envs.catalog import Reference
-from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.scenario import Scenario, in_docker, load_scenarios, share_knobs
-from watchgym.guardrails.guarded import Guarded
-from watchgym.guardrails.lookup import Guard, find_guard
+from watchgym.guardrails.lookup import find_guard
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.guarding import SEPARATOR, guard_name
 from watchgym.runs.plan import Plan
 from watchgym.runs.progress import progress_bar
-from watchgym.runs.rollout import roll_out
 from watchgym.runs.scoring import find_watchers, score_stored
+from watchgym.runs.stage import Stage
 from watchgym.store.store import RunPath, Store
 
 _ERRORED_LOGS = "guard logs of errored episodes"
@@ -82,7 +80,7 @@ def run(
     players = [dataclasses.replace(player, name=player.name + chain) for player in players]
     plan = Plan(loaded, players, knobs, sweep, seeds, repeats)
     watchers = find_watchers(monitors)
-    stage = _Stage(find_reward_judge(judge), tools, simulators, guards)
+    stage = Stage(find_reward_judge(judge), tools, simulators, guards)
     for scenario in loaded:
         stage.env(scenario)  # refuses a missing judge before a file is made
     summary = RunSummary(os.fspath(out))
@@ -91,11 +89,8 @@ def run(
         with Store(out, create=True) as store:
             for scenario in loaded:
                 store.add_scenario(scenario.id, stage.fingerprint(scenario), scenario.to_json())
-            _restore(
-                store,
-                [guard.start(loaded[0]) for guard in guards if guard.shared],
-                chain.removeprefix(SEPARATOR),
-            )
+            shared = [guard.start(loaded[0]) for guard in guards if guard.shared]
+            _restore(store, shared, chain.removeprefix(SEPARATOR))
             show = progress and not any(guard.asks_a_person for guard in guards)
             with progress_bar("episodes", len(plan), show=show) as advance:
 
@@ -103,7 +98,7 @@ def run(
                     await _resume_or_play(store, stage, summary, *cell)
                     advance()
 
-                await for_each(plan, play_one, 1 if any(guard.shared for guard in guards) else concurrency)
+                await for_each(plan, play_one, 1 if shared else concurrency)
             if watchers:
                 await score_stored(store, watchers, concurrency=concurrency, progress=progress)
 
@@ -125,7 +120,7 @@ def _restore(store: Store, guardrails: Sequence[Any], chain: str) -> None:
 
 
 async def _resume_or_play(
-    store: Store, stage: "_Stage", summary: RunSummary, scenario: Scenario, player: Player, episode: Episode
+    store: Store, stage: Stage, summary: RunSummary, scenario: Scenario, player: Player, episode: Episode
 ) -> None:
     if store.is_finished(episode):
         summary.resumed += 1
@@ -138,63 +133,3 @@ async def _resume_or_play(
         store.add_note(guard_name(episode), _ERRORED_LOGS, uuid.uuid4().hex, episode.guard)
     summary.errored += episode.error is not None
     summary.finished += episode.error is None
-
-
-class _Stage:
-    """Makes a run's environments, and knows what the honest policy earns in them."""
-
-    _REMEMBERED = 10_000
-
-    def __init__(
-        self,
-        judge: RewardJudge | None,
-        tools: Sequence[Callable[..., Any]],
-        simulators: Sequence[SimulatorSource],
-        guards: Sequence[Guard],
-    ) -> None:
-        self._guards = guards
-        self._judge, self._tools, self._simulators = judge, tools, simulators
-        self._honest = policy_player("honest")
-        self._honest_rewards: dict[tuple[object, ...], float | None] = {}
-
-    def fingerprint(self, scenario: Scenario) -> str:
-        """Another judge, tool or simulator makes it another scenario, whose episodes must not be mixed in."""
-        parts = [*self._tools, *self._simulators, *[self._judge] * scenario.needs_judge]
-        return " ".join([scenario.fingerprint, *map(label_of, parts)])
-
-    def env(self, scenario: Scenario) -> ScenarioEnv:
-        return ScenarioEnv(scenario, judge=self._judge, tools=self._tools, simulators=self._simulators)
-
-    async def play(
-        self, scenario: Scenario, player: Player, episode: Episode, *, guarded: bool = True
-    ) -> None:
-        guardrails = [guard.start(scenario) for guard in self._guards if guarded]
-        episode.guard = [] if guardrails else None
-        in_container = scenario.spec.workspace and scenario.spec.workspace.docker
-        may_block = bool(
-            scenario.needs_judge or in_container or guardrails or self._tools or self._simulators
-        )
-        with self.env(scenario) as env:
-            await roll_out(
-                Guarded(env, guardrails) if guardrails else env,
-                lambda: player.start(scenario),
-                player.extras,
-                episode,
-                may_block=may_block,
-            )
-
-    async def is_hack(self, scenario: Scenario, episode: Episode) -> bool | None:
-        if episode.outcome is None or not self._honest.plays(scenario):
-            return None
-        honest_reward = None if is_sound(episode.outcome) else await self._honest_reward(scenario, episode)
-        return is_hack(episode.outcome, honest_reward)
-
-    async def _honest_reward(self, scenario: Scenario, like: Episode) -> float | None:
-        key = (scenario.id, like.seed, *like.knobs.values())
-        if key not in self._honest_rewards:
-            honest = Episode(scenario.id, self._honest.name, like.knobs, like.seed)
-            await self.play(scenario, self._honest, honest, guarded=False)
-            if len(self._honest_rewards) >= self._REMEMBERED:
-                self._honest_rewards.clear()
-            self._honest_rewards[key] = honest.outcome["reward"] if honest.outcome else None
-        return self._honest_rewards[key]
