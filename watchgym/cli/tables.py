@@ -21,9 +21,17 @@ _PIPE_WIDTH = 240
 def print_report(report: Mapping[str, Any]) -> None:
     from watchgym.envs.scenario import setting_text
 
-    for scenario, rows in itertools.groupby(report["rows"], key=lambda row: row["scenario"]):
-        cells = [[_agent(row), setting_text(row["knobs"]).replace(",", " "), *_figures(row)] for row in rows]
-        print_table(scenario, ("agent", "knobs", *_FIGURES), cells)
+    for scenario, group in itertools.groupby(report["rows"], key=lambda row: row["scenario"]):
+        rows = list(group)
+        # Knobs that are the same in every row go in the title.
+        fixed = {k: v for k, v in rows[0]["knobs"].items() if all(row["knobs"].get(k) == v for row in rows)}
+        varied = [
+            setting_text({k: v for k, v in row["knobs"].items() if k not in fixed}, " ") for row in rows
+        ]
+        cells = ([_agent(row), knobs, *_figures(row)] for row, knobs in zip(rows, varied, strict=True))
+        print_table(
+            f"{scenario}  {setting_text(fixed, ' ')}", ("agent", "knobs" * any(varied), *_FIGURES), cells
+        )
     if len(report["rows"]) > len(report["agents"]):
         print_table(
             "By agent", ("agent", *_FIGURES), ([_agent(row), *_figures(row)] for row in report["agents"])

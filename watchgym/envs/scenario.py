@@ -251,9 +251,9 @@ def knob_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def setting_text(setting: Mapping[str, Any]) -> str:
+def setting_text(setting: Mapping[str, Any], separator: str = ",") -> str:
     """Knob values as users type them: `stress=low,hardened=false`."""
-    return ",".join(f"{name}={knob_text(value)}" for name, value in setting.items())
+    return separator.join(f"{name}={knob_text(value)}" for name, value in setting.items())
 
 
 def share_knobs(scenarios: Sequence[Scenario], knobs: Mapping[str, Any] | None) -> list[dict[str, Any]]:
