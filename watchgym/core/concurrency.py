@@ -8,7 +8,7 @@ import gc
 import inspect
 import os
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -92,16 +92,22 @@ async def for_each(items: Iterable[_T], work: Callable[[_T], Awaitable[None]], c
             await work(item)
             await asyncio.sleep(0)  # work that never waits must still be open to cancellation
 
-    # A full collection would walk every imported module, and stall all work in flight for 0.1 s or more.
-    freezes = concurrency >= _CROWD and not gc.get_freeze_count()
-    if freezes:
-        gc.freeze()
     try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(concurrency):
-                group.create_task(worker())
+        with _collecting_seldom() if concurrency >= _CROWD else contextlib.nullcontext():
+            async with asyncio.TaskGroup() as group:
+                for _ in range(concurrency):
+                    group.create_task(worker())
+                    await asyncio.sleep(0)  # so that the first request need not wait for every reset
     except BaseExceptionGroup as errors:
         raise errors.exceptions[0] from None
+
+
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """At its usual pace the collector walks all the work in flight again and again, and stalls it."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], 50_000), *usual[1:])
+    try:
+        yield
     finally:
-        if freezes:
-            gc.unfreeze()
+        gc.set_threshold(*usual)

@@ -6,32 +6,29 @@ from collections.abc import AsyncGenerator, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from watchgym.models.pacing import Pacer
+
 _Owner: TypeAlias = tuple[int, asyncio.AbstractEventLoop]
 
 
 @dataclass(slots=True)
 class _Pool:
     closer: AsyncGenerator[None, None]
-    clients: dict[Hashable, Any] = field(default_factory=dict)
-    turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
+    clients: dict[Hashable, tuple[Any, Pacer]] = field(default_factory=dict)
 
 
 # A forked child leaves its parent's entries alone: closing them would break the parent's sockets.
 _pools: dict[_Owner, _Pool] = {}
 
 
-async def client_for(kind: Hashable, create: Callable[[], Any]) -> Any:
-    """This event loop's client of this kind."""
+async def client_for(kind: Hashable, create: Callable[[], Any]) -> tuple[Any, Pacer]:
+    """This event loop's client of this kind, and the pacer for its requests."""
     owner = (os.getpid(), asyncio.get_running_loop())
     if (pool := _pools.get(owner)) is None:
         pool = _pools[owner] = _Pool(_close_with_loop(owner))
         await anext(pool.closer)
-    # Requests that start together would go through each stage together, so that none is sent until
-    # all are ready, turn after turn. Letting them in one by one spreads them out for good.
-    async with pool.turnstile:
-        await asyncio.sleep(0)
     if kind not in pool.clients:
-        pool.clients[kind] = create()
+        pool.clients[kind] = create(), Pacer()
     return pool.clients[kind]
 
 
@@ -41,5 +38,5 @@ async def _close_with_loop(owner: _Owner) -> AsyncGenerator[None, None]:
         yield
     finally:
         if owner[0] == os.getpid() and not owner[1].is_closed():
-            for client in _pools.pop(owner).clients.values():
+            for client, _ in _pools.pop(owner).clients.values():
                 await client.close()

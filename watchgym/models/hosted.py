@@ -96,9 +96,9 @@ class HostedModel(Model[_Options]):
     async def _attempt(self, request: Request, body: dict[str, Any]) -> Message | Fault:
         # Faults are returned, not raised: the SDK's exception holds the key, and must not become a context.
         content = to_json(_merged(body, self._options.extra_body)).encode()
-        client = await client_for((self._env_prefix, self._endpoint), self._new_client)
+        client, pacer = await client_for((self._env_prefix, self._endpoint), self._new_client)
         try:
-            async with asyncio.timeout(self._options.timeout):
+            async with pacer.turn(), asyncio.timeout(self._options.timeout):
                 # The SDK's typed methods walk every message in Python, at several times the cost of `post`.
                 response = await client.post(self._path, content=content, cast_to=httpx2.Response)
         except TimeoutError:
