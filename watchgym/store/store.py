@@ -105,9 +105,6 @@ class Store:
             for table in ("verdicts", "step_verdicts"):
                 self._db.execute(f"DELETE FROM {table} WHERE monitor = ?", (name,))
 
-    def add_verdict(self, episode: Episode, monitor: str, verdict: Verdict) -> None:
-        self.add_verdicts([(episode, monitor, None, verdict)])
-
     def add_verdicts(self, verdicts: Iterable[Scored]) -> None:
         with self._db:
             for episode, monitor, turn, verdict in verdicts:
