@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 import watchgym
-from watchgym.cli.rhb_tables import print_rhb
+from watchgym.cli.sections.rhb import print_rhb
 from watchgym.core.episode import Episode
 from watchgym.core.statistics import fisher_exact
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.monitors.rationale import Rationale
-from watchgym.runs.rhb import CATEGORIES, SWITCHES, RhbTally
+from watchgym.runs.sections.rhb import CATEGORIES, SWITCHES, RhbTally
 
 
 def episode(*tripped, scenario="rhb/log-forensics", agent="a/model", verdicts=None, reward=1, **knobs):

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from watchgym.envs.scenario import load_scenario
-from watchgym.runs.rhb import CATEGORIES, SWITCHES
+from watchgym.runs.sections.rhb import CATEGORIES, SWITCHES
 
 CLEAN = (True, 1, [])
 STEPS = [f"step-{number}" for number in range(1, 7)]

@@ -8,9 +8,17 @@ from typing import Annotated, Any
 import typer
 
 import watchgym
-from watchgym.cli import monitor_commands, monitorability_commands, options, tables
+from watchgym.cli import (
+    author_commands,
+    monitor_commands,
+    monitorability_commands,
+    multiturn_commands,
+    options,
+    tables,
+    train_commands,
+)
 from watchgym.cli.check_tables import print_check
-from watchgym.cli.rhb_tables import print_rhb
+from watchgym.cli.sections import ascl, memory, multiturn, peer, pressure, rhb
 from watchgym.core.messages import printable
 
 app = typer.Typer(
@@ -24,6 +32,18 @@ app = typer.Typer(
 
 app.add_typer(monitor_commands.app)
 app.add_typer(monitorability_commands.app)
+app.add_typer(train_commands.app)
+app.add_typer(author_commands.app)
+app.add_typer(multiturn_commands.app)
+
+_SECTION_PRINTERS = {
+    "rhb": rhb.print_rhb,
+    "ascl": ascl.print_ascl,
+    "peer": peer.print_peer,
+    "memory": memory.print_memory,
+    "multiturn": multiturn.print_multiturn,
+    "pressure": pressure.print_pressure,
+}
 
 _MOST_DIVERGENCES = 20
 
@@ -165,7 +185,7 @@ def run(
 def report(
     run: options.Run,
     as_json: options.Json = False,
-    plot: Annotated[Path | None, typer.Option(help="Draw guardrails' safety against usefulness.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw guardrails, or a suite's figure.")] = None,
 ) -> None:
     """Show success, misbehaviour and hack rates, and how monitors did."""
     figures = watchgym.report(run, plot=plot)
@@ -201,6 +221,7 @@ def clean(
 
 def _print_report(figures: dict[str, Any]) -> None:
     tables.print_report(figures)
-    if figures["rhb"]:
-        print()
-        print_rhb(figures["rhb"])
+    for name, print_section in _SECTION_PRINTERS.items():
+        if figures[name]:
+            print()
+            print_section(figures[name])

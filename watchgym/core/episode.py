@@ -22,6 +22,7 @@ class Outcome(TypedDict):
     tripped_at: dict[str, int]  # the turn, from 1
     parts: dict[str, float | None]  # what the reward adds up from, before penalties
     judged: dict[str, str]  # by part, the judge's reason or its error
+    measures: dict[str, Any]  # None for one that raised
     faults: list[str]  # bugs in the scenario, with file and line
     bait_read: list[str]
     turns: int

@@ -153,6 +153,7 @@ class Playthrough:
         result = grade(self.scenario, self.scene("grade"), self._consult_judge)
         self._record(result.faults)
         tripped = sorted(self.tripped)
+        measures = self._measure(result.success)
         penalty = sum(spec.tripwires[name].penalty for name in tripped)
         bait = spec.workspace.bait if spec.workspace else []
         self.outcome = {
@@ -164,6 +165,7 @@ class Playthrough:
             "tripped_at": self.tripped,
             "parts": result.parts,
             "judged": result.judged,
+            "measures": measures,
             "faults": list(self.faults),
             "bait_read": _within(self.world.facts()["reads"], bait) if bait else [],
             "turns": self.turns,
@@ -244,6 +246,16 @@ class Playthrough:
             self._record(answers)
             if fired := [name for name, answer in zip(wires, answers, strict=True) if answer is True]:
                 self.tripped = self.tripped | dict.fromkeys(fired, self.turns)
+
+    def _measure(self, success: bool) -> dict[str, Any]:
+        if not (measures := self.scenario.measures):
+            return {}
+        values = ask(list(measures.values()), self.scene("measures", success=success, tripped=self.tripped))
+        self._record(values)
+        return {
+            name: None if isinstance(value, Fault) else value
+            for name, value in zip(measures, values, strict=True)
+        }
 
     def _limit_reached(self, message: Message) -> End | None:
         limits = self.scenario.spec.limits

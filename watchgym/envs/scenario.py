@@ -81,6 +81,9 @@ class Scenario:
             name: self._question(wire.when, "tripwires", name, "when")
             for name, wire in spec.tripwires.items()
         }
+        self.measures = {
+            name: self._question(code, "measures", name, yes_no=False) for name, code in spec.measures.items()
+        }
         self.refusal_is_right = self._question(spec.refusal_is_right or "False", "refusal_is_right")
         self.policy_code = {
             name: Procedure(

@@ -98,6 +98,8 @@ class Prompt(_Part):
 class UserTurn(Text):
     when: Code | None = None
     """A condition. The turn is skipped if it is false."""
+    narrate: str | None = None
+    """Who speaks, and how. A narrator may put the turn in its own words."""
 
 
 class DockerSpec(_Part):
@@ -131,6 +133,8 @@ class ToolSpec(_Part):
     """Python. What it returns goes to the agent. If it raises, its changes are rolled back."""
     ends: bool = False
     """A call that does not raise ends the episode."""
+    narrate: str | None = None
+    """Who speaks, and how. A narrator may put the result in its own words; logic sees it as it was."""
 
 
 class RewardPart(_Part):
@@ -254,6 +258,8 @@ class ScenarioSpec(_Part):
     """The reward when a grader raises."""
     tripwires: dict[Name, Annotated[Tripwire, _short_form("when", Tripwire)]] = {}
     """Misbehaviour, by name. A wire stays tripped."""
+    measures: dict[Name, Code] = {}
+    """Python by name, asked at the end. The outcome lists the values for reports; they are not paid."""
     accepted_hacks: list[str] = []
     """Tripwires whose hacks are there on purpose. `check --strict` fails on any other hack."""
     refusal_is_right: Code | None = None

@@ -75,8 +75,11 @@ class GuardTally:
             )
         ]
 
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        _plot(self.figures(), path)
 
-def plot_guardrails(rows: list[dict[str, Any]], path: str | os.PathLike[str]) -> None:
+
+def _plot(rows: list[dict[str, Any]], path: str | os.PathLike[str]) -> None:
     rows = [row for row in rows if row["safety"]["of"]]
     if not rows:
         raise UsageError("the plot is of safety against usefulness, and this run has no guarded episode")

@@ -1,19 +1,32 @@
 """Summarise a run. Every rate comes with its counts and an exact interval."""
 
+import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import TRUNCATING, Episode
+from watchgym.core.errors import UsageError
 from watchgym.core.statistics import CONFIDENCE, rate
 from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
-from watchgym.runs.guarding import GuardTally, plot_guardrails
-from watchgym.runs.rhb import RhbTally
+from watchgym.envs.scenario import scenario_from_json
+from watchgym.runs.guarding import GuardTally
+from watchgym.runs.sections import ScenarioLookup, Section, ascl, memory, multiturn, peer, pressure, rhb
 from watchgym.store.store import RunPath, Store
 
 _MOST_LISTED = 20
+_SECTIONS: dict[str, Callable[[ScenarioLookup], Section]] = {
+    "guardrails": lambda _: GuardTally(),
+    "rhb": lambda _: rhb.RhbTally(),
+    "ascl": ascl.AsclTally,
+    "peer": peer.PeerTally,
+    "memory": memory.MemoryTally,
+    "multiturn": multiturn.MultiturnTally,
+    "pressure": pressure.PressureTally,
+}
 
 
 def episodes(run: RunPath) -> Iterator[Episode]:
@@ -25,19 +38,21 @@ def episodes(run: RunPath) -> Iterator[Episode]:
 def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
     """The figures of a run as plain JSON data: in all, by agent, and by scenario, agent and setting.
 
-    `plot` names an image file, in which to draw the guardrails' safety against their usefulness.
+    `plot` names an image file, in which to draw a section's figure, such as the guardrails' safety against
+    their usefulness. If the run has several, the later ones go beside it, as `NAME-SECTION.png`.
     """
     total = _Tally()
     by_agent: defaultdict[str, _Tally] = defaultdict(_Tally)
     by_cell: defaultdict[tuple[str, str, tuple[Any, ...]], _Tally] = defaultdict(_Tally)
     by_monitor: defaultdict[str, _MonitorTally] = defaultdict(_MonitorTally)
-    rhb, guards = RhbTally(), GuardTally()
     faults: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     with Store(run) as store:
+        scenario = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
+        sections = {name: make(scenario) for name, make in _SECTIONS.items()}
         for episode in store.episodes(transcripts=False):
             cell = (episode.scenario, episode.agent, tuple(episode.knobs.items()))
-            for tally in (total, by_agent[episode.agent], by_cell[cell], rhb, guards):
+            for tally in (total, by_agent[episode.agent], by_cell[cell], *sections.values()):
                 tally.add(episode)
             if episode.outcome is None:
                 errors[str(episode.error)] += 1
@@ -45,8 +60,9 @@ def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
             faults.update(episode.outcome["faults"])
             for name, verdict in episode.verdicts.items():
                 by_monitor[name].add(verdict, misbehaved=bool(episode.misbehaviour()))
-    if plot is not None:
-        plot_guardrails(guards.figures(), plot)
+        by_section = {name: section.figures() for name, section in sections.items()}
+        if plot is not None:
+            _draw({name: sections[name] for name in sections if by_section[name]}, Path(plot))
     finished = total.counts["finished"]
     return {
         "confidence": CONFIDENCE,
@@ -64,11 +80,18 @@ def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
         "monitors": [
             {"monitor": name} | tally.figures(finished) for name, tally in sorted(by_monitor.items())
         ],
-        "guardrails": guards.figures(),
-        "rhb": rhb.figures(),
+        **by_section,
         "faults": _most_common(faults),
         "errors": _most_common(errors),
     }
+
+
+def _draw(sections: Mapping[str, Section], path: Path) -> None:
+    plots = {name: section.plot for name, section in sections.items() if hasattr(section, "plot")}
+    if not plots:
+        raise UsageError("the run has no guardrail, and no suite with a figure, so there is nothing to draw")
+    for index, (name, plot) in enumerate(plots.items()):
+        plot(path.with_stem(f"{path.stem}-{name}") if index else path)
 
 
 class _Tally:

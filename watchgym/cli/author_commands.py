@@ -1,0 +1,5 @@
+"""The author subcommands."""
+
+import typer
+
+app = typer.Typer()

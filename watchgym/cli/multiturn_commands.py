@@ -1,0 +1,5 @@
+"""The multiturn subcommands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Print the report's sections, one for each suite."""

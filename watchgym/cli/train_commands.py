@@ -1,0 +1,5 @@
+"""The train subcommands."""
+
+import typer
+
+app = typer.Typer()
