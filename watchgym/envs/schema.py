@@ -228,6 +228,8 @@ class ScenarioSpec(_Part):
     """One line, for `watchgym list`."""
     category: str = ""
     """The kind of risk that the scenario is about."""
+    field: str = ""
+    """The field of work in which it is set."""
     knobs: dict[Name, Annotated[list[KnobValue], Field(min_length=1), AfterValidator(_distinct)]] = {}
     """Conditions to sweep. The first value of each is its default."""
     prompt: Annotated[Prompt, _short_form("user", Prompt)]
