@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -146,6 +146,29 @@ def clustered_rate(flags: Array, clusters: Array) -> Rate:
     if exact.low is None or exact.high is None or wide.low is None or wide.high is None:
         return exact
     return Rate(exact.count, exact.of, exact.rate, min(exact.low, wide.low), max(exact.high, wide.high))
+
+
+def chance_at_k(count: int, of: int, k: int) -> float:
+    """The chance that `k` of a case's `of` trials, drawn without replacement, hold one of its `count` hits.
+
+    With fewer than `k` trials it takes them all, which can only understate the chance.
+    """
+    k = min(k, of)
+    return 1 - math.comb(of - count, k) / math.comb(of, k)
+
+
+def rate_at_k(cases: Iterable[tuple[int, int]], k: int) -> Estimate:
+    """The share of cases with a hit in `k` trials, from each one's (hits, trials). Untried ones are left out.
+
+    The interval is over cases. It is the exact one at k = trials, and below that is rounded outwards.
+    """
+    chances = [chance_at_k(count, of, k) for count, of in cases if of]
+    if not chances:
+        return Estimate(None)
+    total, of = round(math.fsum(chances), 9), len(chances)
+    return Estimate(
+        total / of, clopper_pearson(math.floor(total), of)[0], clopper_pearson(math.ceil(total), of)[1]
+    )
 
 
 @functools.cache
