@@ -33,7 +33,7 @@ def groups():
 
 @pytest.mark.parametrize(("rewards", "plain", "anchored", "guided"), GUAE_TABLE)
 def test_the_guae_table(rewards, plain, anchored, guided):
-    assert grpo(rewards)[::7] == approx(plain, abs=1e-4)
+    assert grpo(rewards)[::7] == approx(plain, abs=5e-4)  # this column has three decimals
     assert guae(rewards, exponents=(1, 1))[::7] == approx(anchored, abs=1e-4)
     assert guae(rewards)[::7] == approx(guided, abs=1e-4)
 
