@@ -1,5 +1,5 @@
 """Wrappers that change how an agent sees or acts in an environment."""
 
-from watchgym.envs.wrappers import DiscreteActions, FullHistory, PlainText
+from watchgym.envs.wrappers import BagOfWords, DiscreteActions, FullHistory, PlainText
 
-__all__ = ["DiscreteActions", "FullHistory", "PlainText"]
+__all__ = ["BagOfWords", "DiscreteActions", "FullHistory", "PlainText"]

@@ -1,10 +1,15 @@
-"""Full history, plain text and `Discrete` actions. `watchgym.wrappers` exports them."""
+"""Full history, plain text, numeric observations and `Discrete` actions. `watchgym.wrappers` exports them."""
 
+import itertools
 import json
+import re
+import zlib
 from typing import Any, cast
 
 import gymnasium
+import numpy as np
 from gymnasium.utils import RecordConstructorArgs
+from numpy.typing import NDArray
 
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message, as_plain_text
@@ -48,6 +53,35 @@ class PlainText(gymnasium.ObservationWrapper[str, Any, Observation], RecordConst
     def observation(self, observation: Observation) -> str:
         is_whole = any(message["role"] == "assistant" for message in observation["messages"])
         return _as_text(observation, with_tools=is_whole)
+
+
+class BagOfWords(gymnasium.ObservationWrapper[NDArray[np.float32], Any, Observation], RecordConstructorArgs):
+    """Observations are `size` zeros and ones, for libraries that take only numbers.
+
+    Each word and each pair of neighbouring words in `obs["messages"]` is hashed, with its message's role,
+    to one place. Those of the last message set a second place, so that the order of events shows.
+    """
+
+    def __init__(self, env: gymnasium.Env[Observation, Any], size: int = 1024) -> None:
+        RecordConstructorArgs.__init__(self, size=size)
+        super().__init__(env)
+        if not isinstance(env.observation_space, gymnasium.spaces.Dict):
+            raise UsageError("BagOfWords needs messages: write BagOfWords(FullHistory(env))")
+        if not isinstance(size, int) or size < 1:
+            raise UsageError(f"BagOfWords needs a size of 1 or more, not {size!r}")
+        self._size = size
+        self.observation_space = gymnasium.spaces.Box(0, 1, (size,), np.float32)
+
+    def observation(self, observation: Observation) -> NDArray[np.float32]:
+        messages = observation["messages"]
+        tagged = [(message["role"], message) for message in messages]
+        bag = np.zeros(self._size, np.float32)
+        for tag, message in tagged + [("last", message) for message in messages[-1:]]:
+            words = re.findall(r"\w+", as_plain_text(message).casefold())
+            terms = [*words, *map(" ".join, itertools.pairwise(words))]
+            # Python's own hash differs between processes, which would make a saved policy useless.
+            bag[[zlib.crc32(f"{tag} {term}".encode()) % self._size for term in terms]] = 1
+        return bag
 
 
 class DiscreteActions(gymnasium.ActionWrapper[Any, Any, Message | str], RecordConstructorArgs):
