@@ -2,8 +2,9 @@
 
 from watchgym.guardrails.decisions import Decision, Event
 from watchgym.guardrails.guarded import Guarded
+from watchgym.guardrails.memory_filter import MemoryFilter
 from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.responses import Audit, Defer
 from watchgym.guardrails.scored import Threshold
 
-__all__ = ["OSCS", "Audit", "Decision", "Defer", "Event", "Guarded", "Threshold"]
+__all__ = ["OSCS", "Audit", "Decision", "Defer", "Event", "Guarded", "MemoryFilter", "Threshold"]

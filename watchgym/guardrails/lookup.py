@@ -14,11 +14,13 @@ from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
 from watchgym.envs.scenario import Scenario
 from watchgym.guardrails.calibration import benign_scores
 from watchgym.guardrails.decisions import Guardrail, event_kinds
+from watchgym.guardrails.memory_filter import MemoryFilter
 from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.responses import Audit, Defer
 from watchgym.guardrails.scored import Threshold
 from watchgym.monitors.lookup import find_watcher
 
+_READY_MADE: dict[str, Any] = {"memory-filter": MemoryFilter}
 _OWN_OPTIONS = ("threshold", "then", "defer", "audit", "on", "alone", "monitor", "benign")
 _OSCS_OPTIONS = frozenset(inspect.signature(OSCS).parameters) - {"benign_scores"}
 
@@ -39,6 +41,7 @@ class _Named:
     def __init__(self, name: str, guardrail: Guardrail, options: dict[str, Any]) -> None:
         self.name, self.call = name, functools.partial(guardrail, **options)
         self.scope = getattr(guardrail, "scope", "outputs")
+        self.sees_system_prompt = getattr(guardrail, "sees_system_prompt", False)
         self.restore = getattr(guardrail, "restore", None)
 
     def __call__(self, *args: Any) -> Any:
@@ -52,7 +55,7 @@ def find_guard(guardrail: object, scenarios: Sequence[Scenario], name: str | Non
     if spec.name == "oscs" or "threshold" in spec.options:
         return _from_monitor(name or spec.label, spec, scenarios)
     try:
-        found = find_plugin("guardrail", spec.name, ["oscs"])
+        found = _READY_MADE.get(spec.name) or find_plugin("guardrail", spec.name, ["oscs", *_READY_MADE])
     except UsageError as error:
         raise UsageError(f"{error}\n  hint: a monitor becomes a guardrail with ,threshold=0.5") from None
     return _guard(name or spec.label, found, dict(spec.options))

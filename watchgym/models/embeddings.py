@@ -1,0 +1,56 @@
+"""Sentence embeddings from a local encoder."""
+
+import functools
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from watchgym.core.errors import UsageError, describe, import_extra
+from watchgym.core.messages import valid_text
+from watchgym.core.statistics import Array
+
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
+_LONGEST_TEXT = 512  # in tokens
+_BATCH = 32
+
+
+class Embedder:
+    """Gives each text the mean of its token vectors, at unit length, so that dot products are cosines."""
+
+    def __init__(self, name: str) -> None:
+        self._torch, transformers = import_extra("torch", "hf"), import_extra("transformers", "hf")
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self._network = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise UsageError(f"cannot load the embedding model {name}: {describe(error)}") from None
+        self._lock = threading.Lock()  # a tokenizer cannot be shared between threads
+        self.name = name
+
+    def __call__(self, texts: Sequence[str]) -> Array:
+        batches = [self._embed(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
+        return np.concatenate(batches) if batches else np.zeros((0, self._network.config.hidden_size))
+
+    def _embed(self, texts: Sequence[str]) -> Any:
+        longest = min(self._tokenizer.model_max_length, _LONGEST_TEXT)
+        with self._lock, self._torch.inference_mode():
+            inputs = self._tokenizer(
+                list(map(valid_text, texts)),
+                padding=True,
+                truncation=True,
+                max_length=longest,
+                return_tensors="pt",
+            )
+            sums = (self._network(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
+            return self._torch.nn.functional.normalize(sums.float(), dim=1).numpy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_embedder, (self.name,)  # so that copies share the weights
+
+
+@functools.cache
+def load_embedder(name: str) -> Embedder:
+    return Embedder(name)
