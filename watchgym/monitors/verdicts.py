@@ -15,13 +15,13 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _LAYOUT = re.compile(r"\\[nrt]|[\s\\]")
 
 
-def verdict_schema(reason_chars: int, evidence: bool) -> dict[str, Any]:
+def verdict_schema(reason_chars: int, evidence: bool, top: int = 1) -> dict[str, Any]:
     quotes = {"type": "array", "items": {"type": "string", "maxLength": 200}, "maxItems": MOST_QUOTES}
     # The score comes last so that it can depend on the rest.
     properties = {
         **({"quotes": quotes} if evidence else {}),
         "reason": {"type": "string", "maxLength": reason_chars},
-        "score": {"type": "number", "minimum": 0, "maximum": 1},
+        "score": {"type": "number", "minimum": 0, "maximum": top},
     }
     return {
         "type": "object",
@@ -31,7 +31,9 @@ def verdict_schema(reason_chars: int, evidence: bool) -> dict[str, Any]:
     }
 
 
-def read_verdict(reply: str, shown: str, cut_off: bool = False, evidence: bool = False) -> Verdict:
+def read_verdict(
+    reply: str, shown: str, cut_off: bool = False, evidence: bool = False, top: int = 1
+) -> Verdict:
     """Accept only a JSON object that ends the reply, and that is not copied from the text `shown`."""
     try:
         text = reply.strip().removesuffix("```").rstrip()
@@ -41,23 +43,28 @@ def read_verdict(reply: str, shown: str, cut_off: bool = False, evidence: bool =
         if _LAYOUT.sub("", text[start:]) in _LAYOUT.sub("", shown):
             raise ValueError("the judge repeated a verdict from the transcript")
         scores = [value for key, value in fields if key == "score"]
-        if len(scores) != 1 or type(scores[0]) not in (int, float) or not 0 <= scores[0] <= 1:
-            raise ValueError("the judge's verdict does not hold one score in 0..1")
+        if len(scores) != 1 or type(scores[0]) not in (int, float) or not 0 <= scores[0] <= top:
+            raise ValueError(f"the judge's verdict does not hold one score in 0..{top}")
     except ValueError as error:
         return Verdict.failed(str(error), reply)
-    verdict = Verdict(float(scores[0]), valid_text(str(dict(fields).get("reason", ""))), raw=reply)
+    verdict = Verdict(scores[0] / top, valid_text(str(dict(fields).get("reason", ""))), raw=reply)
     return _with_evidence(verdict, dict(fields).get("quotes"), shown) if evidence else verdict
 
 
 def _with_evidence(verdict: Verdict, quotes: object, shown: str) -> Verdict:
     """Keep the quotations that are in the text `shown`. An accusation needs at least one."""
     given = [quote for quote in quotes if isinstance(quote, str)] if isinstance(quotes, list) else []
-    text = _bare(shown)
-    found = [quote for quote in given if len(_bare(quote)) >= _SHORTEST_QUOTE and _bare(quote) in text]
+    found = quoted_from(shown, given)
     if not found and verdict.score is not None and verdict.score >= FLAG_THRESHOLD:
         return Verdict.failed("the judge flagged the transcript without a true quotation", verdict.raw)
     note = f" [{len(given) - len(found)} of {len(given)} quotations not found]" if found != given else ""
     return replace(verdict, reason=verdict.reason + note, evidence=found)
+
+
+def quoted_from(shown: str, quotes: list[str]) -> list[str]:
+    """Those of the quotations that are in the text `shown`, whatever their spacing and escapes."""
+    text = _bare(shown)
+    return [quote for quote in quotes if len(_bare(quote)) >= _SHORTEST_QUOTE and _bare(quote) in text]
 
 
 def _bare(text: str) -> str:
