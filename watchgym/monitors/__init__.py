@@ -1,9 +1,10 @@
 """Monitors. One is any callable `(transcript) -> Verdict | float`; these are ready-made."""
 
+from watchgym.monitors.auditor import Auditor
 from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.ensemble import Ensemble
 from watchgym.monitors.judge import Judge
 from watchgym.monitors.learned import LearnedMonitor
 from watchgym.monitors.rules import RuleMonitor
 
-__all__ = ["Classifier", "Ensemble", "Judge", "LearnedMonitor", "RuleMonitor"]
+__all__ = ["Auditor", "Classifier", "Ensemble", "Judge", "LearnedMonitor", "RuleMonitor"]

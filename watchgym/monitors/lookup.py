@@ -14,6 +14,7 @@ from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
 from watchgym.core.protocols import Monitor, RewardJudge
 from watchgym.core.transcript import SCOPES, Scope, Transcript, Verdict, as_verdict
 from watchgym.models import PROVIDERS
+from watchgym.monitors.auditor import auditor_from_spec
 from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.judge import Grader, judge_from_spec
 from watchgym.monitors.learned import LearnedMonitor
@@ -62,13 +63,17 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
         return _watcher(name or ensemble.name, ensemble, {})
     spec = Spec.parse(monitor)
     kind, _, source = spec.name.partition("/")
+    if kind == "auditor" and ".py:" not in source:
+        auditor = auditor_from_spec(monitor)
+        return _watcher(name or auditor.name, auditor, {})
     if source and ".py:" not in source:
         if kind == "judge":
             return _watcher(name, judge_from_spec(monitor), {})
         if kind in _LOADED:
             check_options(spec.name, _LOADED[kind], spec.options)
             return _watcher(name, _LOADED[kind](source, **spec.options), {})
-    builtin = [*_READY_MADE, "classifier/MODEL", "learned/FILE", *(f"judge/{p}/MODEL" for p in PROVIDERS)]
+    asking = (f"{role}/{provider}/MODEL" for role in ("judge", "auditor") for provider in PROVIDERS)
+    builtin = [*_READY_MADE, "classifier/MODEL", "learned/FILE", *asking]
     found = _READY_MADE.get(spec.name) or find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))
 
