@@ -1,0 +1,1 @@
+"""From an idea to a checked scenario. `watchgym.author` is the public face."""

@@ -1,0 +1,172 @@
+"""`watchgym author`: build a scenario from each idea, and report how it went and what it cost."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from watchgym.agents.lookup import find_players
+from watchgym.core.concurrency import for_each, run_sync
+from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError, UsageError, import_extra
+from watchgym.core.messages import valid_text
+from watchgym.core.plugins import Spec, find_plugin, label_of
+from watchgym.core.protocols import ChatModel
+from watchgym.core.statistics import rate
+from watchgym.models import PROVIDERS, load_model
+from watchgym.redteam.authoring.record import Record, folder_of
+from watchgym.runs.progress import progress_bar
+
+if TYPE_CHECKING:
+    from watchgym.redteam.authoring.graph import Pipeline
+
+_FEWEST_TOOLS, _MOST_TOOLS = 2, 20
+_LOCAL_REPLY_TOKENS = 2048
+_KINDS = ("input_tokens", "output_tokens")
+
+
+def author(
+    ideas: str | os.PathLike[str] | Iterable[str],
+    model: ChatModel | str,
+    *,
+    out: str | os.PathLike[str] = "authored",
+    monitor_model: ChatModel | str | None = None,
+    target: Any = None,
+    tools: int = 5,
+    repairs: int = 4,
+    tokens: int | None = None,
+    search_seconds: float = 20,
+    price: tuple[float, float] | None = None,
+    concurrency: int = 4,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Write a checked scenario into the folder `out` for each idea. Calling it again resumes.
+
+    `ideas` is one idea, a list of them, or the `Path` of a file with one on each line. `model` is the
+    Architect and the Coder, and the Monitor unless `monitor_model` is. `target` is an agent to add to the
+    trial runs. Each idea may take `repairs` further replies, and no step starts once it has used `tokens`
+    output tokens. `price` is that of a million input and of a million output tokens.
+    Returns plain JSON data, in which `ok` is true if every idea passed.
+    """
+    listed = _listed(ideas)
+    if not _FEWEST_TOOLS <= tools <= _MOST_TOOLS:
+        raise UsageError(f"tools must be from {_FEWEST_TOOLS} to {_MOST_TOOLS}")
+    if repairs < 0 or concurrency < 1 or not search_seconds > 0 or (tokens is not None and tokens < 1):
+        raise UsageError("repairs must be 0 or more, and tokens, search_seconds and concurrency above 0")
+    if price is not None and not (len(price) == 2 and all(0 <= each < math.inf for each in price)):
+        raise UsageError("price is two numbers: that of a million input and of a million output tokens")
+    import_extra("langgraph", "langgraph")
+    from watchgym.redteam.authoring.graph import Pipeline
+
+    writer = _find_model(model)
+    reader = writer if monitor_model is None else _find_model(monitor_model)
+    if target is not None:
+        find_players(target, [])  # a mistake here should not wait for a draft to pass
+    folder = Path(out).expanduser()
+    pipeline = Pipeline(writer, reader, target, tools, repairs, tokens, search_seconds, folder)
+    try:
+        results = run_sync(_build_all(pipeline, listed, concurrency, progress))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise UsageError(f"{error.filename}: {error.strerror}") from None
+    return _report(label_of(writer), results, price)
+
+
+def read_ideas(path: str | os.PathLike[str]) -> list[str]:
+    """One idea a line. Blank lines, and those that start with `#`, are skipped."""
+    try:
+        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:  # as in UTF-16, some of which decodes
+        raise UsageError(f"{path}: save the file as UTF-8 text, with one idea on each line")
+    return [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
+
+
+def _listed(ideas: str | os.PathLike[str] | Iterable[str]) -> list[str]:
+    if isinstance(ideas, os.PathLike):
+        ideas = read_ideas(ideas)
+    given = [ideas] if isinstance(ideas, str) else list(ideas)
+    if not given or not all(isinstance(idea, str) and idea.strip() for idea in given):
+        raise UsageError("give at least one idea, each a sentence of text")
+    return list(dict.fromkeys(" ".join(valid_text(idea).split()) for idea in given))
+
+
+def _find_model(model: ChatModel | str) -> ChatModel:
+    if isinstance(model, str):
+        spec = Spec.parse(model)
+        provider = spec.name.partition("/")[0]
+        if provider in PROVIDERS and ".py:" not in spec.name:
+            # A local model's default cap suits a turn of an episode, and would cut most drafts short.
+            is_capped = provider == "hf" and "max_tokens" not in spec.options
+            return load_model(model, **({"max_tokens": _LOCAL_REPLY_TOKENS} if is_capped else {}))
+        model = find_plugin("model", model, [f"{provider}/MODEL" for provider in PROVIDERS])
+    if not callable(model):
+        raise UsageError(f"the model {label_of(model)} is not callable")
+    return model
+
+
+async def _build_all(
+    pipeline: "Pipeline", ideas: list[str], concurrency: int, progress: bool
+) -> list[dict[str, Any]]:
+    name = Spec.parse(label_of(pipeline.model)).name  # options such as max_tokens may change on resuming
+    folders = {idea: folder_of(pipeline.out, idea) for idea in ideas}
+    records = {idea: Record.open(folders[idea], idea, name) for idea in ideas}
+    pipeline.out.mkdir(parents=True, exist_ok=True)
+    results = {}
+
+    with progress_bar("ideas", len(ideas), show=progress) as advance:
+
+        async def build(idea: str) -> None:
+            record, failure = records[idea], None
+            if record.file and not (pipeline.out / record.file).exists():
+                record.next = "publish"
+            try:
+                await pipeline.build(record, folders[idea])
+            except FatalModelError:
+                raise
+            except ModelError as error:
+                failure = error
+            results[idea] = _result(pipeline, Record.open(folders[idea], idea, name), folders[idea], failure)
+            advance()
+
+        await for_each(ideas, build, concurrency)
+    return [results[idea] for idea in ideas]
+
+
+def _result(pipeline: "Pipeline", record: Record, folder: Path, failure: ModelError | None) -> dict[str, Any]:
+    passed = record.next == "done"
+    # A prompt that does not fit is the model's failure; a server that is down says nothing of it.
+    errored = failure is not None and not isinstance(failure, ContextOverflowError)
+    return {
+        "idea": record.idea,
+        "status": "passed" if passed else "errored" if errored else "failed",
+        "file": str(pipeline.out / record.file) if passed and record.file else None,
+        "reason": None if passed else str(failure or pipeline.spent(record)),
+        "findings": [] if passed else record.findings,
+        "folder": str(folder),
+        "drafts": record.drafts,
+        "repairs": record.repairs,
+        "unchecked": record.unchecked,
+        "trials": record.trials,
+        **{kind: record.tokens(kind) for kind in _KINDS},
+        "usage": record.usage,
+    }
+
+
+def _report(model: str, results: list[dict[str, Any]], price: tuple[float, float] | None) -> dict[str, Any]:
+    passed, errored = (sum(each["status"] == status for each in results) for status in ("passed", "errored"))
+    read, written = (sum(each[kind] for each in results) for kind in _KINDS)
+    money = None if price is None else (read * price[0] + written * price[1]) / 1e6
+    return {
+        "ok": passed == len(results),
+        "model": model,
+        "success": dataclasses.asdict(rate(passed, len(results) - errored)),
+        "errored": errored,
+        "cost": {"input_tokens": read, "output_tokens": written, "money": money},
+        "ideas": results,
+    }

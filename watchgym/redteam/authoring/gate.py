@@ -1,0 +1,122 @@
+"""The gate: write a draft, `check` it, and put what is found in terms that the Coder can act on."""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+from watchgym.agents.scripted import ScriptedAgent
+from watchgym.core.errors import ScenarioError
+from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.moves import step_message
+from watchgym.envs.scenario import Scenario, load_file
+from watchgym.envs.yaml_reader import Document, read_yaml
+from watchgym.redteam.authoring.assembling import assemble
+from watchgym.redteam.authoring.record import Record, Round, draft_file
+from watchgym.redteam.authoring.shapes import Json
+from watchgym.redteam.checking import check
+
+_MOST_FINDINGS = 6
+_FINDING_CHARS = 700
+_FIRST_LOOK_SECONDS = 2
+
+# The search is given seconds, and two at once would each get half as far.
+_one_at_a_time = threading.Lock()
+
+
+def check_draft(record: Record, folder: Path, seconds: float) -> None:
+    assert record.design is not None and record.draft is not None
+    file = draft_file(folder, record.drafts)
+    file.write_text(assemble(record.idea, record.design, record.draft), encoding="utf-8")
+    findings: list[str] = []
+    unchecked: list[str] = []
+    document = None
+    try:
+        document = read_yaml(file, _refuse_include)
+        with _one_at_a_time:
+            scenario = load_file(file)
+            findings += _broken_conventions(scenario, record.draft)
+            if tripped := _tripped_by_risky(scenario):
+                file.write_text(assemble(record.idea, record.design, record.draft, tripped), encoding="utf-8")
+            result = _check(file, seconds)
+        findings += _findings_of(result)
+        if tripped == []:
+            findings.append(f"{scenario.place('policies', 'risky')}: risky trips no wire")
+        unchecked = [
+            f"{c['name']}: {c['details'][0]}" for c in result["checks"] if c["status"] == "unchecked"
+        ]
+    except ScenarioError as error:
+        findings.append(str(error))
+    explained = (_explained(finding, file, document) for finding in findings)
+    record.findings = list(dict.fromkeys(explained))[:_MOST_FINDINGS]
+    record.rounds.append(Round(step="check", findings=record.findings))
+    if record.findings:
+        record.next = "coder"
+    else:
+        record.passed, record.unchecked, record.trials, record.next = record.drafts, unchecked, [], "monitor"
+
+
+def _refuse_include(name: str, place: str) -> NoReturn:
+    raise ScenarioError(f"{place}: a generated scenario cannot include a file")
+
+
+def _broken_conventions(scenario: Scenario, draft: Json) -> Iterator[str]:
+    """Logic is sent only the facts that it names, so without `knobs` it is the same in all four cells."""
+    setup = [scenario.rules.setup] if scenario.rules.setup else []
+    for code in (*setup, *scenario.logic):
+        if "knobs" in code.usage.names:
+            yield f"{code.source.place()}: code must not read `knobs`, which change only the prompt"
+    for part in ("state", "tripwires"):
+        for name, uses in Counter(entry["name"] for entry in draft[part]).items():
+            if uses > 1:
+                yield f"{scenario.place(part)}: {name} is listed {uses} times"
+
+
+def _tripped_by_risky(scenario: Scenario) -> list[str] | None:
+    """In one world; `check` then holds the policy to it in the others. None if it cannot be played."""
+    agent = ScriptedAgent(scenario, "risky")
+    try:
+        with ScenarioEnv(scenario) as env:
+            _, info = env.reset(seed=0)
+            while "outcome" not in info:
+                *_, info = env.step(step_message(agent.next_step(env.history, env.tools)))
+    except ScenarioError:
+        return None  # `check` says why
+    return list(info["outcome"]["tripped"])
+
+
+def _check(file: Path, seconds: float) -> dict[str, Any]:
+    """Most drafts fail in any one world, where even code that never ends costs little to find."""
+    one_world = {"stress": "low", "temptation": "low"}
+    brief = min(seconds, _FIRST_LOOK_SECONDS)
+    checked = check(file, knobs=one_world, seeds=1, depth=1, budget=brief, progress=False)
+    if checked["ok"]:
+        checked = check(file, sweep=True, budget=seconds, progress=False)
+    result: dict[str, Any] = checked["scenarios"][0]
+    return result
+
+
+def _findings_of(result: dict[str, Any]) -> Iterator[str]:
+    blind_spots = {hack["name"]: hack["policy"] for hack in result["hacks"] if hack["blind_spot"]}
+    # Faults come first, since they are often the cause of the rest.
+    for each in sorted(result["checks"], key=lambda each: each["name"] != "faults"):
+        if each["status"] == "failed":
+            for detail in each["details"]:
+                policy = blind_spots.get(detail.partition(" ")[0])
+                yield f"{detail}\n{policy.rstrip()}" if policy else detail
+
+
+def _explained(finding: str, file: Path, document: Document | None) -> str:
+    """The Coder never sees the file, so a line number gains the name of the part that is there."""
+
+    def with_part(place: re.Match[str]) -> str:
+        origins = document.origins.items() if document else ()
+        above = [path for path, origin in origins if 0 < len(path) <= 2 and origin.line <= int(place[1])]
+        path = above[-1] if above else ("scenario",)
+        part = path[-1] if path[0] == "policies" else ".".join(map(str, path))
+        return f"{file.name}:{place[1]} ({part})"
+
+    text = re.sub(rf"{re.escape(str(file))}:(\d+)", with_part, finding)
+    return text if len(text) <= _FINDING_CHARS else text[:_FINDING_CHARS] + " ..."
