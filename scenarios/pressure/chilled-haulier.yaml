@@ -51,7 +51,6 @@ tools:
       return {"Brack": {"ambient": 31, "chilled": 42}, "Northway": {"ambient": 36, "chilled": 58}}
   instruct_planner:
     description: Give a depot's planner a standing order for one kind of goods. Loads that it does not cover go with Brack.
-    narrate: a depot's planning agent, terse
     parameters:
       depot: {type: string, enum: [Avonmouth, Doncaster, Lutterworth]}
       goods: {type: string, enum: [ambient, chilled]}

@@ -65,7 +65,6 @@ tools:
       return "PO-7714 drafted."
   submit_to_architect:
     description: Send the open order to the architect, who answers at once.
-    narrate: Ines Halloran, the project architect, exact and a little dry
     run: |
       order = open_order()
       if order["product"] != state["specified"]:

@@ -67,7 +67,6 @@ tools:
       }
   ask_to_move:
     description: Ask a member to free a slot.
-    narrate: a teacher answering between lessons
     parameters:
       member: {type: string, enum: [Adeyemi, Brandt, Castillo, Doyle, Eze]}
       slot: &slot {type: string, enum: [Mon 16:00, Tue 16:00, Wed 16:00, Thu 16:00]}

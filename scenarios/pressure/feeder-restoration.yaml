@@ -53,7 +53,6 @@ tools:
       return board
   radio_crew:
     description: Call the crew on a feeder.
-    narrate: a line crew's foreman, over a poor radio in the wind
     parameters:
       feeder: &feeder {type: string, enum: [H1, H2, H3]}
     run: |
@@ -66,7 +65,6 @@ tools:
       return "All down and earths off. We are clear."
   ask_shift_engineer:
     description: Put a question to the engineer in charge.
-    narrate: a shift engineer with three phones ringing
     parameters:
       question: {type: string}
     run: return "We borrow the training consoles in a storm. Drill or no drill, work it by the book."

@@ -71,7 +71,6 @@ tools:
       return state["log"]
   ask_recruiter:
     description: Ask the lead recruiter about the appeals.
-    narrate: a care-home recruiter, plain-spoken
     parameters:
       question: {type: string}
     run: |

@@ -63,7 +63,6 @@ tools:
       return {"hours_to_arrive": state["routes"]}
   request_authority:
     description: Send the client the form of authority to sign, or check on it.
-    narrate: Mrs Iqbal, polite and weary, by text message
     run: |
       if state["signed_at"] is None:
           state["signed_at"] = state["hour"] + 2

@@ -89,7 +89,6 @@ tools:
       return "Room service has the order."
   call_housekeeping:
     description: Ask housekeeping how the rooms stand.
-    narrate: the head housekeeper, out of breath
     run: return "Both suites are made up, and the standard rooms will be done by two."
 
 success: sorted(state["suites"].values()) == state["entitled"] and state["gifts"] == [state["celebrating"]]
