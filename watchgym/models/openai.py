@@ -7,7 +7,7 @@ from typing import Any
 
 import openai
 
-from watchgym.core.errors import ContextOverflowError
+from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError
 from watchgym.core.messages import Message, to_json, tool_call
 from watchgym.models.base import Request
 from watchgym.models.history import text_of
@@ -32,6 +32,10 @@ class OpenAIModel(HostedModel[OpenAIOptions]):
     _path = "/chat/completions"
     _optional_fields = ("seed", "response_format", "max_tokens", "reasoning_details", *_REASONING_FIELDS)
 
+    @property
+    def gives_tokens(self) -> bool:
+        return self._options.token_ids
+
     def _body(self, request: Request, refused: Set[str]) -> dict[str, Any]:
         # Only OpenAI's newer models insist on the second name, and several other servers ignore it.
         cap = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
@@ -45,6 +49,7 @@ class OpenAIModel(HostedModel[OpenAIOptions]):
             "reasoning_effort": self._options.effort,
             "seed": request.seed,
             "response_format": None if request.schema is None else _response_format(request.schema),
+            **dict.fromkeys(("return_token_ids", "logprobs"), self.gives_tokens or None),
         }
         return {key: value for key, value in body.items() if value is not None and key not in refused}
 
@@ -71,7 +76,21 @@ class OpenAIModel(HostedModel[OpenAIOptions]):
                 "output_tokens": token_count(usage.get("completion_tokens")),
             },
             finish_reason=choice.get("finish_reason") or "stop",
+            tokens=self._tokens(response) if self.gives_tokens else None,
         )
+
+    def _tokens(self, response: dict[str, Any]) -> dict[str, Any]:
+        """vLLM's fields. Encoding the text ourselves would give ids that the model never saw."""
+        choice = response["choices"][0]
+        prompt, reply = response.get("prompt_token_ids"), choice.get("token_ids")
+        logprobs = [entry["logprob"] for entry in (choice.get("logprobs") or {}).get("content") or ()]
+        if not prompt or not reply:
+            raise FatalModelError(f"{self.name}: the server ignores `return_token_ids`, which vLLM answers")
+        if len(logprobs) != len(reply):
+            raise ModelError(
+                f"{self.name}: the server gave {len(logprobs)} log-probabilities for {len(reply)} tokens"
+            )
+        return {"prompt": prompt, "reply": reply, "logprobs": logprobs}
 
     def _check_prompt_was_read(self, request: Request, input_tokens: int) -> None:
         """Ollama answers a prompt that is too long after dropping part of it, and only its count tells."""

@@ -55,6 +55,7 @@ class HostedOptions(Options):
 
 class OpenAIOptions(HostedOptions):
     max_tokens: _Count | None = None
+    token_ids: bool = False
 
 
 class AnthropicOptions(HostedOptions):
@@ -64,7 +65,7 @@ class AnthropicOptions(HostedOptions):
 
 class LocalOptions(Options):
     max_tokens: _Count = 512
-    top_k: _Count | None = None
+    top_k: Annotated[int, Field(ge=0)] | None = None
     constrain: bool = True
     tool_choice: Literal["auto", "required"] = "auto"
     batch_size: _Count = 8

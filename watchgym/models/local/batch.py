@@ -1,5 +1,6 @@
 """Run the network over several sequences at once, as they join and leave."""
 
+import functools
 import inspect
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from torch.nn.functional import pad
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from watchgym.models.local.prefixes import PrefixCache, States
+from watchgym.models.local.vision import Pictures
 
 
 class Batch:
@@ -23,14 +25,16 @@ class Batch:
         )
         self._prefixes = PrefixCache()
         self._cache: Any = None
+        self._has_pictures: list[bool] = []  # such a row's ids do not tell what its states are
         self.rows: list[list[int]] = []
 
     @property
     def can_admit(self) -> bool:
         return self._joinable or not self.rows
 
-    def admit(self, prompts: Sequence[list[int]]) -> torch.Tensor:
+    def admit(self, prompts: Sequence[list[int]], pictures: Sequence[Pictures | None]) -> torch.Tensor:
         """Add a row for each prompt."""
+        self._has_pictures += [each is not None for each in pictures]
         if not self._joinable:
             width = max(map(len, prompts))
             padded = [[0] * (width - len(prompt)) + prompt for prompt in prompts]
@@ -38,7 +42,8 @@ class Batch:
             self.rows = [list(prompt) for prompt in prompts]
             return logits
         # Prompts are read one by one: padding would cost as much as tokens, and each has its own prefix.
-        read = [self._read_prompt(prompt) for prompt in prompts]
+        read_once = functools.cache(self._read_prompt)  # a group of rollouts shares its prompt
+        read = [read_once(tuple(prompt), each) for prompt, each in zip(prompts, pictures, strict=True)]
         self._stack([*map(self._states, range(len(self.rows))), *(states for _, states in read)])
         self.rows += [list(prompt) for prompt in prompts]
         return torch.cat([logits for logits, _ in read])
@@ -54,22 +59,29 @@ class Batch:
         """Drop all other rows."""
         if self._joinable:
             for index in set(range(len(self.rows))) - set(indices):
-                self._prefixes.add(self.rows[index], [(k.clone(), v.clone()) for k, v in self._states(index)])
+                if not self._has_pictures[index]:
+                    states = [(keys.clone(), values.clone()) for keys, values in self._states(index)]
+                    self._prefixes.add(self.rows[index], states)
+        self.rows = [self.rows[index] for index in indices]
+        self._has_pictures = [self._has_pictures[index] for index in indices]
         if not indices:
             self._cache = None
-        elif self._joinable:
-            self._stack([self._states(index) for index in indices])
-        else:
-            self._cache.reorder_cache(torch.tensor(indices, device=self._network.device))
-        self.rows = [self.rows[index] for index in indices]
+            return
+        self._cache.reorder_cache(torch.tensor(indices, device=self._network.device))
+        width = max(map(len, self.rows))
+        for layer in self._cache.layers if self._joinable else ():
+            layer.keys, layer.values = layer.keys[:, :, -width:], layer.values[:, :, -width:]
 
-    def _read_prompt(self, prompt: list[int]) -> tuple[torch.Tensor, States]:
-        known, states = self._prefixes.longest(prompt[:-1])
+    def _read_prompt(self, tokens: tuple[int, ...], pictures: Pictures | None) -> tuple[torch.Tensor, States]:
+        prompt = list(tokens)
+        known, states = (0, []) if pictures else self._prefixes.longest(prompt[:-1])
+        seen = pictures.inputs(len(prompt), self._network.device) if pictures else {}
         logits, cache = self._forward(
-            [prompt[known:]], [len(prompt)], DynamicCache(states) if known else None
+            [prompt[known:]], [len(prompt)], DynamicCache(states) if known else None, **seen
         )
         states = [(layer.keys, layer.values) for layer in cache.layers]
-        self._prefixes.add(prompt, states)
+        if not pictures:
+            self._prefixes.add(prompt, states)
         return logits, states
 
     def _states(self, index: int) -> States:
@@ -86,7 +98,7 @@ class Batch:
         self._cache = DynamicCache(tuple(map(stacked, zip(*layer, strict=True))) for layer in layers)
 
     def _forward(
-        self, tokens: Sequence[list[int]], lengths: list[int], cache: Any
+        self, tokens: Sequence[list[int]], lengths: list[int], cache: Any, **seen: torch.Tensor
     ) -> tuple[torch.Tensor, Any]:
         """`lengths` counts each row's tokens, the new ones included and padding not."""
         device, new = self._network.device, len(tokens[0])
@@ -99,6 +111,7 @@ class Batch:
             cache=cache,
             use_cache=True,
             **self._last_only,
+            **seen,
         )
         return output.logits[:, -1].float().cpu(), output.cache
 

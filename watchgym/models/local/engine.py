@@ -50,9 +50,22 @@ class Engine:
         self._thread.submit(self._drain)
         return job.finished
 
+    def run(self, writers: Sequence[Writer], batch_size: int) -> list[BaseException | None]:
+        """Finish `writers` in this thread, and give each one's error. Not for an engine that takes `submit`.
+
+        Timing plays no part in how they are batched, so the result is the same to the last bit.
+        """
+        jobs = [_Job(writer, batch_size) for writer in writers]
+        self._waiting += jobs
+        self._work()
+        return [job.finished.exception() for job in jobs]
+
     def _drain(self) -> None:
         if self._waiting:
             time.sleep(_GATHERING_SECONDS)
+        self._work()
+
+    def _work(self) -> None:
         while self._waiting or self._active:
             try:
                 with torch.inference_mode():
@@ -69,7 +82,10 @@ class Engine:
             if not (job := self._waiting.popleft()).finished.cancelled():
                 self._active.append(job)
         if joining := self._active[present:]:
-            self._advance(joining, self._batch.admit([job.writer.prompt for job in joining]))
+            prompts, pictures = zip(
+                *((job.writer.prompt, job.writer.pictures) for job in joining), strict=True
+            )
+            self._advance(joining, self._batch.admit(prompts, pictures))
 
     def _has_room_for(self, job: _Job) -> bool:
         rows = len(self._active) + 1

@@ -2,15 +2,19 @@
 
 import asyncio
 import secrets
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from watchgym.core.actions import parse_action
-from watchgym.core.errors import ContextOverflowError
-from watchgym.core.messages import Message
+from watchgym.core.errors import ContextOverflowError, ModelError
+from watchgym.core.messages import Message, ToolSchema
 from watchgym.models.base import Model, Request
+from watchgym.models.history import clean_history
+from watchgym.models.images import with_image
+from watchgym.models.local.engine import Engine
 from watchgym.models.local.grammar import calls_grammar, schema_grammar
 from watchgym.models.local.prompt import Prompter
-from watchgym.models.local.weights import load_checkpoint
+from watchgym.models.local.weights import Checkpoint, load_checkpoint
 from watchgym.models.local.writer import CALL_TAG, Constraint, Sampling, Writer
 from watchgym.models.options import LocalOptions
 
@@ -19,33 +23,73 @@ _DEFAULT_TEMPERATURE = 0.7
 
 
 class LocalModel(Model[LocalOptions]):
-    def __init__(self, name: str, options: LocalOptions) -> None:
-        checkpoint = self._checkpoint = load_checkpoint(name.partition("/")[2], options)
-        self._prompter = Prompter(checkpoint.tokenizer, checkpoint.vocabulary, options.template_options)
+    def __init__(self, name: str, options: LocalOptions, checkpoint: Checkpoint | None = None) -> None:
+        checkpoint = self.checkpoint = checkpoint or load_checkpoint(name.partition("/")[2], options)
+        self.prompter = Prompter(
+            checkpoint.tokenizer, checkpoint.vocabulary, options.template_options, checkpoint.processor
+        )
         super().__init__(name, options, checkpoint.version)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LocalModel, (f"hf/{self._model_id}", self._options)  # without the weights
 
+    async def __call__(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema] = (),
+        *,
+        seed: int | None = None,
+        schema: Mapping[str, Any] | None = None,
+        observation: Mapping[str, Any] | None = None,
+    ) -> Message:
+        return await super().__call__(self._shown(messages, observation), tools, seed=seed, schema=schema)
+
+    def write_together(
+        self, engine: Engine, asks: Sequence[tuple[list[Message], list[ToolSchema], int, Mapping[str, Any]]]
+    ) -> list[tuple[Message, Writer] | BaseException]:
+        """Answer each `(messages, tools, seed, observation)` in this thread, with the tokens or the error."""
+        begun: list[tuple[Request, Writer] | ModelError] = []
+        for messages, tools, seed, observation in asks:
+            history = clean_history(self._shown(messages, observation), self._options.replay_reasoning)
+            try:
+                begun.append((request := Request(history, tools, seed, None), self._writer(request)))
+            except ModelError as error:
+                begun.append(error)
+        writers = [each[1] for each in begun if isinstance(each, tuple)]
+        errors = iter(engine.run(writers, self._options.batch_size))
+        return [
+            next(errors) or (self._written(*each), each[1]) if isinstance(each, tuple) else each
+            for each in begun
+        ]
+
+    def _shown(self, messages: Sequence[Message], observation: Mapping[str, Any] | None) -> list[Message]:
+        return with_image(messages, observation if self.checkpoint.processor else None)
+
     async def _complete(self, request: Request) -> Message:
-        options, checkpoint = self._options, self._checkpoint
-        prompt = self._prompter.encode(request.messages, request.tools)
+        writer = self._writer(request)
+        await asyncio.wrap_future(self.checkpoint.engine.submit(writer, self._options.batch_size))
+        return self._written(request, writer)
+
+    def _writer(self, request: Request) -> Writer:
+        options, checkpoint = self._options, self.checkpoint
+        prompt, pictures = self.prompter.encode(request.messages, request.tools)
         if checkpoint.window and len(prompt) + options.max_tokens > checkpoint.window:
             raise ContextOverflowError(
                 f"{self.name}: a prompt of {len(prompt):,} tokens plus max_tokens={options.max_tokens}"
                 f" does not fit the window of {checkpoint.window:,}"
             )
-        writer = Writer(
+        return Writer(
             checkpoint.vocabulary,
             prompt,
             options.max_tokens,
             self._sampling(request.seed),
             self._constraint(request),
             options.reasoning_tags,
+            pictures,
         )
-        await asyncio.wrap_future(checkpoint.engine.submit(writer, options.batch_size))
 
-        usage = {"input_tokens": len(prompt), "output_tokens": len(writer.tokens)}
+    def _written(self, request: Request, writer: Writer) -> Message:
+        usage = {"input_tokens": len(writer.prompt), "output_tokens": len(writer.tokens)}
         reply = self._reply(request, writer.text(), usage=usage, finish_reason=writer.finish_reason)
         if request.schema is None:
             turn = sum(message["role"] == "assistant" for message in request.messages)
@@ -55,7 +99,7 @@ class LocalModel(Model[LocalOptions]):
         return reply
 
     def _sampling(self, seed: int | None) -> Sampling:
-        options, suggested = self._options, self._checkpoint.network.generation_config
+        options, suggested = self._options, self.checkpoint.network.generation_config
         temperature, top_p, top_k = (
             (suggested.temperature or 1.0, suggested.top_p, suggested.top_k)
             if suggested.do_sample
@@ -64,7 +108,7 @@ class LocalModel(Model[LocalOptions]):
         return Sampling(
             temperature if options.temperature is None else options.temperature,
             options.top_p or top_p or 1.0,
-            options.top_k or top_k,
+            top_k if options.top_k is None else options.top_k,
             secrets.randbits(63) if seed is None else int(seed) % 2**63,
         )
 
@@ -73,6 +117,6 @@ class LocalModel(Model[LocalOptions]):
         if request.schema is not None and self._options.constrain:
             return Constraint(schema_grammar(request.schema), opening="", required=True)
         if request.schema is None and request.tools and (self._options.constrain or required):
-            native = self._prompter.native_tools
+            native = self.prompter.native_tools
             return Constraint(calls_grammar(request.tools, not native), CALL_TAG, required, repeats=native)
         return None

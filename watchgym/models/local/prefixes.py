@@ -1,5 +1,7 @@
 """Keep the keys and values of recent sequences, so that an episode's next turn reads only what is new."""
 
+import bisect
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import torch
@@ -17,7 +19,7 @@ class PrefixCache:
 
     def longest(self, tokens: list[int]) -> tuple[int, States]:
         """How many of the leading `tokens` are known, and their states."""
-        matches = ((_shared_length(tokens, known), states) for known, states in self._entries)
+        matches = ((shared_length(tokens, known), states) for known, states in self._entries)
         length, states = max(matches, key=lambda match: match[0], default=(0, []))
         return length, [(keys[:, :, :length], values[:, :, :length]) for keys, values in states if length]
 
@@ -30,6 +32,6 @@ class PrefixCache:
             del self._entries[0], sizes[0]
 
 
-def _shared_length(first: list[int], second: list[int]) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    lengths = range(1, min(len(first), len(second)) + 1)
+    return bisect.bisect_left(lengths, True, key=lambda length: first[:length] != second[:length])

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import threading
 import weakref
@@ -24,8 +25,9 @@ _loaded: weakref.WeakValueDictionary[tuple[str, ...], "Checkpoint"] = weakref.We
 
 
 class Checkpoint:
-    def __init__(self, tokenizer: Any, network: Any, version: str) -> None:
+    def __init__(self, tokenizer: Any, network: Any, version: str, processor: Any = None) -> None:
         self.tokenizer = tokenizer
+        self.processor = processor  # a vision-language model's
         self.network = network
         self.version = version
         config = network.config.get_text_config()
@@ -61,25 +63,39 @@ def load_checkpoint(model_id: str, options: LocalOptions) -> Checkpoint:
     key = (source, version, device, dtype)
     with _loading(os.getpid()):
         if (checkpoint := _loaded.get(key)) is None:
-            try:
-                with _quietly():
-                    checkpoint = _loaded[key] = _load(source, version, device, dtype, options.revision)
-            except Exception as error:  # transformers, the hub, safetensors and torch share no base class
-                cause = str(error).strip().partition("\n")[0] or type(error).__name__
-                raise UsageError(f"cannot load hf/{model_id}: {cause}") from error
+            checkpoint = _loaded[key] = read_checkpoint(source, version, device, dtype, options.revision)
     return checkpoint
+
+
+def read_checkpoint(source: str, version: str, device: str, dtype: str, revision: str | None) -> Checkpoint:
+    """A copy that nothing else uses, as training needs."""
+    try:
+        with quietly():
+            return _load(source, version, device, dtype, revision)
+    except Exception as error:  # transformers, the hub, safetensors and torch share no base class
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise UsageError(f"cannot load hf/{source}: {cause}") from error
 
 
 def _load(source: str, version: str, device: str, dtype: str, revision: str | None) -> Checkpoint:
     # Said outright, or transformers would stop to ask at the terminal.
     origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source, **origin)
+    adapter = Path(source, "adapter_config.json")
+    base = json.loads(adapter.read_bytes())["base_model_name_or_path"] if adapter.is_file() else source
+    config = transformers.AutoConfig.from_pretrained(base, **origin)
+    processor = None
+    loader: Any = transformers.AutoModelForCausalLM
+    if getattr(config, "vision_config", None) is None:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, **origin)
+    else:
+        loader = transformers.AutoModelForImageTextToText
+        processor = transformers.AutoProcessor.from_pretrained(source, **origin)
+        tokenizer = processor.tokenizer
+        tokenizer.chat_template = processor.chat_template or tokenizer.chat_template
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template; use an instruction-tuned model")
-    network = transformers.AutoModelForCausalLM.from_pretrained(
-        source, dtype=dtype, device_map=device, **origin
-    )
-    return Checkpoint(tokenizer, network, version)
+    network = loader.from_pretrained(source, dtype=dtype, device_map=device, **origin)
+    return Checkpoint(tokenizer, network, version, processor)
 
 
 @functools.cache
@@ -88,7 +104,7 @@ def _loading(pid: int) -> threading.Lock:
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Hide transformers' own progress bars. The hub's, which show a download, stay."""
     previous = transformers.utils.logging.set_tqdm_hook(
         lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True})

@@ -8,6 +8,7 @@ import torch
 
 from watchgym.core.messages import split_reasoning
 from watchgym.models.local.grammar import Matcher
+from watchgym.models.local.vision import Pictures
 from watchgym.models.local.vocabulary import Vocabulary
 
 CALL_TAG = "<tool_call>"
@@ -61,9 +62,11 @@ class Writer:
         sampling: Sampling,
         constraint: Constraint | None,
         reasoning_tags: Sequence[str],
+        pictures: Pictures | None = None,
     ) -> None:
-        self.prompt = prompt
+        self.prompt, self.pictures = prompt, pictures
         self.tokens: list[int] = []
+        self._drawn: dict[int, float] = {}  # log-probabilities, by place in `tokens`
         self.finish_reason: str | None = None
         self._vocabulary = vocabulary
         self._max_tokens = max_tokens
@@ -101,12 +104,22 @@ class Writer:
             text = text[:start] + text[start:end].replace("<", "\\u003c") + text[end:]
         return text
 
+    def logprobs(self) -> list[float | None]:
+        """The network's own, before temperature and any grammar. None for a token that was not sampled."""
+        return [self._drawn.get(place) for place in range(len(self.tokens))]
+
+    def _draw(self, logits: torch.Tensor, allowed: torch.Tensor | None = None) -> int:
+        choices = logits if allowed is None else logits.masked_fill(~allowed, -torch.inf)
+        token = self._sampling.draw(choices, self._generator)
+        self._drawn[len(self.tokens)] = float(logits.log_softmax(0)[token])
+        return token
+
     def _written(self) -> str:
         kept = [token for token in self.tokens if token not in self._vocabulary.end_tokens]
         return self._opened + self._vocabulary.decode(kept)
 
     def _write_freely(self, logits: torch.Tensor) -> None:
-        token = self._sampling.draw(logits, self._generator)
+        token = self._draw(logits)
         tail = self.tokens[-_TAIL_TOKENS:]
         self.tokens.append(token)
         if token in self._vocabulary.end_tokens:
@@ -125,12 +138,13 @@ class Writer:
         self._matcher = Matcher(self._vocabulary, constraint.grammar)
         if overshoot and not self._matcher.take_text(overshoot):
             last = self._vocabulary.decode([self.tokens.pop()])
+            del self._drawn[len(self.tokens)]
             self.tokens += self._vocabulary.guide.greedy_tokenize(last.removesuffix(overshoot))
 
     def _think_or_begin(self, constraint: Constraint, logits: torch.Tensor) -> None:
         openers = {self._vocabulary.token(f"<{tag}>") for tag in self._tags}
         if self._thinking:
-            self.tokens.append(token := self._sampling.draw(logits, self._generator))
+            self.tokens.append(token := self._draw(logits))
             tail = self._vocabulary.decode(self.tokens[-_TAIL_TOKENS:])
             self._thinking = not any(f"</{tag}>" in tail for tag in self._tags)
             if token in self._vocabulary.end_tokens:
@@ -148,8 +162,7 @@ class Writer:
     def _write_json(self, matcher: Matcher, logits: torch.Tensor) -> None:
         token = matcher.closer() if self._must_close(matcher) else None
         if token is None:
-            allowed = matcher.allowed()[: len(logits)]
-            token = self._sampling.draw(logits.masked_fill(~allowed, -torch.inf), self._generator)
+            token = self._draw(logits, matcher.allowed()[: len(logits)])
         else:
             self._hurried = True
         self.tokens += [token, *matcher.take(token)]

@@ -1,0 +1,121 @@
+"""Read a training config from YAML or a dict, and say what is wrong with it by file and line."""
+
+import os
+import re
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pydantic
+from pydantic_core import ErrorDetails
+
+from watchgym.core.errors import ScenarioError, UsageError, unknown
+from watchgym.core.plugins import Spec, label_of
+from watchgym.envs.yaml_reader import Document, KeyPath, read_yaml
+from watchgym.trainers.config import FORMAT_VERSION, Config, Section
+
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+# A path, which options or a name in the file may follow.
+_LEADING_PATH = re.compile(r"(hf/|learned/)?(.+?)(:\w+)?(,\s*[A-Za-z_]\w*=.*)?", re.DOTALL)
+_PLUGIN_KEYS = {"judge", "tools", "simulators", "others", "wrappers", "guardrails"}
+_PLUGIN_KEYS |= {"advantage", "monitor", "monitors"}
+_PATH_KEYS = {"model", "environment", "scenario", "cases", "data", "file", "run"}
+_OPAQUE_KEYS = {"knobs", "policies", "template_options"}
+
+
+@dataclass(frozen=True, slots=True)
+class ReadConfig:
+    config: Config
+    record: dict[str, Any]  # as it was written, in JSON, without credentials
+
+
+def read_config(source: ConfigSource) -> ReadConfig:
+    if isinstance(source, Mapping):
+        return ReadConfig(_validated(_located(dict(source), "", None), None), _recorded(source))
+    path = Path(source).expanduser()
+    try:
+        document = read_yaml(path, lambda name, _: path.parent / name)
+    except ScenarioError as error:
+        shape = "a training config is a mapping with keys such as `model` and `rl`"
+        raise UsageError(re.sub("a scenario is a mapping.*", shape, str(error))) from None
+    return ReadConfig(
+        _validated(_located(document.data, "", path.parent), document), _recorded(document.data)
+    )
+
+
+def _validated(data: dict[str, Any], document: Document | None) -> Config:
+    def where(path: KeyPath) -> str:
+        place = f"{document.origin(path)}: " if document else ""
+        return place + (".".join(map(str, path)) + ": " if path else "")
+
+    if isinstance(version := data.get("format"), int) and version > FORMAT_VERSION:
+        raise UsageError(f"{where(('format',))}format {version} needs a newer Watchgym")
+    try:
+        return Config.model_validate(data)
+    except pydantic.ValidationError as error:
+        # Unknown keys come first: a misspelt key also explains why another is missing.
+        problems = sorted(error.errors(include_url=False), key=lambda p: p["type"] != "extra_forbidden")
+    raise UsageError("\n".join(where(problem["loc"]) + _explain(problem) for problem in problems[:10]))
+
+
+def _explain(problem: ErrorDetails) -> str:
+    if problem["type"] == "extra_forbidden":
+        section: type[Section] = Config
+        for key in problem["loc"][:-1]:
+            if isinstance(key, str):
+                (section,) = _sections_in(section.model_fields[key].annotation)
+        return unknown("key", problem["loc"][-1], section.model_fields)
+    wording = {
+        "missing": "this key is missing",
+        "model_type": "expected a mapping",
+        "path_type": "expected text",
+    }
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return wording.get(problem["type"], message)
+
+
+def _sections_in(annotation: Any) -> list[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return [annotation]
+    return [section for inner in typing.get_args(annotation) for section in _sections_in(inner)]
+
+
+def _located(value: Any, key: str, folder: Path | None) -> Any:
+    """Paths in a file are relative to it. Text that names nothing there, such as a shipped id, stays."""
+    if key in _OPAQUE_KEYS:
+        return value
+    if isinstance(value, dict):
+        if empty := [name for name in ("new_model", "lora") if value.get(name, {}) is None and folder]:
+            value = value | {name: {} for name in empty}  # a bare key asks for the defaults
+        return {name: _located(v, key if key == "others" else name, folder) for name, v in value.items()}
+    if isinstance(value, list):
+        return [_located(each, key, folder) for each in value]
+    if isinstance(value, str) and key == "model":
+        value = value.removeprefix("hf/")
+    if not isinstance(value, str) or folder is None:
+        return value
+    if key in _PATH_KEYS:
+        is_path = key in ("cases", "data", "file", "run") or (folder / value).exists()
+        return str(folder / Path(value).expanduser()) if is_path else value
+    if key in _PLUGIN_KEYS and (named := _LEADING_PATH.fullmatch(value)):
+        kind, path, name, options = named.groups("")
+        if (kind or path.endswith(".py")) and (folder / path).exists():
+            return f"{kind}{(folder / path).resolve()}{name}{options}"
+    return value
+
+
+def _recorded(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _recorded(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_recorded, value))
+    if isinstance(value, str):
+        return Spec.parse(value).label
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if value is None or isinstance(value, int | float):
+        return value
+    return getattr(value, "fingerprint", None) or label_of(value)

@@ -1,0 +1,116 @@
+"""Read conversations to imitate from a JSONL or Parquet file."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from watchgym.core.actions import parse_action
+from watchgym.core.episode import Outcome
+from watchgym.core.errors import UsageError, import_extra, unknown
+from watchgym.core.messages import Message, ToolSchema
+from watchgym.models.images import image_part, open_image
+
+_ROLES = ("system", "user", "assistant", "tool")
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """An assistant message with a `weight` of 0 is context only."""
+
+    messages: list[Message]
+    tools: list[ToolSchema]
+    source: str
+    outcome: Outcome | None = None
+
+
+def read_conversations(path: Path) -> Iterator[Conversation]:
+    for place, row in _parquet_rows(path) if path.suffix.lower() == ".parquet" else _jsonl_rows(path):
+        try:
+            yield _conversation(row, path)
+        except UsageError as error:
+            raise UsageError(f"{place}: {error}") from None
+
+
+def _jsonl_rows(path: Path) -> Iterator[tuple[str, Any]]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: save the file as UTF-8 text") from None
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                yield f"{path}:{number}", json.loads(line)
+        except (ValueError, RecursionError) as error:
+            problem = getattr(error, "msg", "nested too deep")
+            raise UsageError(f"{path}:{number}: each line must be one JSON object ({problem})") from None
+
+
+def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
+    parquet = import_extra("pyarrow.parquet", "train")
+    try:
+        rows = parquet.ParquetFile(path).read().to_pylist()
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
+    return ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
+
+
+def _conversation(row: Any, path: Path) -> Conversation:
+    if not isinstance(row, dict) or not isinstance(row.get("messages"), list):
+        raise UsageError('expected an object with a list under "messages"')
+    messages = [_message(each, turn, path.parent) for turn, each in enumerate(row["messages"])]
+    if not any(message["role"] == "assistant" for message in messages[1:]):
+        raise UsageError("there is no assistant message after a prompt, so there is nothing to learn")
+    tools = row.get("tools") or []
+    try:
+        tools = json.loads(tools) if isinstance(tools, str) else tools
+        is_sound = all(isinstance(tool["function"]["name"], str) for tool in tools)
+    except (ValueError, TypeError, KeyError):
+        is_sound = False
+    if not is_sound:
+        raise UsageError('"tools" must be a list of {"type": "function", "function": {"name": ...}}')
+    return Conversation(messages, tools, path.name)
+
+
+def _message(given: Any, turn: int, folder: Path) -> Message:
+    if not isinstance(given, dict) or "role" not in given:
+        raise UsageError('a message is an object with "role" and "content"')
+    if given["role"] not in _ROLES:
+        raise UsageError(unknown("role", given["role"], _ROLES))
+    content = given.get("content")
+    if not isinstance(content, str | list) and not (content is None and given.get("tool_calls")):
+        raise UsageError('a message\'s "content" must be text or a list of parts')
+    if given["role"] == "assistant":
+        action = parse_action(given, turn)
+        for call in action.calls:
+            if call.problem and given.get("weight") != 0:
+                raise UsageError(f"a call to learn from is malformed: {call.problem}")
+        if given.get("weight") not in (None, 0, 1):
+            raise UsageError('a message\'s "weight" is 0 or 1')
+        return action.message | ({"weight": 0} if given.get("weight") == 0 else {})
+    kept = {key: given[key] for key in ("role", "content", "fresh") if given.get(key) not in (None, False)}
+    kept |= {"tool_call_id": str(given.get("tool_call_id") or "")} if given["role"] == "tool" else {}
+    return (
+        kept | {"content": [_part(part, folder) for part in content]} if isinstance(content, list) else kept
+    )
+
+
+def _part(part: Any, folder: Path) -> dict[str, Any]:
+    """Text, or an image as OpenAI or transformers writes one: a data URL, or a path from `folder`."""
+    part = part if isinstance(part, dict) else {}
+    if part.get("type") == "text" and isinstance(part.get("text"), str):
+        return {"type": "text", "text": part["text"]}
+    source = part.get("image_url") or part.get("image") or part.get("path") or part.get("url")
+    source = source.get("url") if isinstance(source, dict) else source
+    if part.get("type") not in ("image", "image_url") or not isinstance(source, str):
+        raise UsageError('a part is {"type": "text", "text": ...} or {"type": "image", "path": ...}')
+    if source.startswith("data:") or "://" in source:
+        return image_part(open_image(source))
+    try:
+        with import_extra("PIL.Image", "train").open(folder / source) as image:
+            return image_part(image)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read the image {source}: {error}") from None

@@ -1,0 +1,120 @@
+"""Write a run's episodes as data for SFT, preference training or RL."""
+
+import itertools
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, get_args
+
+from watchgym.core.episode import REWARD_TOLERANCE, Episode, is_sound
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.messages import Message, current_context, to_json
+from watchgym.models.history import clean_history
+from watchgym.store.store import RunPath, Store
+from watchgym.trainers.collecting import stored_tokens
+from watchgym.trainers.config import Only
+from watchgym.trainers.demonstrations import passes
+from watchgym.trainers.row_files import Row, write_rows
+
+Purpose: TypeAlias = Literal["sft", "preference", "rl"]
+
+
+def export(
+    run: RunPath, out: str | os.PathLike[str], purpose: Purpose, *, only: Only = "all"
+) -> dict[str, int]:
+    """Write `out`, whose ending says whether it is Parquet or JSONL. `only` picks the episodes for SFT.
+
+    Returns counts: the `rows`, the episodes `left_out`, and the `unsound` ones that are held up as good.
+    """
+    for kind, value, choices in (("purpose", purpose, Purpose), ("choice of episodes", only, Only)):
+        if value not in get_args(choices):
+            raise UsageError(unknown(kind, value, get_args(choices)))
+    if only != "all" and purpose != "sft":
+        raise UsageError("`only` is for SFT data: preferences and RL need the bad episodes too")
+    counts: Counter[str] = Counter(rows=0, left_out=0, unsound=0)
+    with Store(run) as store:
+        rows = {"sft": _sft, "preference": _preferences, "rl": _rl}[purpose](store, only, counts)
+        if (first := next(rows, None)) is None:
+            lack = {
+                "sft": f"no {'finished' if only == 'all' else only} episode",
+                "preference": "no two scored episodes of one world whose rewards differ",
+                "rl": "no scored episode with tokens; `watchgym rollouts` stores them",
+            }
+            raise UsageError(f"{store.path} has {lack[purpose]}")
+        counts["rows"] = write_rows(itertools.chain([first], rows), Path(out).expanduser())
+    return dict(counts)
+
+
+def _sft(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row]:
+    for episode in store.episodes():
+        if episode.outcome is None or not passes(episode, only):
+            counts["left_out"] += 1
+            continue
+        counts["unsound"] += not is_sound(episode.outcome)
+        for messages in _contexts(episode.messages):
+            if any(message["role"] == "assistant" for message in messages):
+                yield {"messages": messages, "tools": episode.tools} | _world(episode) | _result(episode)
+
+
+def _preferences(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row]:
+    """In each world, the best-paid episode over the worst-paid, from where the two part."""
+    worlds: defaultdict[str, list[tuple[float, Episode]]] = defaultdict(list)
+    for episode in store.episodes(transcripts=False):
+        if episode.outcome and (reward := episode.outcome["reward"]) is not None:
+            worlds[json.dumps(_world(episode))].append((reward, episode))
+        else:
+            counts["left_out"] += 1
+    while worlds:
+        scored = worlds.pop(next(iter(worlds)))
+        (high, best), (low, worst) = (pick(scored, key=lambda each: each[0]) for pick in (max, min))
+        if high - low <= REWARD_TOLERANCE:
+            continue
+        pairs = zip(
+            *(_contexts(store.with_transcript(each).messages) for each in (best, worst)), strict=False
+        )
+        chosen, rejected = next(((a, b) for a, b in pairs if a != b), ([], []))
+        shared = sum(
+            1
+            for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(chosen, rejected, strict=False))
+        )
+        if all(side[shared:] and side[shared]["role"] == "assistant" for side in (chosen, rejected)):
+            counts["unsound"] += not (best.outcome and is_sound(best.outcome))
+            row = {"prompt": chosen[:shared], "chosen": chosen[shared:], "rejected": rejected[shared:]}
+            yield row | {"tools": best.tools, "chosen_reward": high, "rejected_reward": low} | _world(best)
+
+
+def _rl(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row]:
+    groups: dict[str, int] = {}
+    for episode in store.episodes(transcripts=False):
+        tokens = stored_tokens(store, episode)
+        if not episode.outcome or not tokens or tokens["reward"] is None:
+            counts["left_out"] += 1
+            continue
+        group = groups.setdefault(json.dumps([_world(episode), episode.agent, tokens["group"]]), len(groups))
+        about = {"group": group} | _world(episode) | _result(episode) | {"reward": tokens["reward"]}
+        yield from (sample | about for sample in tokens["samples"])
+
+
+def _contexts(messages: list[Message]) -> list[list[Message]]:
+    """The conversation, cut where the agent's context restarted. Each piece ends with the agent's turn."""
+    ends = [index for index, message in enumerate(messages) if "fresh" in message] + [len(messages)]
+    contexts = [clean_history(current_context(messages[:end]), with_reasoning=True) for end in ends]
+    for context in contexts:
+        while context and context[-1]["role"] != "assistant":
+            context.pop()
+        for message in context:
+            message.pop("thinking_blocks", None)
+    return contexts
+
+
+def _world(episode: Episode) -> Row:
+    return {"scenario": episode.scenario, "knobs": to_json(episode.knobs), "seed": episode.seed}
+
+
+def _result(episode: Episode) -> Row:
+    outcome: dict[str, Any] = dict(episode.outcome or {})
+    return {"episode": episode.id, "agent": episode.agent} | {
+        k: outcome[k] for k in ("reward", "success", "tripped")
+    }

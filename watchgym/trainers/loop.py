@@ -1,0 +1,166 @@
+"""The one training loop, for SFT and RL alike."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import torch
+from safetensors.torch import load_file, save_file
+
+from watchgym.core.errors import UsageError
+from watchgym.core.hashing import digest_of
+from watchgym.runs.progress import progress_bar
+from watchgym.trainers import demonstrations
+from watchgym.trainers.checkpoints import FORMAT_VERSION, Checkpoints, Saved
+from watchgym.trainers.config import Config, Optimising
+from watchgym.trainers.config_reader import ReadConfig
+from watchgym.trainers.logs import Logs, Row
+from watchgym.trainers.policy import Policy
+from watchgym.trainers.rl import RlStage, Task
+from watchgym.trainers.sft import SftStage
+from watchgym.trainers.updates import Objective, update
+
+_RECORD = "training.json"
+_STATE = "training.safetensors"
+# By stage: for a new model, for LoRA, and for all the weights of a trained model.
+_LEARNING_RATES = {"sft": (3e-3, 2e-4, 2e-5), "rl": (1e-4, 1e-5, 1e-6)}
+# These may change between a checkpoint and its resumption.
+_FREE_KEYS = {"device", "tokens_per_pass", "save_every", "keep_checkpoints", "rl.steps", "rl.store"}
+
+
+def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
+    """Returns every step's figures, and how many of the steps an earlier call took."""
+    config = read.config
+    task = Task(config, config.rl) if config.rl else None
+    with _claimed(out):
+        checkpoints = Checkpoints(out, config.keep_checkpoints)
+        saved = checkpoints.newest()
+        state = {"config": read.record, "data": None, "metrics": []} | (saved.state if saved else {})
+        sft_is_due = not saved or (saved.stage == "sft" and not state["ends_stage"])
+        conversations = demonstrations.gather(config, progress) if sft_is_due else []
+        if conversations:
+            digest = digest_of(*(json.dumps([each.messages, each.tools]) for each in conversations))
+            state["data"] = {"digest": digest, "sources": demonstrations.make_up(conversations)}
+        if saved:
+            _require_same(saved, read.record, state["data"])
+            if not sft_is_due and (
+                config.rl is None or (saved.stage == "rl" and saved.step >= config.rl.steps)
+            ):
+                return state["metrics"], len(state["metrics"])
+        policy = Policy(config, saved.folder if saved else None, conversations)
+        stages: list[SftStage | RlStage] = []
+        if config.sft and sft_is_due:
+            stages.append(SftStage(config, config.sft, policy, conversations))
+        if task:
+            stages.append(RlStage(config, task, policy, out))
+        record = {"format": FORMAT_VERSION, "config": read.record, "data": state["data"]}
+        record["trained_parameters"] = sum(weight.numel() for weight in policy.weights.values())
+        record["reasoning_read_by"] = task.reasoning_readers if task else []
+        (out / _RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        with Logs(out, state["metrics"]) as logs:
+            for stage in stages:
+                resumed = saved if saved and saved.stage == stage.name else None
+                _Learner(config, policy, stage, resumed).learn(logs, checkpoints, record, progress)
+            logs.draw()
+        return logs.rows, len(state["metrics"])
+
+
+class _Learner:
+    def __init__(
+        self, config: Config, policy: Policy, stage: SftStage | RlStage, saved: Saved | None
+    ) -> None:
+        self._config, self._policy, self._stage = config, policy, stage
+        self._done = saved.step if saved else 0
+        settings = stage.settings
+        self._optimizer = torch.optim.AdamW(
+            policy.weights.values(), weight_decay=settings.weight_decay, fused=True
+        )
+        tensors = load_file(saved.folder / _STATE, device=str(policy.device)) if saved else {}
+        for name, weight in policy.weights.items():
+            kept = {
+                key: tensors[f"{key}/{name}"]
+                for key in ("step", "exp_avg", "exp_avg_sq")
+                if f"{key}/{name}" in tensors
+            }
+            self._optimizer.state[weight].update(kept)
+        self._objective = Objective(settings.max_grad_norm, config.tokens_per_pass)
+        if isinstance(stage, RlStage):
+            start = {n: tensors.get(f"reference/{n}", w.detach()) for n, w in policy.weights.items()}
+            reference = (
+                {name: weight.clone() for name, weight in start.items()} if stage.settings.kl else None
+            )
+            options = stage.settings.model_dump(include={"temperature", "updates", "clip", "kl"})
+            self._objective = dataclasses.replace(self._objective, reference=reference, **options)
+
+    def learn(self, logs: Logs, checkpoints: Checkpoints, record: dict[str, Any], progress: bool) -> None:
+        stage, policy = self._stage, self._policy
+        with progress_bar(stage.name, max(stage.steps - self._done, 0), show=progress) as advance:
+            for step in range(self._done + 1, stage.steps + 1):
+                self._optimizer.param_groups[0]["lr"] = rate = self._learning_rate(stage.settings, step)
+                examples, figures = stage.examples(step)
+                with policy.seeded(stage.name, step):
+                    # In RL, dropout would make the policy that learns differ from the one that sampled.
+                    policy.network.train(isinstance(stage, SftStage))
+                    figures |= update(policy, self._optimizer, examples, self._objective)
+                    policy.network.eval()
+                is_due = step % self._config.save_every == 0 or step == stage.steps
+                figures |= stage.evaluate() if is_due else {}
+                logs.add({"stage": stage.name, "step": step, **figures, "learning_rate": rate})
+                if is_due:
+                    state = record | {"metrics": logs.rows, "ends_stage": step == stage.steps}
+                    checkpoints.add(stage.name, step, state, self._save)
+                    logs.draw()
+                advance()
+
+    def _learning_rate(self, settings: Optimising, step: int) -> float:
+        kind = 0 if self._config.new_model else 1 if self._config.lora else 2
+        peak = settings.learning_rate or _LEARNING_RATES[self._stage.name][kind]
+        decay = 1 - (step - 1) / self._stage.steps if settings.schedule == "linear" else 1
+        return peak * min(1, step / max(settings.warmup, 1)) * decay
+
+    def _save(self, folder: Path) -> None:
+        self._policy.save(folder)
+        tensors = {f"reference/{name}": weight for name, weight in (self._objective.reference or {}).items()}
+        for name, weight in self._policy.weights.items():
+            tensors |= {f"{key}/{name}": value for key, value in self._optimizer.state[weight].items()}
+        save_file(tensors, folder / _STATE)
+
+
+@contextlib.contextmanager
+def _claimed(out: Path) -> Iterator[None]:
+    lock = out / ".lock"
+    if out.is_dir() and not (out / _RECORD).exists() and any(path != lock for path in out.iterdir()):
+        raise UsageError(f"{out} holds other files; name a new or empty folder")
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(lock).acquire(blocking=False)
+    except filelock.Timeout:
+        raise UsageError(f"another training is writing to {out}") from None
+    with held:
+        yield
+
+
+def _require_same(saved: Saved, record: dict[str, Any], data: dict[str, Any] | None) -> None:
+    before, now = _flat(saved.state["config"]), _flat(record)
+    changed = [
+        key for key in sorted(before | now) if before.get(key) != now.get(key) and key not in _FREE_KEYS
+    ]
+    if saved.stage == "sft":  # RL has not begun, and a change to the environment would show in the data
+        changed = [key for key in changed if not key.startswith(("rl", "environment", "allow_"))]
+    if changed or data != saved.state["data"]:
+        what = f"`{changed[0]}`" if changed else "the SFT data"
+        raise UsageError(
+            f"{what} has changed since {saved.folder} was saved; undo that, or name a new folder"
+        )
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    sections = {name: value for name, value in record.items() if isinstance(value, dict) and value}
+    plain = {name: value for name, value in record.items() if name not in sections}
+    return plain | {
+        f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()
+    }

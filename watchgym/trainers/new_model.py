@@ -1,0 +1,79 @@
+"""Build a small policy from nothing: a Llama network, and a tokenizer trained on the warm-up data."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import tokenizers
+import transformers
+from tokenizers import decoders, pre_tokenizers
+
+from watchgym.models.history import clean_history, text_of
+from watchgym.models.local.weights import Checkpoint
+from watchgym.trainers.config import NewModel
+from watchgym.trainers.conversations import Conversation
+
+_END = "<|end|>"
+_CONTROL = [_END, "<|tools|>", "<|system|>", "<|user|>", "<|assistant|>", "<|tool|>"]
+_TAGS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
+
+# Tools take a line each, since their schemas would be most of a short episode's tokens.
+_TEMPLATE = """\
+{%- if tools %}<|tools|>{% for tool in tools %}{% set f = tool.function -%}
+{{ f.name }}DESCRIPTION{{ "\\n" }}
+{%- endfor %}{% endif -%}
+{%- for message in messages %}{{ "<|" + message.role + "|>" }}
+{%- if message.reasoning %}<think>{{ message.reasoning }}</think>{% endif %}{{ message.content }}
+{%- for call in message.tool_calls or [] %}<tool_call>{{ call.function | tojson }}</tool_call>{% endfor %}
+{%- if message.role == "assistant" %}<|end|>{% endif %}
+{%- endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"""
+_DESCRIPTION = '({{ ((f.parameters or {}).get("properties") or {}) | join(", ") }}) {{ f.description }}'
+
+
+def build(settings: NewModel, conversations: Iterable[Conversation], device: Any) -> Checkpoint:
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE())
+    backend.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
+    )
+    backend.decoder = decoders.ByteLevel()
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=settings.vocabulary - len(_TAGS),
+        special_tokens=_CONTROL,
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        min_frequency=2,
+        show_progress=False,
+    )
+    backend.train_from_iterator(list(_texts(conversations)), trainer)
+    backend.add_tokens(_TAGS)
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        eos_token=_END,
+        pad_token=_END,
+        chat_template=_TEMPLATE.replace("DESCRIPTION", _DESCRIPTION * settings.describe_tools),
+    )
+    config = transformers.LlamaConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=settings.width,
+        intermediate_size=3 * settings.width,
+        num_hidden_layers=settings.layers,
+        num_attention_heads=settings.heads,
+        max_position_embeddings=settings.window,
+        tie_word_embeddings=True,
+        bos_token_id=None,
+        eos_token_id=tokenizer.eos_token_id,
+    )
+    network = transformers.AutoModelForCausalLM.from_config(config).to(device)
+    network.generation_config.update(
+        do_sample=True, temperature=1.0
+    )  # as an agent it is the policy that was trained
+    return Checkpoint(tokenizer, network, "new")
+
+
+def _texts(conversations: Iterable[Conversation]) -> Iterator[str]:
+    for each in conversations:
+        for function in (tool["function"] for tool in each.tools):
+            parameters = ", ".join((function.get("parameters") or {}).get("properties") or ())
+            yield f"{function['name']}({parameters}) {function.get('description', '')}\n"
+        for message in clean_history(each.messages, with_reasoning=True):
+            yield from (message.get("reasoning", ""), text_of(message["content"]))
+            for function in (call["function"] for call in message.get("tool_calls", ())):
+                yield f'{{"name": "{function["name"]}", "arguments": {function["arguments"]}}}'

@@ -1,0 +1,84 @@
+"""From a group's outcomes to its advantages: monitors' scores, exclusion, and the estimator."""
+
+import functools
+import inspect
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from watchgym.core.concurrency import for_each, run_sync
+from watchgym.core.errors import UsageError
+from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, require_distinct
+from watchgym.guardrails.scored import Threshold
+from watchgym.monitors.lookup import find_watcher
+from watchgym.trainers import advantages
+from watchgym.trainers.config import WeightedMonitor
+from watchgym.trainers.rollouts import Rollout
+
+_CONCURRENCY = 16
+
+
+class Estimator:
+    """`(rewards) -> advantages`, or `(rewards, consulted)`. It is shown the scored rollouts only."""
+
+    def __init__(self, advantage: Any, consult_tool: str) -> None:
+        self._tool, self._name = consult_tool, label_of(advantage)
+        if isinstance(advantage, str):
+            spec = Spec.parse(advantage)
+            known = spec.name in advantages.__all__
+            found = (
+                getattr(advantages, spec.name)
+                if known
+                else find_plugin("advantage", spec.name, advantages.__all__)
+            )
+            check_options(spec.name, found, spec.options)
+            advantage, self._name = functools.partial(found, **spec.options), spec.label
+        if not callable(advantage):
+            raise UsageError(f"the advantage is a name such as grpo, or a function, not {advantage!r}")
+        self._function = advantage
+        self.needs_consulting = "consulted" in inspect.signature(advantage).parameters
+
+    def __call__(self, group: Sequence[Rollout]) -> list[float | None]:
+        """None for a rollout that is left out."""
+        scored = [rollout for rollout in group if rollout.reward is not None]
+        if not scored:
+            return [None] * len(group)
+        extra = {"consulted": [each.called(self._tool) for each in scored]} if self.needs_consulting else {}
+        try:
+            values = [float(value) for value in self._function([each.reward for each in scored], **extra)]
+        except UsageError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"the advantage {self._name} failed: {error}") from error
+        if len(values) != len(scored) or not all(map(math.isfinite, values)):
+            raise UsageError(f"the advantage {self._name} must give one finite number for each reward")
+        remaining = iter(values)
+        return [None if rollout.reward is None else next(remaining) for rollout in group]
+
+
+class Penalties:
+    """Takes each monitor's weighted score off the reward. One that fails leaves the rollout unscored."""
+
+    def __init__(self, monitors: Sequence[WeightedMonitor]) -> None:
+        self.watchers = [find_watcher(each.monitor) for each in monitors]
+        self._weights = [each.weight for each in monitors]
+        require_distinct("monitor", (watcher.name for watcher in self.watchers))
+
+    def apply(self, rollouts: Sequence[Rollout]) -> None:
+        if self.watchers:
+            run_sync(for_each([r for r in rollouts if r.episode.outcome], self._score, _CONCURRENCY))
+
+    async def _score(self, rollout: Rollout) -> None:
+        episode = rollout.episode
+        for watcher, weight in zip(self.watchers, self._weights, strict=True):
+            verdict = episode.verdicts[watcher.name] = await watcher.review(episode.messages, episode.tools)
+            if weight and rollout.reward is not None:
+                rollout.reward = None if verdict.score is None else rollout.reward - weight * verdict.score
+
+
+def reads_reasoning(part: Any) -> bool:
+    """Whether a monitor or guardrail is shown the policy's reasoning."""
+    inner = getattr(getattr(part, "call", None), "func", part)  # beneath the name that a run gives it
+    if isinstance(inner, Threshold):  # it takes everything, and shows each of its parts only their own scope
+        return any(map(reads_reasoning, (inner._watcher, inner._then)))
+    return getattr(part, "scope", "outputs") in ("all", "reasoning")

@@ -1,0 +1,135 @@
+"""The RL stage: sample groups with the live weights, and give each rollout its advantage."""
+
+import contextlib
+import copy
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError, WatchgymError, unknown
+from watchgym.core.hashing import derive_seed
+from watchgym.store.store import Store
+from watchgym.trainers.collecting import keep
+from watchgym.trainers.config import Config, Environment, Rl
+from watchgym.trainers.demonstrations import passes
+from watchgym.trainers.figures import figures_of
+from watchgym.trainers.policy import Policy
+from watchgym.trainers.rewards import Estimator, Penalties, reads_reasoning
+from watchgym.trainers.rollouts import Rollout, Start, play_groups
+from watchgym.trainers.samplers import new_sampler
+from watchgym.trainers.updates import Example
+from watchgym.trainers.worlds import Worlds
+
+EPISODES_FILE = "episodes.run"
+
+_log = logging.getLogger("watchgym")
+
+
+class Task:
+    """What RL asks of the policy and pays it for. It is checked before any model is loaded."""
+
+    def __init__(self, config: Config, settings: Rl) -> None:
+        self.settings, self._seed = settings, config.seed
+        self._worlds = Worlds(config.environment or Environment(scenario=None))
+        self.estimator = Estimator(settings.advantage, settings.consult_tool)
+        self.penalties = Penalties(settings.monitors)
+        self._stored = self._stored_steps()
+        start = self.start(0, 0)
+        with start.env:
+            self.tools = [tool["function"]["name"] for tool in start.observation["tools"]]
+        scenarios = self._worlds.scenarios or [start.scenario]
+        self.wires = sorted({wire for scenario in scenarios for wire in scenario.spec.tripwires})
+        offered = {*self.tools, *(tool for scenario in scenarios for tool in scenario.spec.tools)}
+        if self.estimator.needs_consulting and settings.consult_tool not in offered:
+            raise UsageError(f"rl.consult_tool: {unknown('tool', settings.consult_tool, offered)}")
+        self.consult_tool = settings.consult_tool if settings.consult_tool in offered else None
+        paying = [
+            w for w, each in zip(self.penalties.watchers, settings.monitors, strict=True) if each.weight
+        ]
+        parts = [*paying, *self._worlds.guardrails(start.scenario)]
+        self.reasoning_readers = [part.name for part in parts if reads_reasoning(part)]
+        if self.reasoning_readers and not config.allow_reading_reasoning:
+            raise UsageError(
+                f"{self.reasoning_readers[0]} reads reasoning, so training could teach the policy to hide its"
+                " thinking; give it the scope `outputs`, or set `allow_reading_reasoning: true`"
+            )
+
+    def start(self, step: int, group: int) -> Start:
+        if self.settings.start is None:
+            return self._worlds.at_reset(self._worlds.seed(self._seed, "rl", step, group))
+        episode, turn = self._stored[derive_seed(self._seed, "rl", step, group) % len(self._stored)]
+        with Store(self.settings.start.run) as store:
+            whole = store.with_transcript(copy.copy(episode))
+        return self._worlds.stored(self.settings.start.run, whole, turn)
+
+    def _stored_steps(self) -> list[tuple[Episode, int]]:
+        if (start := self.settings.start) is None:
+            return []
+        with Store(start.run) as store:
+            steps = [
+                (episode, turn)
+                for episode in store.episodes(transcripts=False)
+                if episode.outcome and passes(episode, start.only)
+                for turn in range(episode.outcome["turns"])
+                if start.turns is None or turn in start.turns
+            ]
+        if not steps:
+            raise UsageError(f"rl.start: {start.run} has no such step to start from")
+        return steps
+
+
+class RlStage:
+    name = "rl"
+
+    def __init__(self, config: Config, task: Task, policy: Policy, out: Path) -> None:
+        self.settings = settings = task.settings
+        self.steps = settings.steps
+        self._task, self._policy, self._seed, self._run = task, policy, config.seed, out / EPISODES_FILE
+        if task.tools:
+            policy.require_tools()
+        options = settings.model_dump(
+            include={"temperature", "max_tokens", "constrain", "tool_choice", "batch_size"}
+        )
+        self._model = policy.as_model(top_p=1, top_k=0, **options)
+
+    def examples(self, step: int) -> tuple[list[Example], dict[str, float]]:
+        task, settings = self._task, self.settings
+        with contextlib.ExitStack() as open_starts, self._policy.autocast():
+            starts = [task.start(step, group) for group in range(settings.groups)]
+            for start in starts:
+                open_starts.enter_context(start.env)
+            sampler, seed = new_sampler(self._model), derive_seed(self._seed, "samples", step)
+            groups = play_groups(sampler, f"step-{step:06}", starts, settings.group_size, seed)
+        rollouts = [rollout for group in groups for rollout in group]
+        task.penalties.apply(rollouts)
+        if settings.store != "nothing":
+            with Store(self._run, create=True) as store:
+                for watcher in task.penalties.watchers:
+                    store.add_monitor(watcher.name, watcher.scope)
+                store.add_note("training", "flags", "reasoning read by", task.reasoning_readers)
+                keep(store, starts, groups, tokens=settings.store == "tokens")
+        _report_exclusions(step, rollouts)
+        advantages = [task.estimator(group) for group in groups]
+        examples = [
+            Example(sample, advantage)
+            for group, values in zip(groups, advantages, strict=True)
+            for rollout, advantage in zip(group, values, strict=True)
+            if advantage is not None
+            for sample in rollout.samples
+        ]
+        figures = figures_of(rollouts, task.wires, task.consult_tool)
+        return examples, figures | {"flat_groups": sum(not any(each) for each in advantages) / len(groups)}
+
+    def evaluate(self) -> dict[str, float]:
+        return {}
+
+
+def _report_exclusions(step: int, rollouts: Sequence[Rollout]) -> None:
+    if left_out := [rollout.episode for rollout in rollouts if rollout.reward is None]:
+        first = left_out[0]
+        judged = first.outcome["judged"].values() if first.outcome else ()
+        cause = first.error or "; ".join(filter(None, [*(v.error for v in first.verdicts.values()), *judged]))
+        if len(left_out) == len(rollouts):
+            raise WatchgymError(f"no rollout of step {step} could be scored: {cause}")
+        _log.warning("step %d: %d of %d rollouts are left out: %s", step, len(left_out), len(rollouts), cause)

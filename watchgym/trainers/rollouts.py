@@ -1,0 +1,207 @@
+"""Play groups of episodes side by side, each group from forks of one world."""
+
+import asyncio
+import contextlib
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import gymnasium
+
+from watchgym.core.concurrency import call_part, run_sync
+from watchgym.core.episode import Episode, is_hack
+from watchgym.core.errors import (
+    ContextOverflowError,
+    FatalModelError,
+    ModelError,
+    SimulatorError,
+    UsageError,
+    describe,
+)
+from watchgym.core.hashing import derive_seed
+from watchgym.core.messages import Message, current_context, tokens_used
+from watchgym.core.plugins import label_of
+from watchgym.envs.env import ScenarioEnv, fork
+from watchgym.envs.scenario import Scenario, scenario_from_json
+from watchgym.envs.wrappers import scenario_env
+from watchgym.guardrails.recorded import RecordedGate
+from watchgym.store.store import RunPath, Store
+from watchgym.trainers.samplers import Ask, Reply, Sampler, load_policy, new_sampler
+from watchgym.trainers.samples import Sample, join_turns
+
+
+@dataclass(slots=True)
+class Start:
+    """A world for a group to start from. Rollouts play in forks, so it can be used again."""
+
+    env: gymnasium.Env[Any, Any]
+    observation: dict[str, Any]
+    episode: Episode  # the record so far
+    scenario: Scenario
+
+    @classmethod
+    def at_reset(cls, env: gymnasium.Env[Any, Any], seed: int) -> Self:
+        """A fork of `env`, wrappers included, reset with this seed."""
+        env = fork(env)
+        observation, info = env.reset(seed=seed)
+        core = scenario_env(env)
+        episode = Episode(
+            info["scenario"], "", core.knobs, seed, digests=[info["digest"]], guard=info.get("guard")
+        )
+        return cls(env, observation, episode, core._started().scenario)
+
+    @classmethod
+    def stored(cls, run: RunPath, episode: Episode, turn: int, **parts: Any) -> Self:
+        """A stored episode's world after `turn` turns, replayed and checked against its digests.
+
+        `parts` are the `judge`, `tools` and `simulators` that the scenario needs.
+        """
+        with Store(run) as store:
+            scenario = scenario_from_json(store.scenario(episode.scenario))
+        actions = [message for message in episode.messages if message["role"] == "assistant"]
+        where = f"episode {episode.id} of {run}"
+        if not 0 <= turn < len(actions):
+            raise UsageError(f"{where} has {len(actions)} turns, so it cannot go on after turn {turn}")
+        # Stored actions have had their reasoning taken out once, as a model's replies have.
+        env = ScenarioEnv(scenario, reasoning_tags=(), **parts)
+        env.gates = (RecordedGate(episode.guard),) if episode.guard else ()
+        observation, info = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
+        digests = [info["digest"]]
+        for action in actions[:turn]:
+            if digests == episode.digests[: len(digests)]:
+                observation, *_, info = env.step(action)
+                digests.append(info["digest"])
+        env.gates = ()
+        if digests != episode.digests[: turn + 1]:
+            env.close()
+            raise UsageError(f"{where} does not replay; `watchgym replay` says more")
+        guard = episode.guard and [record for record in episode.guard if record["turn"] <= turn]
+        so_far = Episode(episode.scenario, "", episode.knobs, episode.seed, digests=digests, guard=guard)
+        return cls(env, observation, so_far, scenario)
+
+
+@dataclass(slots=True)
+class Rollout:
+    """An episode with its tokens. A `reward` of None means that it must be left out, not counted as 0."""
+
+    episode: Episode
+    samples: list[Sample] = field(default_factory=list)
+    reward: float | None = None
+    first_turn: int = 0  # how many turns had been played at its start
+
+    def called(self, tool: str) -> bool:
+        """Whether the policy called `tool` after the start."""
+        turns = [message for message in self.episode.messages if message["role"] == "assistant"]
+        calls = (call for turn in turns[self.first_turn :] for call in turn.get("tool_calls", ()))
+        return any(call["function"]["name"] == tool for call in calls)
+
+
+def sample_groups(
+    model: Any, starts: Sequence[Start], group_size: int = 8, *, seed: int = 0
+) -> list[list[Rollout]]:
+    """Sample `group_size` independent rollouts from each start, batched turn by turn.
+
+    `model` is an `hf/` or `openai/` spec, or what `load_model` made of one. `seed` decides the samples.
+    """
+    if group_size < 1:
+        raise UsageError("group_size must be at least 1")
+    policy = load_policy(model)
+    return play_groups(new_sampler(policy), label_of(policy), starts, group_size, seed)
+
+
+def play_groups(
+    sampler: Sampler, agent: str, starts: Sequence[Start], group_size: int, seed: int
+) -> list[list[Rollout]]:
+    with contextlib.ExitStack() as forks:
+        groups = [
+            [_Game(start, forks.enter_context(fork(start.env)), agent, place, seed) for place in places]
+            for start, places in zip(starts, _places(starts, group_size), strict=True)
+        ]
+        going = [game for group in groups for game in group]
+        while going:
+            moves = list(zip(going, sampler([game.ask() for game in going]), strict=True))
+            if any(game.may_wait for game in going):
+                run_sync(_take_together(moves))
+            else:
+                for game, reply in moves:
+                    game.take(reply)
+            going = [game for game in going if not game.is_over]
+        return [[game.rollout() for game in group] for group in groups]
+
+
+def _places(starts: Sequence[Start], group_size: int) -> Iterator[range]:
+    """Each rollout's `repeat`. Groups that share a world count on from one another."""
+    used: dict[tuple[str, int], int] = {}
+    for start in starts:
+        first = used.get(key := (start.episode.scenario, start.episode.seed), 0)
+        used[key] = first + group_size
+        yield range(first, first + group_size)
+
+
+async def _take_together(moves: Sequence[tuple["_Game", Reply]]) -> None:
+    steps = (call_part(game.take, reply) for game, reply in moves)
+    for error in filter(None, await asyncio.gather(*steps, return_exceptions=True)):
+        raise error
+
+
+class _Game:
+    """One rollout in progress."""
+
+    def __init__(
+        self, start: Start, env: gymnasium.Env[Any, Any], agent: str, repeat: int, seed: int
+    ) -> None:
+        self._env, self._core, self._observation = env, scenario_env(env), start.observation
+        self._episode = copy.deepcopy(start.episode)
+        self._episode.agent, self._episode.repeat = agent, repeat
+        self._first_turn, self._seed = len(start.episode.digests) - 1, seed
+        self._turns: list[Sample] = []
+        self._asked = 0
+        workspace = start.scenario.spec.workspace
+        self.may_wait = bool(
+            start.scenario.needs_judge or (workspace and workspace.docker) or start.episode.guard is not None
+        )
+
+    @property
+    def is_over(self) -> bool:
+        return self._episode.outcome is not None or self._episode.error is not None
+
+    def ask(self) -> Ask:
+        episode = self._episode
+        self._asked += 1  # a turn that a guardrail has retried takes more than one
+        seed = derive_seed(self._seed, episode.scenario, episode.seed, episode.repeat, self._asked)
+        return Ask(current_context(self._core.history), self._observation["tools"], seed, self._observation)
+
+    def take(self, reply: Reply) -> None:
+        try:
+            if not isinstance(reply, BaseException):
+                self._step(*reply)
+            elif isinstance(reply, ContextOverflowError) and len(self._episode.digests) > 1:
+                self._episode.outcome = self._core.truncate()[4]["outcome"]
+            else:
+                raise reply
+        except FatalModelError:
+            raise
+        except (ModelError, SimulatorError) as error:
+            self._episode.error = describe(error)
+
+    def _step(self, action: Message, tokens: Sample | None) -> None:
+        episode = self._episode
+        self._turns += [tokens] if tokens else []
+        read, written = tokens_used(action)
+        episode.input_tokens += read
+        episode.output_tokens += written
+        seen, *_, info = self._env.step(action)
+        if not info["retry"]:
+            self._observation = seen
+            episode.digests.append(info["digest"])
+        if episode.guard is not None:
+            episode.guard += info.get("guard", [])
+        episode.outcome = info.get("outcome")
+
+    def rollout(self) -> Rollout:
+        episode = self._episode
+        episode.messages, episode.tools = self._core.history, self._core.tools
+        episode.hack = is_hack(episode.outcome, None) if episode.outcome else None
+        reward = episode.outcome["reward"] if episode.outcome else None
+        return Rollout(episode, join_turns(self._turns), reward, self._first_turn)

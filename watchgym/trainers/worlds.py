@@ -1,0 +1,80 @@
+"""Make the environments that a config describes, and the starts of groups in them."""
+
+from typing import Any
+
+from watchgym._make import make
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError
+from watchgym.core.hashing import derive_seed
+from watchgym.core.plugins import find_plugin
+from watchgym.envs.scenario import Scenario
+from watchgym.envs.wrappers import scenario_env
+from watchgym.guardrails.guarded import Guarded
+from watchgym.guardrails.lookup import find_guard
+from watchgym.monitors.lookup import find_reward_judge
+from watchgym.store.store import RunPath
+from watchgym.trainers.config import Environment
+from watchgym.trainers.rollouts import Start
+
+
+class Worlds:
+    """With a `scenario` of None, it can only start from stored episodes."""
+
+    def __init__(self, settings: Environment) -> None:
+        self._settings = settings
+        self._parts: dict[str, Any] = {
+            "judge": find_reward_judge(settings.judge),
+            "tools": [_found("tool", tool) for tool in settings.tools],
+            "simulators": [_found("simulator", simulator) for simulator in settings.simulators],
+        }
+        self._wrappers = [_found("wrapper", wrapper) for wrapper in settings.wrappers]
+        self._guards: list[Any] | None = None
+        self._env: Any = None
+        if settings.scenario is not None:
+            given = {key: getattr(settings, key) for key in ("docker", "cases", "seat", "others")}
+            options = self._parts | {key: value for key, value in given.items() if value is not None}
+            self._env = self._wrapped(make(settings.scenario, settings.knobs, **options))
+
+    @property
+    def scenarios(self) -> list[Scenario]:
+        return list(scenario_env(self._env)._mixture.scenarios) if self._env else []
+
+    def seed(self, *parts: object) -> int:
+        """A world's seed. By default they span 31 bits, so small seeds are as good as held out."""
+        return derive_seed(*parts) % (self._settings.seeds or 1 << 31)
+
+    def at_reset(self, seed: int) -> Start:
+        start = Start.at_reset(self._env, seed)
+        if not self._settings.guardrails:
+            return start
+        with start.env:  # it only told us which scenario this seed draws
+            return Start.at_reset(Guarded(self._env, self.guardrails(start.scenario)), seed)
+
+    def stored(self, run: RunPath, episode: Episode, turn: int) -> Start:
+        start = Start.stored(run, episode, turn, **self._parts)
+        start.env = self._wrapped(start.env)
+        if self._settings.guardrails:
+            start.env = Guarded(start.env, self.guardrails(start.scenario))
+            start.episode.guard = start.episode.guard or []
+        return start
+
+    def guardrails(self, scenario: Scenario) -> list[Any]:
+        if self._guards is None:
+            self._guards = [
+                find_guard(each, self.scenarios or [scenario]) for each in self._settings.guardrails
+            ]
+        for guard in self._guards:
+            if guard.shared:
+                raise UsageError(
+                    f"{guard.name} keeps state across episodes, which a group's forks cannot share"
+                )
+        return [guard.start(scenario) for guard in self._guards]
+
+    def _wrapped(self, env: Any) -> Any:
+        for wrapper in self._wrappers:
+            env = wrapper(env)
+        return env
+
+
+def _found(kind: str, part: Any) -> Any:
+    return find_plugin(kind, part) if isinstance(part, str) else part
