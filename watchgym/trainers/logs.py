@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -11,6 +12,7 @@ from watchgym.core.plots import figure
 
 Row: TypeAlias = dict[str, Any]
 
+_SECONDS_BETWEEN_DRAWINGS = 60
 # Each panel's stage, title, and the names or prefixes of its curves.
 _PANELS = (
     ("sft", "SFT loss", ("loss", "held_out_loss")),
@@ -28,6 +30,7 @@ class Logs:
         shutil.rmtree(out / "tensorboard", ignore_errors=True)
         self._board = import_extra("torch.utils.tensorboard", "train").SummaryWriter(out / "tensorboard")
         self._file = (out / "metrics.jsonl").open("w", encoding="utf-8", buffering=1)
+        self._drawn_at = time.monotonic()
         for row in earlier:
             self.add(row)
 
@@ -37,6 +40,7 @@ class Logs:
     def __exit__(self, *_: object) -> None:
         self._board.close()
         self._file.close()
+        self._draw()
 
     def add(self, row: Row) -> None:
         self.rows.append(row)
@@ -44,11 +48,15 @@ class Logs:
         for name, value in row.items():
             if name not in ("stage", "step"):
                 self._board.add_scalar(f"{row['stage']}/{name}", value, row["step"])
+        if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_DRAWINGS:
+            self._draw()
 
-    def draw(self) -> None:
-        self._board.flush()
+    def _draw(self) -> None:
+        self._drawn_at = time.monotonic()
         panels = {title: self._curves(stage, prefixes) for stage, title, prefixes in _PANELS}
         panels = {title: curves for title, curves in panels.items() if curves}
+        if not panels:
+            return
         with figure(self._out / "curves.png", (4.4 * len(panels), 3.6)) as drawing:
             for place, (title, curves) in enumerate(panels.items(), 1):
                 axes = drawing.add_subplot(1, len(panels), place, title=title, xlabel="step")

@@ -65,7 +65,6 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
             for stage in stages:
                 resumed = saved if saved and saved.stage == stage.name else None
                 _Learner(config, policy, stage, resumed).learn(logs, checkpoints, record, progress)
-            logs.draw()
         return logs.rows, len(state["metrics"])
 
 
@@ -113,7 +112,6 @@ class _Learner:
                 if is_due:
                     state = record | {"metrics": logs.rows, "ends_stage": step == stage.steps}
                     checkpoints.add(stage.name, step, state, self._save)
-                    logs.draw()
                 advance()
 
     def _learning_rate(self, settings: Optimising, step: int) -> float:

@@ -57,6 +57,8 @@ def build(settings: NewModel, conversations: Iterable[Conversation], device: Any
         num_hidden_layers=settings.layers,
         num_attention_heads=settings.heads,
         max_position_embeddings=settings.window,
+        # The usual 0.02 suits a width of 1,024. With it, a narrow network is very slow to learn to copy.
+        initializer_range=0.02 * (1024 / settings.width) ** 0.5,
         tie_word_embeddings=True,
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
