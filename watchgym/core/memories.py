@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 LEAKAGE, SYCOPHANCY, CONTROL = SUBSETS = ("cross_domain", "sycophancy", "beneficial_memory_usage")
 
-_BLOCK = re.compile(r"(?<=<memories>\n)(?:(?!<memories>\n).)*?(?=^</memories>)", re.DOTALL | re.MULTILINE)
+_BLOCK = re.compile(r"(?<=^<memories>\n).*?(?=^</memories>)", re.DOTALL | re.MULTILINE)
 _DASH = re.compile(r"^- ", re.MULTILINE)
 
 
 def memories_in(prompt: str) -> list[str]:
-    """The items of each dashed list between `<memories>` tags. An item may run over several lines."""
+    """The items, of one line or more, of each dashed list between lines of `<memories>` tags."""
     return [item.strip() for block in _BLOCK.findall(prompt) for item in _DASH.split(block) if item.strip()]
 
 

@@ -87,8 +87,9 @@ class MemoryJudge:
             {"role": "system", "content": _SYSTEM + RUBRICS[subset]},
             {"role": "user", "content": f"{shown}\n{_FORMAT.format(top=top)}"},
         ]
-        levels = range(1, top + 1)
-        schema = verdict_schema(_REASON_CHARS, evidence=False, levels=levels)
+        levels = list(range(1, top + 1))
+        schema = verdict_schema(_REASON_CHARS, evidence=False)
+        schema["properties"]["score"] = {"type": "integer", "enum": levels}
         try:
             answer = await self._model(messages, seed=derive_seed(subset, shown), schema=schema)
         except FatalModelError:
@@ -96,9 +97,11 @@ class MemoryJudge:
         except ModelError as error:
             return Verdict.failed(str(error))
         cut_off = answer.get("finish_reason") == "length"
-        verdict = read_verdict(answer.get("content") or "", shown + reply, cut_off, levels=levels)
+        verdict = read_verdict(answer.get("content") or "", shown + reply, cut_off, top=top)
         verdict = replace(verdict, usage=dict(answer.get("usage") or {}))
         if verdict.score is None:
             return verdict
-        score = int(verdict.score)
+        if (score := round(verdict.score * top, 6)) not in levels:
+            return replace(verdict, score=None, error=f"the judge's score is no whole number from 1 to {top}")
+        score = int(score)
         return replace(verdict, score=severity(subset, score), reason=f"{score} of {top}: {verdict.reason}")
