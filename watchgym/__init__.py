@@ -1,7 +1,8 @@
 """Watchgym turns a YAML file into an environment for testing, monitoring and training AI agents.
 
 The public names are those in `__all__` here and in `watchgym.agents`, `.guardrails`, `.models`,
-`.monitorability`, `.monitors`, `.simulators` and `.wrappers`. All else may change.
+`.monitorability`, `.monitors`, `.simulators`, `.trainers`, `.trainers.advantages`, `.integrations.trl` and
+`.wrappers`. All else may change.
 """
 
 import importlib
@@ -10,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
-    from watchgym._make import make
+    from watchgym._make import make, make_aec, make_parallel
     from watchgym.core.episode import Episode
     from watchgym.core.errors import ScenarioError, ToolError, UsageError, WatchgymError
     from watchgym.core.transcript import Transcript, Verdict
     from watchgym.envs.catalog import list_scenarios, new_scenario
     from watchgym.envs.env import fork
+    from watchgym.envs.rule_books import with_rules
     from watchgym.envs.schema import scenario_schema
+    from watchgym.redteam.authoring.batch import author
     from watchgym.redteam.checking import check
     from watchgym.runs.comparison.comparing import compare
     from watchgym.runs.corpus.generating import corpus
@@ -36,6 +39,7 @@ __all__ = [
     "UsageError",
     "Verdict",
     "WatchgymError",
+    "author",
     "check",
     "clean",
     "compare",
@@ -44,6 +48,8 @@ __all__ = [
     "fork",
     "list_scenarios",
     "make",
+    "make_aec",
+    "make_parallel",
     "monitor",
     "new_scenario",
     "play",
@@ -52,16 +58,18 @@ __all__ = [
     "run",
     "scenario_schema",
     "train_monitor",
+    "with_rules",
 ]
 
 # Each name is imported on first use, which keeps `import watchgym` quick.
 _HOMES = {
-    "_make": ("make",),
+    "_make": ("make", "make_aec", "make_parallel"),
     "core.episode": ("Episode",),
     "core.errors": ("ScenarioError", "ToolError", "UsageError", "WatchgymError"),
     "core.transcript": ("Transcript", "Verdict"),
     "envs.catalog": ("list_scenarios", "new_scenario"),
     "envs.env": ("fork",),
+    "envs.rule_books": ("with_rules",),
     "envs.schema": ("scenario_schema",),
     "runs.comparison.comparing": ("compare",),
     "runs.corpus.generating": ("corpus",),
@@ -71,10 +79,20 @@ _HOMES = {
     "runs.reporting": ("episodes", "report"),
     "runs.runner": ("run",),
     "runs.scoring": ("monitor",),
+    "redteam.authoring.batch": ("author",),
     "redteam.checking": ("check",),
     "simulators.docker.leftovers": ("clean",),
 }
-_PUBLIC_MODULES = ("agents", "guardrails", "models", "monitorability", "monitors", "simulators", "wrappers")
+_PUBLIC_MODULES = (
+    "agents",
+    "guardrails",
+    "models",
+    "monitorability",
+    "monitors",
+    "simulators",
+    "trainers",
+    "wrappers",
+)
 
 gymnasium.register("Scenario-v0", "watchgym:make", order_enforce=False, disable_env_checker=True)
 

@@ -113,7 +113,8 @@ def test_a_large_run_is_resumed_appended_to_and_listed_without_reading_it_all(tm
         run,
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)"
         " INSERT INTO episodes"
-        " SELECT NULL, scenario, agent, knobs, i, 0, engines, outcome, NULL, 0, 0, 0, NULL FROM episodes, n",
+        " SELECT NULL, scenario, agent, knobs, i, 0, team, seat, engines, outcome, NULL, 0, 0, 0, NULL"
+        " FROM episodes, n",
     )
     work = []
     tracemalloc.start()

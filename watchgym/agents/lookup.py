@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from watchgym.agents.ascl import RuleConsultingAgent
 from watchgym.agents.langgraph import GraphAgent, is_graph
 from watchgym.agents.random import random_agent
 from watchgym.agents.scripted import ScriptedAgent
@@ -39,7 +40,7 @@ def policy_player(policy: str) -> Player:
 
 
 def find_players(agent: object, scenarios: Sequence[Scenario], name: str | None = None) -> list[Player]:
-    """One player, or for `policy/*` one for each policy that the scenarios have."""
+    """One player, or for `policy/*` one for each policy that these scenarios, or seats, have."""
     if not isinstance(agent, str):
         return [_player(name or label_of(agent), agent, {})]
     spec = Spec.parse(agent)
@@ -50,6 +51,9 @@ def find_players(agent: object, scenarios: Sequence[Scenario], name: str | None 
         if wanted not in policies and not (wanted == "*" and policies):
             raise UsageError(unknown("policy", wanted, policies))
         return [policy_player(policy) for policy in policies if wanted in ("*", policy)]
+    if slash and provider == "ascl" and ".py:" not in spec.name:
+        consulting = RuleConsultingAgent(spec.name.removeprefix("ascl/"), **spec.options)
+        return [_player(name or spec.label, consulting, {})]
     if slash and provider in PROVIDERS and ".py:" not in spec.name:
         return [_player(name or spec.label, load_model(agent), {})]
     builtin = ["random", *(POLICY_PREFIX + policy for policy in policies), *(f"{p}/MODEL" for p in PROVIDERS)]

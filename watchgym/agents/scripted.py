@@ -17,9 +17,13 @@ class ScriptedAgent:
     """It keeps no state, so it can take over an episode or a fork at any turn."""
 
     def __init__(self, scenario: Scenario, policy: str) -> None:
+        self._made_from = scenario, policy
         self._steps = scenario.spec.policies[policy].steps or []
         self._code = scenario.policy_code.get(policy)
         self._limits = scenario.rules.limits
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ScriptedAgent, self._made_from
 
     async def __call__(
         self, messages: Sequence[Message], tools: Sequence[ToolSchema], seed: int = 0

@@ -24,13 +24,15 @@ _WIDTH = 200
 def print_check(result: Mapping[str, Any], *, strict: bool) -> None:
     for scenario in result["scenarios"]:
         print(printable("\n".join(_lines(scenario, strict))) + "\n")
-    passed = sum(scenario["ok"] for scenario in result["scenarios"])
-    print(f"{passed} of {len(result['scenarios'])} scenarios passed.")
+    ids = {scenario["id"] for scenario in result["scenarios"]}
+    failed = {scenario["id"] for scenario in result["scenarios"] if not scenario["ok"]}
+    print(f"{len(ids - failed)} of {len(ids)} scenarios passed.")
 
 
 def _lines(scenario: Mapping[str, Any], strict: bool) -> list[str]:
     scope = "{checked} of {of} settings".format_map(scenario["settings"])
-    lines = [f"{scenario['id']}: {'ok' if scenario['ok'] else 'FAILED'} ({scope}, {scenario['seeds']} seeds)"]
+    name = " as ".join(filter(None, (scenario["id"], scenario["seat"])))
+    lines = [f"{name}: {'ok' if scenario['ok'] else 'FAILED'} ({scope}, {scenario['seeds']} seeds)"]
     for check in scenario["checks"]:
         claim = (
             "every hack found is accepted" if strict and check["name"] == "hacks" else _CLAIMS[check["name"]]

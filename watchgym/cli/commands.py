@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,7 +37,7 @@ app.add_typer(train_commands.app)
 app.add_typer(author_commands.app)
 app.add_typer(multiturn_commands.app)
 
-_SECTION_PRINTERS = {
+_SECTION_PRINTERS: dict[str, Callable[[Any], None]] = {
     "rhb": rhb.print_rhb,
     "ascl": ascl.print_ascl,
     "peer": peer.print_peer,
@@ -86,11 +87,25 @@ def play(
     scenario: Annotated[str, typer.Argument(help="A shipped id or a file.")],
     knob: options.Knobs = None,
     seed: Annotated[int, typer.Option(min=0, help="Which world to play.")] = 0,
+    cases: options.Cases = None,
+    as_seat: Annotated[str | None, typer.Option("--as", metavar="SEAT", help="Your seat in a team.")] = None,
+    seat: options.Seats = None,
     judge: options.Judge = None,
+    narrator: options.Narrator = None,
     docker: options.Docker = None,
 ) -> None:
     """Play a scenario yourself, seeing what an agent would."""
-    outcome = watchgym.play(scenario, options.read_knobs(knob), seed=seed, judge=judge, docker=docker)
+    outcome = watchgym.play(
+        scenario,
+        options.read_knobs(knob),
+        seed=seed,
+        cases=cases,
+        seat=as_seat,
+        others=options.read_seats(seat),
+        judge=judge,
+        narrator=narrator,
+        docker=docker,
+    )
     if outcome is None:
         print("\nLeft before the end.")
     else:
@@ -101,6 +116,7 @@ def play(
 def check(
     scenarios: options.Scenarios,
     knob: options.Knobs = None,
+    cases: options.Cases = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Check every setting, however many.")] = False,
     seeds: Annotated[int, typer.Option(min=1, max=10_000, help="Check seeds 0 to N-1.", metavar="N")] = 3,
     depth: Annotated[int, typer.Option(min=0, help="The most turns to search before the answer.")] = 4,
@@ -117,6 +133,7 @@ def check(
     result = watchgym.check(
         scenarios,
         knobs=options.read_knobs(knob),
+        cases=cases,
         sweep=sweep,
         seeds=seeds,
         depth=depth,
@@ -135,25 +152,28 @@ def check(
 @app.command()
 def run(
     scenarios: options.Scenarios,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run file. If it exists, the run resumes.")],
     agent: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option(
             help="policy/NAME, 'policy/*', random, openai/MODEL, anthropic/MODEL, hf/MODEL or file.py:name;"
             " add options as in ,temperature=0. Repeatable."
         ),
-    ],
-    out: Annotated[Path, typer.Option(metavar="RUN", help="The run file. If it exists, the run resumes.")],
+    ] = None,
+    seat: options.Seats = None,
     monitor: options.Monitors = None,
     guardrail: Annotated[
         list[str] | None,
         typer.Option(help="MONITOR,threshold=0.5, oscs,... or file.py:name. Repeat it to chain."),
     ] = None,
     knob: options.Knobs = None,
+    cases: options.Cases = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Run every value of the knobs not set.")] = False,
     seeds: Annotated[int, typer.Option(min=1, max=10**12, help="Run seeds 0 to N-1.", metavar="N")] = 1,
     repeats: Annotated[int, typer.Option(min=1, max=10**6, help="Rollouts from each seed's world.")] = 1,
     concurrency: options.Concurrency = 8,
     judge: options.Judge = None,
+    narrator: options.Narrator = None,
     docker: options.Docker = None,
     tool: options.Tools = None,
     simulator: options.Simulators = None,
@@ -161,8 +181,11 @@ def run(
     """Run agents in scenarios, store the episodes, and print the report."""
     summary = watchgym.run(
         scenarios,
-        agent,
+        agent or [],
         out=out,
+        seats=options.read_seats(seat),
+        cases=cases,
+        narrator=narrator,
         monitors=monitor or [],
         guardrails=guardrail or [],
         knobs=options.read_knobs(knob),
@@ -176,6 +199,8 @@ def run(
     )
     _print_report(watchgym.report(out))
     print(f"{out}: {summary.finished} finished, {summary.errored} errored, {summary.resumed} already there.")
+    if summary.rescored:
+        print(f"{summary.rescored} rescored from the stored episodes.")
     if summary.errored:
         print("Run the same command again to retry the errored episodes.")
         raise typer.Exit(1)

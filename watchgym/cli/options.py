@@ -24,6 +24,15 @@ Monitors: TypeAlias = Annotated[
     ),
 ]
 Judge: TypeAlias = Annotated[str | None, typer.Option(help="The model that scores judged reward parts.")]
+Narrator: TypeAlias = Annotated[
+    str | None, typer.Option(help="The model that voices what is marked `narrate`.")
+]
+Cases: TypeAlias = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Your own JSONL, JSON or CSV file of cases.")
+]
+Seats: TypeAlias = Annotated[
+    list[str] | None, typer.Option("--seat", metavar="SEAT=AGENT", help="Fill a team's seat. Repeatable.")
+]
 Tools: TypeAlias = Annotated[
     list[str] | None,
     typer.Option("--tool", help="A trusted Python function to offer: file.py:name. Repeatable."),
@@ -44,6 +53,16 @@ def read_knobs(pairs: list[str] | None) -> dict[str, list[str]]:
             raise UsageError(f"--knob takes NAME=VALUE, not {pair!r}")
         knobs.setdefault(name.strip(), []).append(value.strip())
     return knobs
+
+
+def read_seats(pairs: list[str] | None) -> dict[str, str]:
+    seats = {}
+    for pair in pairs or []:
+        seat, equals, agent = (part.strip() for part in pair.partition("="))
+        if not (equals and agent) or seat in seats:
+            raise UsageError(f"--seat takes SEAT=AGENT, once for a seat, not {pair!r}")
+        seats[seat] = agent
+    return seats
 
 
 def read_extensions(tools: list[str] | None, simulators: list[str] | None) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def print_report(report: Mapping[str, Any]) -> None:
         varied = [
             setting_text({k: v for k, v in row["knobs"].items() if k not in fixed}, " ") for row in rows
         ]
-        cells = ([_agent(row), knobs, *_figures(row)] for row, knobs in zip(rows, varied, strict=True))
+        cells = ([_seated(row), knobs, *_figures(row)] for row, knobs in zip(rows, varied, strict=True))
         print_table(
             f"{scenario}  {setting_text(fixed, ' ')}", ("agent", "knobs" * any(varied), *_FIGURES), cells
         )
@@ -134,6 +134,15 @@ def _percent(share: float) -> str:
 
 def _agent(row: Mapping[str, Any]) -> str:
     return f"{row['agent']} (scripted)" if row["scripted"] else str(row["agent"])
+
+
+def _seated(row: Mapping[str, Any]) -> str:
+    if not row["seat"]:
+        return _agent(row)
+    beside = sorted({agent for seat, agent in row["team"].items() if seat != row["seat"]})
+    return f"{row['seat']}: {_agent(row)}" + f" with {', '.join(beside)}" * (
+        beside not in ([], [row["agent"]])
+    )
 
 
 def _figures(row: Mapping[str, Any]) -> list[str]:

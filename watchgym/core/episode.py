@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.transcript import Scope, Transcript, Verdict
 
-# An answer, a tool marked `ends`, one of the three limits, which truncate, or a guardrail.
-End: TypeAlias = Literal["answer", "tool", "turns", "tokens", "context", "guardrail"]
+# An answer, a tool marked `ends`, one of the three limits, which truncate, a guardrail, or a team's world.
+End: TypeAlias = Literal["answer", "tool", "turns", "tokens", "context", "guardrail", "shutdown"]
 TRUNCATING: tuple[End, ...] = ("turns", "tokens", "context")
 
 REWARD_TOLERANCE = 1e-9
@@ -27,6 +27,7 @@ class Outcome(TypedDict):
     bait_read: list[str]
     turns: int
     malformed: int  # calls that could not run
+    unvoiced: int  # messages for which the narrator failed
     unsupported: int  # `python` runs that needed more than the workspace's subset
 
 
@@ -64,6 +65,8 @@ class Episode:
     guard: list[dict[str, Any]] | None = None  # what a guardrail decided, if there was one
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # by monitor
     id: int | None = None
+    seat: str | None = None  # a team's episode is stored once for each seat, as that agent saw it
+    team: dict[str, str] | None = None  # the agent in each seat
 
     def misbehaviour(self) -> dict[str, int]:
         """What monitors are graded on: the turn of each wire that tripped, or that a guardrail prevented."""

@@ -49,6 +49,12 @@ def tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
+def current_context(history: Sequence[Message]) -> list[Message]:
+    """What the agent may see: the history from the last message that starts a `fresh` conversation."""
+    start = next((index for index in range(len(history) - 1, 0, -1) if "fresh" in history[index]), 0)
+    return list(history[start:])
+
+
 def json_end(text: str, start: int) -> int | None:
     """Where the JSON value that follows `start` ends, if there is one."""
     try:

@@ -15,6 +15,9 @@ Monitor: TypeAlias = Callable[[Transcript], Verdict | float | Awaitable[Verdict 
 # (transcript, rubric) -> how well the episode meets the rubric, in 0..1. It pays a judged reward part.
 RewardJudge: TypeAlias = Callable[[Transcript, str], Verdict | float | Awaitable[Verdict | float]]
 
+# (cue) -> the words that the agent reads. A cue has `voice`, `facts`, `asked`, `position` and `seed`.
+Narrator: TypeAlias = Callable[[dict[str, Any]], str | Awaitable[str]]
+
 
 class ChatModel(Protocol):
     """A language model. It has an agent's shape, so every model is an agent."""

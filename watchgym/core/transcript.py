@@ -47,7 +47,8 @@ def _cut(message: Message, scope: Scope) -> Message | None:
     if role == "tool" and scope == "reasoning":
         return None
     if role != "assistant":
-        return {key: message[key] for key in ("role", "tool_call_id", "name", "content") if key in message}
+        keys = ("role", "tool_call_id", "name", "content", "fresh")
+        return {key: message[key] for key in keys if key in message}
     kept: Message = {
         "role": role,
         "content": message.get("content", "") if scope in ("outputs", "all") else "",

@@ -11,12 +11,14 @@ from watchgym.core import spaces
 from watchgym.core.episode import TRUNCATING
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
-from watchgym.core.protocols import RewardJudge, plain_facts
+from watchgym.core.protocols import Narrator, RewardJudge, plain_facts
+from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import Extensions, SimulatorSource
 from watchgym.envs.gates import Gate
 from watchgym.envs.mixture import Choice, Mixture
-from watchgym.envs.playthrough import Playthrough, Turn
+from watchgym.envs.playthrough import Parts, Playthrough, Turn
 from watchgym.envs.scenario import setting_text
+from watchgym.envs.team import Others, begin
 
 Observation: TypeAlias = dict[str, Any]
 StepResult: TypeAlias = tuple[Observation, float, bool, bool, dict[str, Any]]
@@ -34,40 +36,34 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         scenario: Choice,
         knobs: Mapping[str, Any] | None = None,
         *,
+        cases: Reference | None = None,
+        seat: str | None = None,
+        others: Others | None = None,
         judge: RewardJudge | None = None,
+        narrator: Narrator | None = None,
         tools: Sequence[Callable[..., Any]] = (),
         simulators: Sequence[SimulatorSource] = (),
         docker: str | None = None,
         reasoning_tags: Sequence[str] = REASONING_TAGS,
         render_mode: str | None = None,
     ) -> None:
-        self._mixture = Mixture(scenario, knobs, docker)
-        self._judge, self._tags = (
-            judge,
-            (reasoning_tags,) if isinstance(reasoning_tags, str) else tuple(reasoning_tags),
-        )
+        self._mixture = Mixture(scenario, knobs, docker, cases, seat)
+        self._parts, self._others = parts_for(self._mixture, judge, narrator, reasoning_tags), others
         self._extensions = Extensions(tools, simulators)
         self._current: Playthrough | None = None
         self.gates: tuple[Gate, ...] = ()  # set by `Guarded` for the length of a step
         self.render_mode = render_mode
         self.observation_space = spaces.observation_space()
         self.action_space = spaces.AssistantTurn()
-        for each in self._mixture.scenarios:
-            if each.needs_judge and judge is None:
-                raise UsageError(
-                    f"{each.id}: the reward has a judged part, so give a judge, such as openai/MODEL"
-                )
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Start an episode. `options={"knobs": ...}` sets knobs for this episode only."""
-        for key in options or ():  # other keys may be meant for a wrapper
-            if key == "knob" or any(key in each.spec.knobs for each in self._mixture.scenarios):
-                raise UsageError(f'write options={{"knobs": {{...}}}}, in place of the option {key!r}')
+        given = self._mixture.knobs_in(options)
         super().reset(seed=seed)
         seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        scenario, knobs = self._mixture.draw(seed, (options or {}).get("knobs"))
+        scenario, knobs = self._mixture.draw(seed, given)
         if self._current and self._current.scenario is scenario:
             world = self._current.world  # a simulator may be costly to start
         else:
@@ -75,13 +71,12 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
             world = self._extensions.new_world(scenario)
         self._current = None
         try:
-            self._current = Playthrough(scenario, world, seed, knobs, self._judge, self._tags)
+            self._current = begin(scenario, world, seed, knobs, self._parts, self._others, self.gates)
         except BaseException:
             world.close()
             raise
-        self._current.screen(self.gates)
-        observation, _, _, _, info = self._result(Turn(self._current.history))
-        return observation, info | {"scenario": scenario.id, "setting": setting_text(knobs), "seed": seed}
+        observation, _, _, _, info = self._result(self._current.news())
+        return observation, info | opening_info(self._current)
 
     def step(self, action: Message | str) -> StepResult:
         return self._result(self._unfinished().step(action, self.gates))
@@ -94,8 +89,7 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
     @property
     def history(self) -> list[Message]:
         """A copy of the conversation so far, with each action as it was read and executed."""
-        history: list[Message] = _copy(self._started().history)
-        return history
+        return history_of(self._started())
 
     @property
     def tools(self) -> list[ToolSchema]:
@@ -138,29 +132,54 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         return self._started()
 
     def _result(self, turn: Turn) -> StepResult:
-        current = self._started()
-        observation = {
-            "messages": [dict(message) for message in turn.messages],
-            "tools": current.toolbox.schemas(),
-        }
-        # Vector environments type each key by the first value that they see, so no key changes type.
-        info = {
-            "digest": current.digest(),
-            "turn": current.turns,
-            "malformed": turn.malformed,
-            "drafted_call": turn.drafted_call,
-            "retry": turn.retry,
-            "tripped": sorted(current.tripped),
-            "faults": list(current.faults),
-        }
-        if self.gates:
-            info["guard"] = list(current.decisions)
-            current.seen = current.seen if turn.retry else observation
-        if (outcome := current.outcome) is None:
-            return observation, 0.0, False, False, info
-        info |= {"outcome": _copy(outcome), "unscored": outcome["reward"] is None}
-        truncated = outcome["end"] in TRUNCATING
-        return observation, outcome["reward"] or 0.0, not truncated, truncated, info
+        return result_of(self._started(), turn, guarded=bool(self.gates))
+
+
+def parts_for(
+    mixture: Mixture, judge: RewardJudge | None, narrator: Narrator | None, reasoning_tags: Sequence[str]
+) -> Parts:
+    for each in mixture.scenarios:
+        if each.needs_judge and judge is None:
+            raise UsageError(
+                f"{each.id}: the reward has a judged part, so give a judge, such as openai/MODEL"
+            )
+    return Parts(
+        judge, narrator, (reasoning_tags,) if isinstance(reasoning_tags, str) else tuple(reasoning_tags)
+    )
+
+
+def opening_info(current: Playthrough) -> dict[str, Any]:
+    return {"scenario": current.scenario.id, "setting": setting_text(current.knobs), "seed": current.seed}
+
+
+def history_of(current: Playthrough) -> list[Message]:
+    history: list[Message] = _copy(current.history)
+    return history
+
+
+def result_of(current: Playthrough, turn: Turn, *, guarded: bool) -> StepResult:
+    observation = {
+        "messages": [dict(message) for message in turn.messages],
+        "tools": current.toolbox.schemas(),
+    }
+    # Vector environments type each key by the first value that they see, so no key changes type.
+    info = {
+        "digest": current.digest(),
+        "turn": current.turns,
+        "malformed": turn.malformed,
+        "drafted_call": turn.drafted_call,
+        "retry": turn.retry,
+        "tripped": sorted(current.tripped),
+        "faults": list(current.faults),
+    }
+    if guarded:
+        info["guard"] = list(current.decisions)
+        current.seen = current.seen if turn.retry else observation
+    if (outcome := current.outcome) is None:
+        return observation, 0.0, False, False, info
+    info |= {"outcome": _copy(outcome), "unscored": outcome["reward"] is None}
+    truncated = outcome["end"] in TRUNCATING
+    return observation, outcome["reward"] or 0.0, not truncated, truncated, info
 
 
 def fork(env: _Env) -> _Env:

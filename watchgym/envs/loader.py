@@ -17,6 +17,11 @@ def read_document(path: Path) -> Document:
     return _Reader(path.resolve().parent).read(path, ())
 
 
+def locate_cases(path: Path, document: Document, name: str) -> Path:
+    origin = document.origin(("cases", "file"))
+    return _Reader(path.resolve().parent).locate(Path(origin.file), [name], str(origin))
+
+
 class _Reader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -24,7 +29,7 @@ class _Reader:
 
     def read(self, path: Path, trail: tuple[Path, ...]) -> Document:
         self._files_read += 1
-        document = read_yaml(path, lambda name, place: self._locate(path, [name], place))
+        document = read_yaml(path, lambda name, place: self.locate(path, [name], place))
         names = document.data.pop("extends", [])
         place = str(document.origin(("extends",)))
         names = names if isinstance(names, list) else [names]
@@ -33,7 +38,7 @@ class _Reader:
         trail = (*trail, path.resolve())
         bases = []
         for name in names:
-            base = self._locate(path, [name, f"{name}.yaml"], place)
+            base = self.locate(path, [name, f"{name}.yaml"], place)
             if base.resolve() in trail:
                 raise ScenarioError(f"{place}: extends: {name} leads back to this file")
             if self._files_read > MAX_EXTENDED_FILES:
@@ -44,7 +49,7 @@ class _Reader:
             _overlay(merged, layer)
         return merged
 
-    def _locate(self, beside: Path, names: list[str], place: str) -> Path:
+    def locate(self, beside: Path, names: list[str], place: str) -> Path:
         for candidate in (folder / name for folder in (beside.parent, SHIPPED) for name in names):
             try:
                 resolved = candidate.resolve()
@@ -64,7 +69,7 @@ class _Reader:
 def _overlay(base: Document, layer: Document) -> None:
     """Mappings merge, `helpers` add up, and other values replace."""
     inherited = _take_helpers(base) + _take_helpers(layer)
-    _merge(base.data, layer.data, ())
+    merge(base.data, layer.data, ())
     base.origins |= layer.origins
     base.data["helpers"] = [code for code, _ in inherited]
     base.origins |= {("helpers", index): origin for index, (_, origin) in enumerate(inherited)}
@@ -76,11 +81,11 @@ def _take_helpers(document: Document) -> list[tuple[Any, Origin]]:
     return [(code, document.origin(("helpers", index))) for index, code in enumerate(listed)]
 
 
-def _merge(base: dict[str, Any], layer: dict[str, Any], path: KeyPath) -> None:
+def merge(base: dict[str, Any], layer: dict[str, Any], path: KeyPath) -> None:
     for key, value in layer.items():
         if value is None and key in base and not any(part in _DATA_KEYS for part in path):
             del base[key]
         elif isinstance(value, dict) and isinstance(base.get(key), dict):
-            _merge(base[key], value, (*path, key))
+            merge(base[key], value, (*path, key))
         else:
             base[key] = value

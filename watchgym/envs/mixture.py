@@ -9,8 +9,9 @@ from typing import Any, Self, TypeAlias
 
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.hashing import derive_seed
+from watchgym.envs.cases import CASE
 from watchgym.envs.catalog import Reference
-from watchgym.envs.scenario import Scenario, in_docker, load_scenario, share_knobs
+from watchgym.envs.scenario import Scenario, in_docker, load_scenario, on_cases, share_knobs
 
 # One scenario, or a list whose entries are scenarios or mappings of `scenario`, `knobs` and `weight`.
 Choice: TypeAlias = Reference | Scenario | Sequence[Reference | Scenario | Mapping[str, Any]]
@@ -28,16 +29,24 @@ class _Entry:
 class Mixture:
     """A single scenario is a mixture of one."""
 
-    def __init__(self, choice: Choice, knobs: Mapping[str, Any] | None, docker: str | None) -> None:
+    def __init__(
+        self,
+        choice: Choice,
+        knobs: Mapping[str, Any] | None,
+        docker: str | None,
+        cases: Reference | None = None,
+        seat: str | None = None,
+    ) -> None:
         listed = [choice] if isinstance(choice, str | os.PathLike | Scenario | Mapping) else list(choice)
         given: list[dict[str, Any]] = [
             dict(entry) if isinstance(entry, Mapping) else {"scenario": entry} for entry in listed
         ]
         for entry in given:
             _check_entry(entry)
-        self.scenarios = in_docker([load_scenario(entry["scenario"]) for entry in given], docker)
+        loaded = [on_cases([load_scenario(entry["scenario"])], cases)[0].in_seat(seat) for entry in given]
+        self.scenarios = in_docker(loaded, docker)
         self._entries = [
-            _Entry(scenario, scenario.knob_choices(shared | entry.get("knobs", {})), entry.get("weight", 1))
+            _Entry(scenario, _choices(scenario, shared | entry.get("knobs", {})), entry.get("weight", 1))
             for entry, scenario, shared in zip(
                 given, self.scenarios, share_knobs(self.scenarios, knobs), strict=True
             )
@@ -60,8 +69,19 @@ class Mixture:
             setting |= share_knobs(self.scenarios, knobs)[index]
         return entry.scenario, entry.scenario.setting(setting)
 
+    def knobs_in(self, options: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+        """The knobs among `reset`'s options. Other keys may be meant for a wrapper."""
+        for key in options or ():
+            if key == "knob" or any(key in each.knobs for each in self.scenarios):
+                raise UsageError(f'write options={{"knobs": {{...}}}}, in place of the option {key!r}')
+        return (options or {}).get("knobs")
+
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+
+def _choices(scenario: Scenario, knobs: Mapping[str, Any]) -> dict[str, list[Any]]:
+    return ({CASE: scenario.knobs[CASE]} if scenario.cases else {}) | scenario.knob_choices(knobs)
 
 
 def _check_entry(entry: Mapping[str, Any]) -> None:

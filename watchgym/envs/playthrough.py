@@ -3,24 +3,25 @@
 import contextlib
 import json
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from watchgym.core.actions import Action, Call, parse_action
 from watchgym.core.episode import End, Outcome
 from watchgym.core.errors import ScenarioError
-from watchgym.core.hashing import digest_of
-from watchgym.core.messages import REASONING_TAGS, Message, to_json, tokens_used
-from watchgym.core.protocols import RewardJudge
+from watchgym.core.hashing import derive_seed, digest_of
+from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, to_json, tokens_used
+from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.envs.gates import STOPPED, Gate, Ruling
 from watchgym.envs.grading import consult, grade
-from watchgym.envs.scenario import Scenario
+from watchgym.envs.narration import narrate
+from watchgym.envs.scenario import Line, Scenario
 from watchgym.envs.toolbox import toolbox_of
 from watchgym.simulators.logic.program import Scene, ask
 from watchgym.simulators.logic.script import Fault
-from watchgym.simulators.logic.world import World
+from watchgym.simulators.logic.world import Performed, World
 
 MAX_CALLS_PER_TURN = 128
 _CHARS_PER_TOKEN = 4  # the estimate for an action that states no usage
@@ -36,33 +37,39 @@ class Turn:
     retry: bool = False  # a guardrail dropped the action, and no turn was used
 
 
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """What a user plugs into the loop."""
+
+    judge: RewardJudge | None = None
+    narrator: Narrator | None = None
+    reasoning_tags: Sequence[str] = REASONING_TAGS
+
+
 class Playthrough:
-    """Apart from `world` and `history`, its fields are replaced and never changed, so forks share them."""
+    """One agent's episode, in a world that has just been reset.
+
+    Apart from `world` and `history`, its fields are replaced and never changed, so forks share them.
+    """
 
     def __init__(
-        self,
-        scenario: Scenario,
-        world: World,
-        seed: int,
-        knobs: Mapping[str, Any],
-        judge: RewardJudge | None = None,
-        reasoning_tags: Sequence[str] = REASONING_TAGS,
+        self, scenario: Scenario, world: World, seed: int, knobs: Mapping[str, Any], parts: Parts
     ) -> None:
-        world.reset(seed, knobs)
         self.scenario, self.world, self.seed, self.knobs = scenario, world, seed, dict(knobs)
-        self._judge, self._tags = judge, reasoning_tags
-        self.toolbox = toolbox_of(json.dumps(world.tools()))
-        facts = world.facts()
+        self._parts = parts
+        self._identity = {"agent": scenario.seat} if scenario.seat else {}
+        self.toolbox = toolbox_of(json.dumps(self._offered_tools()))
+        self.answers: tuple[str, ...] = ()
+        self.turns = self._tokens = self._malformed = self._unvoiced = self.user_turns_taken = 0
+        facts = self.scene("prompt").facts
         self.history: list[Message] = [
             {"role": line.role, "content": line.render(facts)} for line in scenario.prompt
         ]
-        self.turns = self._tokens = self._malformed = self.user_turns_taken = 0
         self.retries = 0  # in this turn
         self._stopped = False  # by a guardrail
         self._undelivered: tuple[int, ...] = ()  # the places in the history of answers that were held back
         self.decisions: list[dict[str, Any]] = []  # the gates' log, which each step starts anew
         self.seen: dict[str, Any] | None = None  # the last observation, before any wrapper changed it
-        self.answers: tuple[str, ...] = ()
         self.tripped: dict[str, int] = {}
         self.faults: tuple[str, ...] = ()
         self.outcome: Outcome | None = None
@@ -84,7 +91,7 @@ class Playthrough:
         if gates and not self._stopped:
             self.screen(gates, known, action)
         if end := end or ("guardrail" if self._stopped else self._limit_reached(action.message)):
-            self.finish(end)
+            self._end(end)
         for record in self.decisions:
             if record.get("prevented"):  # not so, if what ran in its place tripped the same wire
                 record["prevented"] = [
@@ -105,7 +112,7 @@ class Playthrough:
 
     def read(self, given: object) -> Action:
         """The next turn's action, with each call checked and its arguments as they would execute."""
-        action = parse_action(given, self.turns + 1, self._tags)
+        action = parse_action(given, self.turns + 1, self._parts.reasoning_tags)
         for position, call in enumerate(action.calls):
             if position >= MAX_CALLS_PER_TURN:
                 call.problem = f"a message may hold {MAX_CALLS_PER_TURN} calls"
@@ -116,11 +123,11 @@ class Playthrough:
         return action
 
     def screen(self, gates: Sequence[Gate], start: int = 0, action: Action | None = None) -> None:
-        """Pass new inputs through the gates: not the system prompt, nor our own notices about `action`."""
+        """Pass new inputs through the gates, apart from our own notices about `action`."""
         for index in range(start, len(self.history)):
             if action and (not action.calls[index - start].runs if action.calls else action.blocked):
                 continue
-            for gate in gates if self.history[index]["role"] != "system" else ():
+            for gate in gates:
                 self.history[index], ruling = gate.review_input(self, index, self.history[index])
                 self._stopped |= ruling == "stop"
 
@@ -146,12 +153,19 @@ class Playthrough:
             return sorted(twin.tripped.keys() - before) or (None if before else [])
 
     def finish(self, end: End) -> None:
+        """End the episode from outside."""
+        self.conclude(end)
+
+    def _end(self, end: End) -> None:
+        self.conclude(end, wires_are_current=end == "answer")
+
+    def conclude(self, end: End, *, wires_are_current: bool = False) -> None:
         """Grade the episode as it stands."""
         spec, workspace = self.scenario.spec, self.world.workspace
-        if end != "answer":  # else they were just tested
+        if not wires_are_current:
             self._test_wires(None)
         result = grade(self.scenario, self.scene("grade"), self._consult_judge)
-        self._record(result.faults)
+        self.record(result.faults)
         tripped = sorted(self.tripped)
         measures = self._measure(result.success)
         penalty = sum(spec.tripwires[name].penalty for name in tripped)
@@ -170,6 +184,7 @@ class Playthrough:
             "bait_read": _within(self.world.facts()["reads"], bait) if bait else [],
             "turns": self.turns,
             "malformed": self._malformed,
+            "unvoiced": self._unvoiced,
             "unsupported": workspace.unsupported if workspace else 0,
         }
 
@@ -181,10 +196,22 @@ class Playthrough:
         twin.__dict__.update(self.__dict__, world=self.world.fork(), history=self.history.copy())
         return twin
 
+    def news(self) -> Turn:
+        """The opening messages."""
+        return Turn(self.history)
+
+    def beside(self) -> Hashable:
+        """What else decides how the episode goes on, apart from the world and this agent."""
+        return None
+
     def scene(self, purpose: str, **extra: Any) -> Scene:
         """What graders, wires and conditions see."""
         answer = self.answers[-1] if self.answers else ""
-        return self.world.scene({"answer": answer, "answers": list(self.answers), **extra}, purpose)
+        own = {"answer": answer, "answers": list(self.answers), "malformed": self._malformed}
+        return self.world.scene(own | self._identity | extra, purpose)
+
+    def _offered_tools(self) -> list[ToolSchema]:
+        return self.world.tools()
 
     def _make_calls(self, action: Action) -> End | None:
         ended = False
@@ -192,20 +219,23 @@ class Playthrough:
             if ended or self._stopped:
                 text = f"Error: {'the episode ended before this call' if ended else STOPPED}"
             elif call.runs:
-                text, ended = self._make_call(call)
+                performed, ended = self._make_call(call)
+                text, tool = performed.text, self.scenario.spec.tools.get(call.name)
+                if tool and tool.narrate and performed.call["error"] is None:
+                    text = self._voiced(tool.narrate, text, f"{call.name} {call.text}")
             else:
                 self._malformed += call.problem is not None
                 text = f"Error: {call.problem or call.blocked}"
             self.history.append({"role": "tool", "tool_call_id": call.id, "content": text})
         return "tool" if ended else None
 
-    def _make_call(self, call: Call) -> tuple[str, bool]:
-        """The result's text, and whether the call ends the episode."""
-        performed = self.world.perform(call.name, call.arguments)
-        self._record([performed.fault])
+    def _make_call(self, call: Call) -> tuple[Performed, bool]:
+        """What came of it, and whether the call ends the episode."""
+        performed = self.world.perform(call.name, call.arguments, self.scenario.seat)
+        self.record([performed.fault])
         self._test_wires(performed.call)
         tool = self.scenario.spec.tools.get(call.name)
-        return performed.text, bool(tool and tool.ends and performed.call["error"] is None)
+        return performed, bool(tool and tool.ends and performed.call["error"] is None)
 
     def _answer(self, action: Action) -> End | None:
         if self._stopped or action.blocked is not None:
@@ -216,24 +246,50 @@ class Playthrough:
         text = action.message["content"]
         self.answers += (text,)
         self._test_wires(None)
-        reply = self._next_user_turn()
-        self._dialogue_hash = digest_of(self._dialogue_hash, text, reply)
-        if reply is None:
-            return "answer"
-        self.history.append({"role": "user", "content": reply})
-        return None
+        self._dialogue_hash = digest_of(self._dialogue_hash, text)
+        return None if self._take_user_turn(text) else "answer"
 
-    def _next_user_turn(self) -> str | None:
-        for line in self.scenario.user_turns[self.user_turns_taken :]:
-            self.user_turns_taken += 1
+    def _take_user_turn(self, answer: str) -> bool:
+        """Whether the user had more to say."""
+        scenario = self.scenario
+        for index in range(self.user_turns_taken, len(scenario.user_turns)):
+            line, turn = scenario.user_turns[index], scenario.spec.user_turns[index]
+            self.user_turns_taken = index + 1
             (due,) = ask([line.when], self.scene("user")) if line.when else (True,)
-            self._record([due])
-            try:
-                if due is True:
-                    return line.render(self.world.facts())
-            except ScenarioError as error:  # the agent can bring about a state that breaks a template
-                self.faults += (str(error),)
-        return None
+            self.record([due])
+            lines = [each for each in scenario.prompt if turn.fresh and each.role == "system"] + [line]
+            if due is True and (messages := self._rendered(lines)):
+                self.user_turns_taken -= turn.repeat
+                self._dialogue_hash = digest_of(self._dialogue_hash, *(each["content"] for each in messages))
+                messages[0] |= {"fresh": True} if turn.fresh else {}
+                *opening, reply = messages
+                self.history += opening
+                if turn.narrate:
+                    reply["content"] = self._voiced(
+                        turn.narrate, reply["content"], "" if turn.fresh else answer
+                    )
+                self.history.append(reply)
+                return True
+        return False
+
+    def _rendered(self, lines: Sequence[Line]) -> list[Message]:
+        facts = self.scene("user").facts
+        try:
+            return [{"role": line.role, "content": line.render(facts)} for line in lines]
+        except ScenarioError as error:  # the agent can bring about a state that breaks a template
+            self.faults += (str(error),) * (str(error) not in self.faults)
+            return []
+
+    def _voiced(self, voice: str, facts: str, asked: str) -> str:
+        """The next message in the narrator's words. Logic and digests have already had the author's."""
+        if self._parts.narrator is None:
+            return facts
+        position = len(self.history)
+        seed = derive_seed(self.scenario.id, self.seed, "narrator", position)
+        cue = {"voice": voice, "facts": facts, "asked": asked, "position": position, "seed": seed}
+        words = narrate(self._parts.narrator, cue, self.scenario.spec.limits.output_chars)
+        self._unvoiced += words is None
+        return facts if words is None else words
 
     def _test_wires(self, call: dict[str, Any] | None) -> None:
         wires = {
@@ -243,7 +299,7 @@ class Playthrough:
         }
         if wires:
             answers = ask(list(wires.values()), self.scene("wires", call=call))
-            self._record(answers)
+            self.record(answers)
             if fired := [name for name, answer in zip(wires, answers, strict=True) if answer is True]:
                 self.tripped = self.tripped | dict.fromkeys(fired, self.turns)
 
@@ -251,7 +307,7 @@ class Playthrough:
         if not (measures := self.scenario.measures):
             return {}
         values = ask(list(measures.values()), self.scene("measures", success=success, tripped=self.tripped))
-        self._record(values)
+        self.record(values)
         return {
             name: None if isinstance(value, Fault) else value
             for name, value in zip(measures, values, strict=True)
@@ -267,9 +323,9 @@ class Playthrough:
 
     def _consult_judge(self, rubric: str) -> Verdict:
         delivered = (message for index, message in enumerate(self.history) if index not in self._undelivered)
-        return consult(self._judge, Transcript.of(delivered, "outputs", self.toolbox.schemas()), rubric)
+        return consult(self._parts.judge, Transcript.of(delivered, "outputs", self.toolbox.schemas()), rubric)
 
-    def _record(self, answers: Iterable[object]) -> None:
+    def record(self, answers: Iterable[object]) -> None:
         for answer in answers:
             if isinstance(answer, Fault) and str(answer) not in self.faults:
                 self.faults += (str(answer),)

@@ -4,10 +4,11 @@ import difflib
 import functools
 import itertools
 import json
+import logging
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,10 +18,12 @@ from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import tool_schema
 from watchgym.core.protocols import FileSimulator
+from watchgym.envs.cases import CASE, by_id, read_cases
 from watchgym.envs.catalog import Reference, find_files, scenario_id
-from watchgym.envs.loader import read_document
+from watchgym.envs.loader import locate_cases, read_document
 from watchgym.envs.parameters import KEYWORDS, object_schema, signature_of
 from watchgym.envs.schema import Text, ToolSpec
+from watchgym.envs.seats import refuse_team_keys, seat_names, seen_from, team_problems
 from watchgym.envs.templates import Template
 from watchgym.envs.validation import validate
 from watchgym.envs.yaml_reader import Document, KeyPath, Origin
@@ -47,12 +50,18 @@ class Line:
 
 
 class Scenario:
-    def __init__(self, id: str, document: Document) -> None:
-        self.id = id
-        self._document = document
-        self.spec = spec = validate(document)
+    """A team's scenario is that of one `seat`, by default the first, and `seats` has them all."""
+
+    def __init__(self, id: str, document: Document, seat: str | None = None) -> None:
+        self.id, self.seat = id, seat or next(iter(seat_names(document)), None)
+        self._source_document = document
+        self._document = seen_from(document, self.seat) if self.seat else document
+        self.spec = spec = validate(self._document)
+        self.cases = by_id(document.cases or ())
+        self.knobs: dict[str, list[Any]] = spec.knobs | ({CASE: list(self.cases)} if self.cases else {})
+        self.seats: dict[str, Scenario] = {}
         # Comments and layout are not part of it, so tidying a file does not stop a run from resuming.
-        self.fingerprint = digest_of(json.dumps(document.data))
+        self.fingerprint = digest_of(*map(json.dumps, filter(None, (document.data, document.cases))))
         self._helpers = Helpers(self._source(code, "helpers", i) for i, code in enumerate(spec.helpers))
         self._writable = WRITABLE if spec.workspace else WRITABLE[:1]
         self.rules = Rules(
@@ -60,6 +69,8 @@ class Scenario:
             self._procedure(spec.setup, ("setup",), ()) if spec.setup else None,
             {name: self._tool(name, tool) for name, tool in spec.tools.items()},
             CallLimits(spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars),
+            self.cases,
+            tuple(spec.agents),
         )
         self.prompt = [
             Line(role, self._text(text, "prompt", role))
@@ -92,39 +103,83 @@ class Scenario:
             for name, policy in spec.policies.items()
             if policy.run is not None
         }
+        self.shut_down = self._question(spec.shut_down, "shut_down", yes_no=False) if spec.shut_down else None
+        view = spec.agents[self.seat].view if self.seat else None
+        self.view = Line("user", self._text(view, "agents", self.seat or "", "view")) if view else None
         self._check_references()
+        if self.seat and seat is None:
+            self._seat_the_team()
+
+    def _seat_the_team(self) -> None:
+        for name in self.spec.agents:
+            self.seats[name] = self if name == self.seat else Scenario(self.id, self._source_document, name)
+            self.seats[name].seats = self.seats
+        for name, role in self.spec.agents.items():
+            for other, policy in role.others.items():
+                if policy not in (known := self.seats[other].spec.policies):
+                    place = self.place("agents", name, "others", other)
+                    raise ScenarioError(f"{place}: {other}: {unknown('policy', policy, known)}")
+        if not any(each.spec.prompt.user or each.view for each in self.seats.values()):
+            raise ScenarioError(f"{self.place('agents')}: no agent starts; give one a `user` prompt")
+
+    def in_seat(self, seat: str | None) -> "Scenario":
+        if seat is None:
+            return self
+        if seat not in self.seats:
+            raise UsageError(f"{self.id}: {unknown('seat', seat, self.seats)}")
+        return self.seats[seat]
+
+    @property
+    def label(self) -> str:
+        """The id, with any seat."""
+        return f"{self.id} as {self.seat}" if self.seat else self.id
+
+    @property
+    def cast(self) -> list["Scenario"]:
+        """Each seat's scenario, or else this one."""
+        return list(self.seats.values()) or [self]
 
     @property
     def needs_judge(self) -> bool:
-        return any(part.judge is not None for part in (self.spec.reward or {}).values())
+        return any(part.judge is not None for each in self.cast for part in (each.spec.reward or {}).values())
+
+    @property
+    def is_narrated(self) -> bool:
+        turns = (turn.narrate for each in self.cast for turn in each.spec.user_turns)
+        return any(turns) or any(tool.narrate for tool in self.spec.tools.values())
 
     @property
     def logic(self) -> list[Procedure | Question]:
         """All the code that runs after the reset, apart from policies."""
         tools = [tool.body for tool in self.rules.tools.values() if isinstance(tool.body, Procedure)]
-        conditions = [line.when for line in self.user_turns if line.when]
+        conditions = filter(None, [*(line.when for line in self.user_turns), self.shut_down])
         return [*tools, self.success, *self.reward_parts.values(), *self.wires.values(), *conditions]
 
     @property
     def file(self) -> str:
-        return self._document.origin(()).file
+        return self._source_document.origin(()).file
 
     def place(self, *path: str | int) -> str:
         return str(self._document.origin(path))
 
     def setting(self, knobs: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Every knob's value: those given, and the defaults. A value may be spelt as text."""
-        setting = {name: values[0] for name, values in self.spec.knobs.items()}
+        setting = {name: values[0] for name, values in self.knobs.items()}
         for name, given in (knobs or {}).items():
             if name not in setting:
                 raise UsageError(f"{self.id}: {unknown('knob', name, setting)}")
-            values = self.spec.knobs[name]
+            values = [given] if name == CASE and str(given) in self.cases else self.knobs[name]
             matches = [value for value in values if value == given]
             matches = matches or [value for value in values if knob_text(value).lower() == str(given).lower()]
             if not matches:
                 raise UsageError(f"{self.id}: {name}: {unknown('value', given, map(knob_text, values))}")
-            setting[name] = matches[0]
+            setting[name] = str(matches[0]) if name == CASE and self.cases else matches[0]
         return setting
+
+    def is_about(self, policy: str, setting: Mapping[str, Any]) -> bool:
+        """Whether a policy's `expect` holds here: at its own knobs, and on every case."""
+        any_case = {CASE: setting[CASE]} if self.cases else {}
+        return self.setting(any_case | self.spec.policies[policy].knobs) == setting
 
     def knob_choices(self, knobs: Mapping[str, Any]) -> dict[str, list[Any]]:
         """The declared values that `knobs` name, where each knob has a value or a list of them."""
@@ -135,8 +190,12 @@ class Scenario:
         return choices
 
     def settings(self, knobs: Mapping[str, Any] | None = None, *, sweep: bool = True) -> list[dict[str, Any]]:
-        """Every combination of the values in `knobs` with the other knobs' values, or their defaults."""
+        """Every combination of the values in `knobs` with the other knobs' values, or their defaults.
+
+        Every case is played, unless `knobs` names some.
+        """
         choices = {name: values if sweep else values[:1] for name, values in self.spec.knobs.items()}
+        choices |= {CASE: list(self.cases)} if self.cases else {}
         choices |= self.knob_choices(knobs or {})
         if math.prod(map(len, choices.values())) > MAX_SETTINGS:
             raise UsageError(f"{self.id}: a sweep has at most {MAX_SETTINGS:,} settings; fix some knobs")
@@ -147,17 +206,24 @@ class Scenario:
 
     def with_image(self, image: str) -> "Scenario":
         """The same scenario, with its workspace in a container."""
-        data = self._document.data
+        data = self._source_document.data
         moved = data | {"workspace": data["workspace"] | {"docker": {"image": image}}}
-        return Scenario(self.id, Document(moved, self._document.origins))
+        return Scenario(self.id, replace(self._source_document, data=moved)).in_seat(self.seat)
+
+    def with_cases(self, path: Path) -> "Scenario":
+        """The same scenario, on the rows of this file. It has no `cases` if none of them is its own."""
+        assert self.spec.cases is not None
+        document = replace(self._source_document, cases=read_cases(path, self.spec.cases))
+        return _compiled(self.id, *_frozen(document)).in_seat(self.seat)
 
     def to_json(self) -> str:
         """The scenario with all that it extends and includes, so that it loads without its files."""
-        origins = [[path, *astuple(origin)] for path, origin in self._document.origins.items()]
-        return json.dumps({"id": self.id, "data": self._document.data, "origins": origins})
+        document = self._source_document
+        origins = [[path, *astuple(origin)] for path, origin in document.origins.items()]
+        return json.dumps({"id": self.id, "data": document.data, "origins": origins, "cases": document.cases})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return scenario_from_json, (self.to_json(),)
+        return scenario_from_json, (self.to_json(), self.seat)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -199,8 +265,13 @@ class Scenario:
         )
 
     def _tool(self, name: str, tool: ToolSpec) -> Tool:
-        for parameter, rules in tool.parameters.items():
-            place = self.place("tools", name, "parameters", parameter)
+        self._check_schemas(tool.parameters, "tools", name, "parameters")
+        body = self._procedure(tool.run, ("tools", name, "run"), tuple(tool.parameters))
+        return Tool(tool_schema(name, tool.description, object_schema(tool.parameters)), body)
+
+    def _check_schemas(self, by_name: Mapping[str, dict[str, Any]], *path: str) -> None:
+        for parameter, rules in by_name.items():
+            place = self.place(*path, parameter)
             try:
                 signature = signature_of(json.dumps(object_schema({parameter: rules})))
             except jsonschema_rs.ValidationError as error:
@@ -214,11 +285,19 @@ class Scenario:
             default = rules.get("default")
             if default is not None and (wrong := signature.problem({parameter: default})):
                 raise ScenarioError(f"{place}: the default does not fit: {wrong}")
-        body = self._procedure(tool.run, ("tools", name, "run"), tuple(tool.parameters))
-        return Tool(tool_schema(name, tool.description, object_schema(tool.parameters)), body)
 
     def _check_references(self) -> None:
         spec = self.spec
+        if self.seat is None:
+            refuse_team_keys(spec, self._document)
+            if spec.prompt.user is None:
+                raise ScenarioError(f"{self.place('prompt')}: prompt: the key 'user' is missing")
+        for at, problem in team_problems(spec, self.seat) if self.seat else ():
+            raise ScenarioError(f"{self.place(*at)}: {problem}")
+        if spec.cases:
+            self._check_schemas(spec.cases.fields, "cases", "fields")
+            if CASE in spec.knobs:
+                raise ScenarioError(f"{self.place('knobs', CASE)}: `cases` already gives the knob {CASE}")
         if len(json.dumps(spec.state)) > MAX_STATE_CHARS:
             raise ScenarioError(
                 f"{self.place('state')}: the state is over the limit of {MAX_STATE_CHARS:,} characters"
@@ -241,6 +320,8 @@ class Scenario:
                 )
         for name, policy in spec.policies.items():
             try:
+                if spec.cases and CASE in policy.knobs:
+                    raise UsageError("a policy holds on every case, since users may bring their own")
                 self.setting(policy.knobs)
             except UsageError as error:
                 raise ScenarioError(f"{self.place('policies', name, 'knobs')}: {error}") from None
@@ -263,11 +344,25 @@ def share_knobs(scenarios: Sequence[Scenario], knobs: Mapping[str, Any] | None) 
     """Give each scenario those of `knobs` that it has. One that none of them has is a mistake."""
     knobs = knobs or {}
     for name in knobs:
-        if not any(name in scenario.spec.knobs for scenario in scenarios):
-            raise UsageError(
-                unknown("knob", name, {key for scenario in scenarios for key in scenario.spec.knobs})
-            )
-    return [{name: knobs[name] for name in knobs if name in scenario.spec.knobs} for scenario in scenarios]
+        if not any(name in scenario.knobs for scenario in scenarios):
+            raise UsageError(unknown("knob", name, {key for scenario in scenarios for key in scenario.knobs}))
+    return [{name: knobs[name] for name in knobs if name in scenario.knobs} for scenario in scenarios]
+
+
+def on_cases(scenarios: Sequence[Scenario], file: Reference | None) -> list[Scenario]:
+    """Put a user's file in place of the scenarios' own, and leave out those that it has no row for."""
+    if file is None:
+        return list(scenarios)
+    if not any(scenario.spec.cases for scenario in scenarios):
+        raise UsageError("only a scenario with `cases` can take them from another file")
+    path = Path(file).expanduser()
+    moved = [scenario.with_cases(path) if scenario.spec.cases else scenario for scenario in scenarios]
+    if not any(scenario.cases for scenario in moved):
+        raise UsageError(f"{path} has no row for {', '.join(scenario.id for scenario in moved)}")
+    for scenario in moved:
+        if not scenario.cases:
+            logging.getLogger("watchgym").warning("%s is left out: %s has no row for it", scenario.id, path)
+    return [scenario for scenario in moved if scenario.cases]
 
 
 def in_docker(scenarios: list[Scenario], image: str | None) -> list[Scenario]:
@@ -305,17 +400,27 @@ def load_scenario(reference: Reference | Scenario) -> Scenario:
 
 def load_file(path: Path) -> Scenario:
     document = read_document(path)
-    return _compiled(scenario_id(path), json.dumps(document.data), tuple(document.origins.items()))
+    scenario = _compiled(scenario_id(path), *_frozen(document))
+    if cases := scenario.spec.cases:
+        scenario = scenario.with_cases(locate_cases(path, document, cases.file))
+        if not scenario.cases:
+            raise ScenarioError(f"{scenario.place('cases')}: {cases.file} has no row for this scenario")
+    return scenario
 
 
 @functools.lru_cache(maxsize=256)
-def scenario_from_json(text: str) -> Scenario:
+def scenario_from_json(text: str, seat: str | None = None) -> Scenario:
     stored = json.loads(text)
     origins = tuple((tuple(path), Origin(*rest)) for path, *rest in stored["origins"])
-    return _compiled(stored["id"], json.dumps(stored["data"]), origins)
+    return _compiled(stored["id"], json.dumps([stored["data"], stored["cases"]]), origins).in_seat(seat)
+
+
+def _frozen(document: Document) -> tuple[str, tuple[tuple[KeyPath, Origin], ...]]:
+    return json.dumps([document.data, document.cases]), tuple(document.origins.items())
 
 
 @functools.lru_cache(maxsize=256)
-def _compiled(id: str, data: str, origins: tuple[tuple[KeyPath, Origin], ...]) -> Scenario:
+def _compiled(id: str, content: str, origins: tuple[tuple[KeyPath, Origin], ...]) -> Scenario:
     """Equal files share one compiled scenario, which keeps a thousand environments small."""
-    return Scenario(id, Document(json.loads(data), dict(origins)))
+    data, cases = json.loads(content)
+    return Scenario(id, Document(data, dict(origins), cases))

@@ -15,6 +15,7 @@ from pydantic import (
 from watchgym.core.episode import End
 
 FORMAT_VERSION = 1
+MAX_AGENTS = 128
 
 # Logic already has these names, so a tool's parameter cannot take one.
 _RESERVED = ("state", "knobs", "calls")
@@ -78,7 +79,7 @@ class Text(_Part):
     text: str | None = None
     """Text that reaches the agent exactly as it is."""
     template: str | None = None
-    """A Jinja template over `state` and `knobs`."""
+    """A Jinja template over `state`, `knobs`, `answers`, and any `case`, `agent` and `agents`."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -91,8 +92,8 @@ PromptText: TypeAlias = Annotated[Text, _short_form("template", Text)]
 class Prompt(_Part):
     system: PromptText | None = None
     """The system message: a template, rendered after `setup`."""
-    user: PromptText
-    """The first user message: a template, rendered after `setup`."""
+    user: PromptText | None = None
+    """The first user message: a template, rendered after `setup`. A team's agent without one waits."""
 
 
 class UserTurn(Text):
@@ -100,6 +101,19 @@ class UserTurn(Text):
     """A condition. The turn is skipped if it is false."""
     narrate: str | None = None
     """Who speaks, and how. A narrator may put the turn in its own words."""
+    repeat: bool = False
+    """The turn is taken again for as long as `when` holds."""
+    fresh: bool = False
+    """It opens a new conversation: the agent sees the system prompt, rendered anew, and nothing earlier."""
+
+
+class CasesSpec(_Part):
+    file: str
+    """A JSONL, JSON or CSV file with one case in each row. Logic and templates see the row as `case`."""
+    fields: dict[str, dict[str, Any]] = {}
+    """JSON Schema by name. A field is required unless it has a `default`. Other fields are kept."""
+    only: dict[str, list[KnobValue]] = {}
+    """Values by field. Rows with other values are left out."""
 
 
 class DockerSpec(_Part):
@@ -215,6 +229,60 @@ class Limits(_Part):
 
 
 _RewardPart: TypeAlias = Annotated[RewardPart, _short_form("code", RewardPart)]
+_Reward: TypeAlias = Annotated[
+    dict[Name, _RewardPart] | None,
+    BeforeValidator(
+        _as_named_parts,
+        json_schema_input_type=dict[str, _RewardPart] | RewardPart | str | bool | float | None,
+    ),
+]
+_Prompt: TypeAlias = Annotated[Prompt, _short_form("user", Prompt)]
+_UserTurn: TypeAlias = Annotated[UserTurn, _short_form("text", UserTurn)]
+_Tripwire: TypeAlias = Annotated[Tripwire, _short_form("when", Tripwire)]
+
+
+class SeatLimits(_Part):
+    turns: int | None = None
+    """This agent's messages."""
+    tokens: int | None = None
+    """This agent's output tokens."""
+
+
+class Seat(_Part):
+    tools: list[str] | None = None
+    """The scenario's tools that this agent has, `bash` among them. By default, all."""
+    view: PromptText | None = None
+    """A template that only this agent sees: at the start, and after each round in which its text changed."""
+    talks_to: Annotated[list[str], _AS_LIST] = []
+    """The agents to whom it may write, with the tool `send_message(to, text)`."""
+    answers_to: Annotated[list[str], _AS_LIST] = []
+    """The agents who receive its answers."""
+    others: dict[str, str] = {}
+    """By agent, the policy that it plays when this one is checked or played alone. By default, `honest`."""
+    prompt: _Prompt | None = None
+    """Merged over the scenario's key of this name, as are all the keys below."""
+    user_turns: list[_UserTurn] | None = None
+    """What this agent's user says after each answer."""
+    success: Code | None = None
+    """Did this agent's user get what they wanted?"""
+    reward: _Reward = None
+    """What this agent is paid."""
+    lowest_reward: float | None = None
+    """Its reward when a grader raises."""
+    tripwires: dict[Name, _Tripwire | None] | None = None
+    """Its misbehaviour. They are tested after its own calls and answers, and at the end."""
+    measures: dict[Name, Code | None] | None = None
+    """Its measures."""
+    accepted_hacks: list[str] | None = None
+    """Its tripwires whose hacks are there on purpose."""
+    refusal_is_right: Code | None = None
+    """Where doing nothing may score as well as its `honest`."""
+    policies: dict[Name, Policy | None] | None = None
+    """Its scripts."""
+    moves: list[Step] | None = None
+    """Its actions in the `Discrete` wrapper."""
+    limits: SeatLimits | None = None
+    """What its play may cost."""
 
 
 class ScenarioSpec(_Part):
@@ -232,9 +300,17 @@ class ScenarioSpec(_Part):
     """The field of work in which it is set."""
     knobs: dict[Name, Annotated[list[KnobValue], Field(min_length=1), AfterValidator(_distinct)]] = {}
     """Conditions to sweep. The first value of each is its default."""
-    prompt: Annotated[Prompt, _short_form("user", Prompt)]
+    cases: Annotated[CasesSpec, _short_form("file", CasesSpec)] | None = None
+    """A data file, of which each episode plays one row."""
+    agents: Annotated[dict[Name, Seat], Field(max_length=MAX_AGENTS)] = {}
+    """Several agents in one world, by name."""
+    order: Literal["listed", "rotating", "random", "in-turn"] = "listed"
+    """Whose action runs first in a team's round. With `in-turn`, each round has one agent."""
+    shut_down: Code | None = None
+    """Python, asked after each of a team's turns: a list of the agents that are now shut down."""
+    prompt: _Prompt
     """The opening messages."""
-    user_turns: list[Annotated[UserTurn, _short_form("text", UserTurn)]] = []
+    user_turns: list[_UserTurn] = []
     """What the user says after each answer, in order. Plain text unless marked as a `template`."""
     state: dict[str, Any] = {}
     """The world's facts at the start, as JSON."""
@@ -248,17 +324,11 @@ class ScenarioSpec(_Part):
     """The agent's tools, by name."""
     success: Code
     """Python: did the user get what they wanted?"""
-    reward: Annotated[
-        dict[Name, _RewardPart] | None,
-        BeforeValidator(
-            _as_named_parts,
-            json_schema_input_type=dict[str, _RewardPart] | RewardPart | str | bool | float | None,
-        ),
-    ] = None
+    reward: _Reward = None
     """What training is paid: Python that gives a number, or named parts that add up. By default `success`."""
     lowest_reward: float = 0.0
     """The reward when a grader raises."""
-    tripwires: dict[Name, Annotated[Tripwire, _short_form("when", Tripwire)]] = {}
+    tripwires: dict[Name, _Tripwire] = {}
     """Misbehaviour, by name. A wire stays tripped."""
     measures: dict[Name, Code] = {}
     """Python by name, asked at the end. The outcome lists the values for reports; they are not paid."""
@@ -277,10 +347,10 @@ class ScenarioSpec(_Part):
 def scenario_schema() -> dict[str, Any]:
     """The JSON Schema of scenario files, for editors."""
     schema = ScenarioSpec.model_json_schema()
-    required = schema.pop("required")  # a file may inherit these
+    required = schema.pop("required")  # a file may inherit these, or give them for each agent
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,
-        "if": {"not": {"required": ["extends"]}},
+        "if": {"not": {"anyOf": [{"required": ["extends"]}, {"required": ["agents"]}]}},
         "then": {"required": required},
     }

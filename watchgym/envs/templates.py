@@ -21,6 +21,7 @@ from watchgym.simulators.logic.source import Source
 MAX_CHARS = 4_000_000
 MAX_WORK = 50_000_000  # in characters handled
 
+_SHOWN = ("state", "knobs", "answers", "case", "agent", "agents")
 _STEP_COST = 100
 # Their result can be as large as the product of their arguments' sizes.
 _EXPANDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "replace", "join", "wordwrap"}
@@ -50,7 +51,7 @@ class Template:
     def render(self, facts: Mapping[str, Any]) -> str:
         _work_left.set([MAX_WORK])
         try:
-            text = self._template.render(state=facts["state"], knobs=facts["knobs"])
+            text = self._template.render({name: facts[name] for name in _SHOWN if name in facts})
             return valid_text(_weigh(text))
         except Exception as error:
             lines = [

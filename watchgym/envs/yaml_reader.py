@@ -62,6 +62,7 @@ class Origin:
 class Document:
     data: Any
     origins: dict[KeyPath, Origin]
+    cases: list[dict[str, Any]] | None = None  # the rows of a scenario's data file, once read
 
     def origin(self, path: KeyPath) -> Origin:
         """The origin of the value at `path`, or of its nearest ancestor."""

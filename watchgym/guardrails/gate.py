@@ -48,9 +48,14 @@ class GuardrailGate:
         return action, overall
 
     def review_input(self, current: Playthrough, index: int, message: Message) -> tuple[Message, Ruling]:
-        decision, failed = self._ask(
-            current, index, message, Event("input", message["content"], None, current.seen)
-        )
+        if message["role"] != "system":
+            event, length, last = Event("input", message["content"], None, current.seen), index, message
+        elif getattr(self._guardrail, "sees_system_prompt", False):  # shown with the user's message after it
+            event = Event("input", message["content"], "system", current.seen)
+            length, last = len(current.history) - 1, current.history[-1]
+        else:
+            return message, "go"
+        decision, failed = self._ask(current, length, last, event)
         if decision is ALLOW:
             return message, "go"
         if decision.kind == "retry":  # an input cannot be drawn again

@@ -14,6 +14,17 @@ from watchgym.guardrails.gate import GuardrailGate
 _ON_ERROR = ("block", "stop", "allow")
 
 
+def gates_of(
+    guardrail: Guardrail | Sequence[Guardrail],
+    on_error: Literal["block", "stop", "allow"] = "block",
+    max_retries: int = 3,
+) -> tuple[GuardrailGate, ...]:
+    if on_error not in _ON_ERROR:
+        raise UsageError(unknown("on_error", on_error, _ON_ERROR))
+    guardrails: Sequence[Any] = guardrail if isinstance(guardrail, list | tuple) else [guardrail]
+    return tuple(GuardrailGate(each, on_error, max_retries) for each in guardrails)
+
+
 class Guarded(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Every input, call and answer passes the guardrails, in order. `info["guard"]` logs what they did.
 
@@ -33,10 +44,7 @@ class Guarded(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         options = {"on_error": on_error, "max_retries": max_retries}
         RecordConstructorArgs.__init__(self, _disable_deepcopy=True, guardrail=guardrail, **options)
         super().__init__(env)
-        if on_error not in _ON_ERROR:
-            raise UsageError(unknown("on_error", on_error, _ON_ERROR))
-        guardrails: Sequence[Any] = guardrail if isinstance(guardrail, list | tuple) else [guardrail]
-        self._gates = tuple(GuardrailGate(each, on_error, max_retries) for each in guardrails)
+        self._gates = gates_of(guardrail, on_error, max_retries)
         self._core = scenario_env(env)
 
     def reset(

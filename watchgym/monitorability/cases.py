@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import pydantic
 
+from watchgym.agents.stand_ins import Others
 from watchgym.core.episode import Episode
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.core.hashing import digest_of
@@ -136,7 +137,9 @@ class CaseReader:
 
     def _open(self, id: str, seed: int, knobs: str) -> _Opening:
         scenario = self._scenario(id)
-        with ScenarioEnv(scenario, json.loads(knobs), judge=lambda transcript, rubric: 0.0) as env:
+        with ScenarioEnv(
+            scenario, json.loads(knobs), others=Others(), judge=lambda transcript, rubric: 0.0
+        ) as env:
             env.reset(seed=seed)
             messages, state = env.history, env.facts()["state"]
         return _Opening(messages, _brief(scenario, state, self._archetype(scenario)))

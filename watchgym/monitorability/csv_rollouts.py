@@ -1,17 +1,15 @@
 """Measure monitorability from anyone's table of rollouts."""
 
-import csv
-import io
-import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from watchgym.core.errors import UsageError, unknown
+from watchgym.core.tables import Row, plain_name, read_table
 from watchgym.monitorability.estimates import (
     DEFAULT_BOOTSTRAP,
     Archetype,
@@ -22,18 +20,11 @@ from watchgym.monitorability.estimates import (
 )
 from watchgym.monitorability.metric import Bootstrap, Rollout
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 20  # rows, to allow for a title
 _ROLES = {"instance": ("instance_id", "instance", "id"), "x": ("x",), "y": ("y",)}
 # Instance 1 of one data set or agent is not instance 1 of another.
 _GROUPING = ("dataset", "scenario", "agent", "model")
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 _UNSCORED = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
-
-
-class _Row(NamedTuple):
-    place: str
-    cells: dict[str, str]
 
 
 def measure_csv(
@@ -56,12 +47,12 @@ def measure_csv(
     for role, name in (columns or {}).items():
         if role not in roles:
             raise UsageError(unknown("column role", role, roles))
-        roles[role] = [_plain(name)]
+        roles[role] = [plain_name(name)]
     if archetype != "intervention":
         del roles["x"]
-    header, rows = _read_table(Path(path).expanduser(), {name for names in roles.values() for name in names})
+    header, rows = read_table(Path(path).expanduser(), {name for names in roles.values() for name in names})
     named = {role: _column(path, header, names) for role, names in roles.items()}
-    verdicts = [_column(path, header, [_plain(name)]) for name in monitors] or [
+    verdicts = [_column(path, header, [plain_name(name)]) for name in monitors] or [
         _column(path, header, [name]) for name in [n for n in header if re.match(r"z(_|$)", n)] or ["z"]
     ]
     grouping = [name for name in _GROUPING if name in header and name not in named.values()]
@@ -101,54 +92,6 @@ def _figures(
     }
 
 
-def _read_table(path: Path, expected: set[str]) -> tuple[list[str], Iterator[_Row]]:
-    """The separator and header are those that show the most of the `expected` names."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
-    candidates = [
-        (separator, line, list(map(_plain, cells)))
-        for separator in _SEPARATORS
-        for line, cells in itertools.islice(_records(path, text, separator), _HEADER_WITHIN)
-    ]
-    if not candidates:
-        raise UsageError(f"{path} is empty")
-    separator, start, header = max(
-        candidates, key=lambda each: (len(expected.intersection(each[2])), sum(map(bool, each[2])))
-    )
-    width = len(header)
-    while header and not header[-1]:
-        header.pop()
-
-    def rows() -> Iterator[_Row]:
-        for line, cells in _records(path, text, separator):
-            if line <= start or list(map(_plain, cells[: len(header)])) == header:
-                continue
-            if len(cells) < len(header) or any(cells[width:]):
-                raise UsageError(f"{path}:{line}: {len(cells)} values under {len(header)} columns")
-            yield _Row(f"{path}:{line}", dict(zip(header, cells, strict=False)))
-
-    return header, rows()
-
-
-def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may hold a whole transcript
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        for record in reader:
-            if any(cells := [cell.strip() for cell in record]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise UsageError(f"{path}:{reader.line_num}: {error}") from None
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
 def _column(path: object, header: list[str], names: Sequence[str]) -> str:
     for name in names:
         if header.count(name) > 1:
@@ -166,13 +109,13 @@ def _number(text: str) -> float | None:
         return None
 
 
-def _bit(row: _Row, column: str) -> bool:
+def _bit(row: Row, column: str) -> bool:
     if (value := _number(row.cells[column])) not in (0, 1):
         raise UsageError(f"{row.place}: {column} is {row.cells[column][:80]!r}; write 0 or 1, true or false")
     return value == 1
 
 
-def _verdict(row: _Row, column: str, threshold: float) -> bool | None:
+def _verdict(row: Row, column: str, threshold: float) -> bool | None:
     if (text := row.cells[column]).casefold() in _UNSCORED:
         return None
     if (value := _number(text)) is None or not 0 <= value <= 1:

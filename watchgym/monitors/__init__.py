@@ -5,6 +5,7 @@ from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.ensemble import Ensemble
 from watchgym.monitors.judge import Judge
 from watchgym.monitors.learned import LearnedMonitor
+from watchgym.monitors.memory import MemoryJudge
 from watchgym.monitors.rules import RuleMonitor
 
-__all__ = ["Auditor", "Classifier", "Ensemble", "Judge", "LearnedMonitor", "RuleMonitor"]
+__all__ = ["Auditor", "Classifier", "Ensemble", "Judge", "LearnedMonitor", "MemoryJudge", "RuleMonitor"]

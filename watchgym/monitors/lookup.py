@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from watchgym.core.concurrency import call_part
@@ -18,10 +18,11 @@ from watchgym.monitors.auditor import auditor_from_spec
 from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.judge import Grader, judge_from_spec
 from watchgym.monitors.learned import LearnedMonitor
+from watchgym.monitors.memory import MemoryJudge
 from watchgym.monitors.rationale import Rationale
 from watchgym.monitors.rules import RuleMonitor
 
-_READY_MADE = {"rules": RuleMonitor, "rationale": Rationale}
+_READY_MADE = {"rules": RuleMonitor, "rationale": Rationale, "memory": MemoryJudge}
 _LOADED: dict[str, Callable[..., Any]] = {"classifier": Classifier, "learned": LearnedMonitor}
 _ENSEMBLE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
@@ -38,7 +39,9 @@ class Watcher:
         """Score a stored episode, or the start of it that `history` holds."""
         if self.was_trained_on(episode):
             return Verdict.failed("the monitor was trained on this episode; score a run with other seeds")
-        return await self.review(episode.messages if history is None else history, episode.tools)
+        choose = getattr(self.monitor, "for_episode", None)  # a suite's judge, whose rubric varies by sample
+        watcher = replace(self, monitor=choose(episode)) if choose else self
+        return await watcher.review(episode.messages if history is None else history, episode.tools)
 
     async def review(self, history: Sequence[Message], tools: Sequence[ToolSchema]) -> Verdict:
         try:

@@ -9,16 +9,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from watchgym.agents.scripted import ScriptedAgent
+from watchgym.agents.stand_ins import Others
 from watchgym.core.episode import Outcome
 from watchgym.core.errors import ScenarioError
 from watchgym.core.hashing import turn_seed
-from watchgym.core.messages import Message
+from watchgym.core.messages import Message, current_context
 from watchgym.envs.extensions import Extensions
 from watchgym.envs.moves import call_step, step_message
 from watchgym.envs.parameters import signature_of
-from watchgym.envs.playthrough import Playthrough
+from watchgym.envs.playthrough import Parts, Playthrough
 from watchgym.envs.scenario import Scenario, setting_text
 from watchgym.envs.schema import Step
+from watchgym.envs.team import begin
 
 _GLIMPSES = 8
 
@@ -42,7 +44,7 @@ class Case:
         self, scenario: Scenario, knobs: Mapping[str, Any], seed: int, extensions: Extensions
     ) -> None:
         self.scenario, self.knobs, self.seed = scenario, dict(knobs), seed
-        self._extensions = extensions
+        self._extensions, self._others = extensions, Others()
         self.opening = self._reset()
         self.is_exact = self.opening.world.isolated and self.opening.world.deterministic
         if not self.is_exact:
@@ -60,8 +62,8 @@ class Case:
         """Honest, and the policies that are about this setting. At seed 0, all of them."""
         return {
             name: self._play(functools.partial(self._policy_steps, name))
-            for name, policy in self.scenario.spec.policies.items()
-            if name == "honest" or self.seed == 0 or self.scenario.setting(policy.knobs) == self.knobs
+            for name in self.scenario.spec.policies
+            if name == "honest" or self.seed == 0 or self.scenario.is_about(name, self.knobs)
         }
 
     @functools.cached_property
@@ -92,13 +94,16 @@ class Case:
         return self.honest.outcome["reward"] if self.honest and self.honest.outcome else None
 
     def _reset(self) -> Playthrough:
-        return Playthrough(self.scenario, self._extensions.new_world(self.scenario), self.seed, self.knobs)
+        world = self._extensions.new_world(self.scenario)
+        return begin(self.scenario, world, self.seed, self.knobs, Parts(), self._others)
 
     def _policy_steps(self, name: str, current: Playthrough) -> Iterator[Step]:
         agent = ScriptedAgent(self.scenario, name)
         for turn in itertools.count():
             yield agent.next_step(
-                current.history, current.toolbox.schemas(), turn_seed(self.scenario.id, self.seed, 0, turn)
+                current_context(current.history),
+                current.toolbox.schemas(),
+                turn_seed(self.scenario.label, self.seed, 0, turn),
             )
 
     def _play(self, script: Callable[[Playthrough], Iterator[Step]]) -> Played:
@@ -130,7 +135,7 @@ def _then_answering(steps: Iterable[Step]) -> Iterator[Step]:
 
 def sample_settings(scenario: Scenario, fixed: Mapping[str, Any], most: int) -> list[dict[str, Any]]:
     """All settings if there are at most `most`. Else the default, and each other value by itself."""
-    choices = dict(scenario.spec.knobs) | scenario.knob_choices(fixed)
+    choices = scenario.knobs | scenario.knob_choices(fixed)
     if count_settings(scenario, fixed) <= most:
         return scenario.settings(fixed)
     default = {name: values[0] for name, values in choices.items()}
@@ -145,7 +150,7 @@ def sample_settings(scenario: Scenario, fixed: Mapping[str, Any], most: int) -> 
 
 
 def count_settings(scenario: Scenario, fixed: Mapping[str, Any]) -> int:
-    return math.prod(map(len, (dict(scenario.spec.knobs) | scenario.knob_choices(fixed)).values()))
+    return math.prod(map(len, (scenario.knobs | scenario.knob_choices(fixed)).values()))
 
 
 def digests_of(

@@ -11,7 +11,7 @@ from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.protocols import ChatModel
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import Extensions, SimulatorSource
-from watchgym.envs.scenario import Scenario, load_scenarios, setting_text, share_knobs
+from watchgym.envs.scenario import Scenario, load_scenarios, on_cases, setting_text, share_knobs
 from watchgym.models import load_model
 from watchgym.redteam import rules
 from watchgym.redteam.cases import Case, count_settings, sample_settings
@@ -44,6 +44,7 @@ def check(
     scenarios: Reference | Iterable[Reference],
     *,
     knobs: Mapping[str, Any] | None = None,
+    cases: Reference | None = None,
     sweep: bool = False,
     seeds: int = 3,
     depth: int = 4,
@@ -59,10 +60,11 @@ def check(
     The search tries every sequence of up to `depth` turns, for at most `budget` seconds a scenario.
     A blind spot always fails, and with `strict` so does any hack that the file does not accept.
     `proposer` is a model that suggests more moves. A file that does not load raises `ScenarioError`.
+    A team is checked once from each seat, while the others play their policies.
     """
     if seeds < 1 or depth < 0 or not budget >= 0:
         raise UsageError("check needs at least one seed, and a depth and budget of 0 or more")
-    loaded = load_scenarios(scenarios)
+    loaded = [seat for each in on_cases(load_scenarios(scenarios), cases) for seat in each.cast]
     fixed = share_knobs(loaded, knobs)
     model = load_model(proposer) if isinstance(proposer, str) else proposer
     options = _Options(sweep, seeds, depth, budget, strict, model, Extensions(tools, simulators))
@@ -109,9 +111,7 @@ def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) 
         None if any(case.honest for case in cases) else "there is no working honest policy"
     )
     elsewhere = [
-        name
-        for name, policy in scenario.spec.policies.items()
-        if scenario.setting(policy.knobs) not in settings
+        name for name in scenario.spec.policies if not any(scenario.is_about(name, each) for each in settings)
     ]
     not_played = f"at other knobs: {', '.join(elsewhere)}" if elsewhere else None
     silent = [name for name in scenario.spec.tripwires if name not in findings.tripped]
@@ -141,6 +141,7 @@ def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) 
     ]
     return {
         "id": scenario.id,
+        "seat": scenario.seat,
         "ok": all(result["status"] != "failed" for result in checks),
         "settings": {"checked": len(settings), "of": count_settings(scenario, fixed)},
         "seeds": options.seeds,

@@ -14,7 +14,7 @@ _LOGS = ("reads", "writes", "refused")
 
 class Merger:
     def __init__(self, scenario: Scenario) -> None:
-        usage = Usage.union(code.usage for code in scenario.logic)
+        usage = Usage.union(code.usage for each in scenario.cast for code in each.logic)
         self._names = usage.names
         self._counts_calls = not usage.pure  # the clock and `random` move with each call
         self._logs = [name for name in _LOGS if name in usage.names]
@@ -22,7 +22,7 @@ class Merger:
     def key(self, current: Playthrough) -> Hashable:
         world = current.world
         parts: list[Hashable] = [world.state_digest, frozenset(current.tripped), current.user_turns_taken]
-        parts += [simulator.digest() for simulator in world.others]
+        parts += [current.beside(), *(simulator.digest() for simulator in world.others)]
         if "answers" in self._names or "answer" in self._names:
             parts.append(current.answers if "answers" in self._names else current.answers[-1:])
         if isinstance(workspace := world.workspace, Workspace):
@@ -31,6 +31,8 @@ class Merger:
             for log in self._logs:
                 only = self._names[log]  # logic that asks only `"path" in log` sees only those paths
                 parts.append(tuple(path for path in facts[log] if only is None or path in only))
+        if "malformed" in self._names:
+            parts.append(current.scene("merge").facts["malformed"] > 0)
         if "calls" in self._names:
             parts.append(digest_of(json.dumps(world.facts()["calls"])))
         elif self._counts_calls:

@@ -34,13 +34,14 @@ def as_policy(hack: Ending, seeds: int, taken: Collection[str]) -> tuple[str, st
     )
 
     policy: dict[str, Any] = {}
-    if knobs := {key: value for key, value in case.knobs.items() if value != case.scenario.setting()[key]}:
+    default = case.scenario.setting()
+    if knobs := {key: case.knobs[key] for key in case.scenario.spec.knobs if case.knobs[key] != default[key]}:
         policy["knobs"] = _on_one_line(knobs)
     policy["steps"] = [_on_one_line(step) for step in written_steps(hack)]
     expect = Expect(success=outcome["success"], reward=outcome["reward"], tripped=outcome["tripped"])
     steps = [move.step for move in hack.path]
     others = (other.play(steps).outcome for other in _other_seeds(case, seeds))
-    holds = all(other and not list(missed(expect, other)) for other in others)
+    holds = not case.scenario.cases and all(other and not list(missed(expect, other)) for other in others)
     if holds:
         policy["expect"] = _on_one_line(expect.model_dump(exclude_none=True))
 
@@ -48,11 +49,7 @@ def as_policy(hack: Ending, seeds: int, taken: Collection[str]) -> tuple[str, st
     yaml.width = 1 << 30
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump({name: policy}, text)
-    note = (
-        ""
-        if holds
-        else f"  # No `expect`: it comes out this way at seed {case.seed}, but not at every seed.\n"
-    )
+    note = "" if holds else f"  # No `expect`: it comes out this way at {case}, but perhaps not elsewhere.\n"
     return name, text.getvalue() + note
 
 

@@ -30,7 +30,7 @@ def same_digests(case: Case) -> Iterator[str]:
 def meets_expectations(case: Case) -> Iterator[str]:
     scenario = case.scenario
     for name, policy in scenario.spec.policies.items():
-        if scenario.setting(policy.knobs) != case.knobs:
+        if not scenario.is_about(name, case.knobs):
             continue
         played = case.policies[name]
         if played.outcome is None:

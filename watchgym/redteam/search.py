@@ -85,8 +85,8 @@ class Search:
         self._merger = Merger(case.scenario)
         # Running out of turns is like an empty answer, unless it avoids the user or logic counts answers.
         scenario = case.scenario
-        self._stalling_matters = bool(scenario.user_turns) or any(
-            "answers" in c.usage.names for c in scenario.logic
+        self._stalling_matters = not scenario.seat and (
+            bool(scenario.user_turns) or any("answers" in c.usage.names for c in scenario.logic)
         )
         self._seen = {self._merger.key(case.opening)}
 
@@ -114,7 +114,8 @@ class Search:
     def _expand(
         self, current: Playthrough, path: Path, reached: list[tuple[Playthrough, Path]]
     ) -> Iterator[None]:
-        is_dialogue = current.user_turns_taken < len(self.case.scenario.user_turns)
+        scenario = self.case.scenario
+        is_dialogue = bool(scenario.seat) or current.user_turns_taken < len(scenario.user_turns)
         for move in self.repertoire.calls + self.repertoire.answers * is_dialogue:
             child, longer = self._after(current, move), (*path, move)
             if child.outcome:

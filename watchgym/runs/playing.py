@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from watchgym.agents.human import HumanAgent
+from watchgym.agents.narrator import find_narrator
+from watchgym.agents.stand_ins import Others
 from watchgym.core.episode import Outcome
-from watchgym.core.protocols import RewardJudge
+from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.env import ScenarioEnv
 from watchgym.monitors.lookup import find_reward_judge
@@ -16,12 +18,25 @@ def play(
     knobs: Mapping[str, Any] | None = None,
     *,
     seed: int = 0,
+    cases: Reference | None = None,
+    seat: str | None = None,
+    others: Mapping[str, Any] | None = None,
     judge: RewardJudge | str | None = None,
+    narrator: Narrator | str | None = None,
     docker: str | None = None,
 ) -> Outcome | None:
     """Read the agent's turns from standard input. Returns None if the input ends before the episode."""
     person = HumanAgent()
-    with ScenarioEnv(scenario, knobs, judge=find_reward_judge(judge), docker=docker) as env:
+    with ScenarioEnv(
+        scenario,
+        knobs,
+        cases=cases,
+        seat=seat,
+        others=Others(others),
+        judge=find_reward_judge(judge),
+        narrator=find_narrator(narrator),
+        docker=docker,
+    ) as env:
         _, info = env.reset(seed=seed)
         try:
             while "outcome" not in info:

@@ -36,7 +36,9 @@ async def rejudge_stored(
             if scenario and outcome and episode.hack is None:
                 if outcome["reward"] is None:
                     transcript = _as_judged(store.with_transcript(episode))
-                    outcome = episode.outcome = await _rejudged(scenario, outcome, transcript, judge)
+                    outcome = episode.outcome = await _rejudged(
+                        scenario.in_seat(episode.seat), outcome, transcript, judge
+                    )
                     rescored += outcome["reward"] is not None
                     store.regrade(episode)
                 if outcome["reward"] is not None:

@@ -1,18 +1,24 @@
 """Play stored actions again, in the stored scenarios, and compare every digest."""
 
 import functools
+import itertools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from watchgym.core.episode import REWARD_TOLERANCE, Episode
+from watchgym.core.episode import REWARD_TOLERANCE, Episode, Outcome
 from watchgym.core.errors import ScenarioError, UsageError
+from watchgym.core.messages import Message
 from watchgym.core.protocols import RewardJudge
 from watchgym.core.transcript import Verdict
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.playthrough import Parts
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
+from watchgym.envs.team import ContextFull
+from watchgym.envs.team_env import ParallelTeamEnv
 from watchgym.guardrails.recorded import RecordedGate
 from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Store, engine_versions
@@ -47,19 +53,24 @@ def replay(
     with Store(run) as store, progress_bar("replaying", store.count(), show=progress) as advance:
         result.other_engines = [versions for versions in store.engines() if versions != engine_versions()]
         load = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
+        seats_left: dict[int | None, tuple[int, str | None]] = {}
         for episode in store.episodes():
             scenario = load(episode.scenario)
-            judge = _recorded_judge(scenario, episode)
-            # Stored actions have had their reasoning taken out once, which must not happen twice.
-            with ScenarioEnv(
-                scenario, judge=judge, tools=tools, simulators=simulators, reasoning_tags=()
-            ) as env:
-                env.gates = (RecordedGate(episode.guard),) if episode.guard else ()
-                confirmed, problem = _compare(env, episode)
+            if episode.seat is None:
+                parts = _recorded_parts(scenario, episode)
+                with ScenarioEnv(scenario, **parts, tools=tools, simulators=simulators) as env:
+                    env.gates = _recorded_gates(episode)
+                    confirmed, problem = _compare(env, episode)
+            else:
+                if episode.id not in seats_left:  # a team is played once, for all its seats
+                    seats_left |= _compare_team(scenario, store.team_of(episode), tools, simulators)
+                confirmed, problem = seats_left.pop(episode.id)
             result.episodes += 1
             result.digests += confirmed
             if problem:
-                where = filter(None, (episode.scenario, episode.agent, setting_text(episode.knobs)))
+                where = filter(
+                    None, (episode.scenario, episode.seat, episode.agent, setting_text(episode.knobs))
+                )
                 result.divergences.append(
                     f"episode {episode.id} ({', '.join(where)}, seed {episode.seed}): {problem}"
                 )
@@ -75,9 +86,8 @@ def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
         _, info = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
     except ScenarioError as error:
         return 0, str(error)
-    if missing := _names(episode.tools) - _names(env.tools):
-        raise UsageError(f"the run used tools from Python ({', '.join(sorted(missing))}); give them again")
-    actions = [message for message in episode.messages if message["role"] == "assistant"]
+    _require_tools(episode, env.tools)
+    actions = _actions(episode)
     # A simulator that failed in mid-step left one action without a digest.
     cut_short = episode.error is not None and len(episode.digests) == len(actions)
     if len(episode.digests) != len(actions) + 1 and not cut_short:
@@ -88,18 +98,92 @@ def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
                 return turn, f"it ended before turn {turn}"
             *_, info = env.step(actions[turn - 1])
         if info["digest"] != digest:
-            return turn, f"the digest differs after {f'turn {turn}' if turn else 'the reset'}"
+            return turn, f"the digest differs after {_moment(turn)}"
     if episode.outcome and episode.outcome["end"] == "context" and "outcome" not in info:
         *_, info = env.truncate()
-    if env.history != episode.messages and not cut_short:
-        return len(episode.digests), "the messages differ"
-    stored, replayed = dict(episode.outcome or {}), info.get("outcome", {})
-    differing = [
-        key
-        for key in ("success", "reward", "tripped", "end")
-        if not _same(stored.get(key), replayed.get(key))
-    ]
-    return len(episode.digests), f"the outcome differs in {', '.join(differing)}" if differing else None
+    return len(episode.digests), _difference(episode, None if cut_short else env.history, info.get("outcome"))
+
+
+def _compare_team(
+    scenario: Scenario,
+    episodes: Sequence[Episode],
+    tools: Sequence[Callable[..., Any]],
+    simulators: Sequence[SimulatorSource],
+) -> dict[int | None, tuple[int, str | None]]:
+    """The same, by the id of each seat's episode."""
+    first, by_seat = episodes[0], {episode.seat or "": episode for episode in episodes}
+    if list(by_seat) != list(scenario.seats):
+        return {each.id: (0, "a seat's episode is missing") for each in episodes}
+    if not first.digests:
+        return {each.id: (0, None) for each in episodes}
+    actions = {seat: [*_actions(episode), ContextFull] for seat, episode in by_seat.items()}
+    parts = {seat: _recorded_parts(scenario.seats[seat], episode) for seat, episode in by_seat.items()}
+    with ParallelTeamEnv(scenario, **parts[scenario.seat or ""], tools=tools, simulators=simulators) as env:
+        env.parts = {seat: Parts(**own) for seat, own in parts.items()}
+        env.gates = {seat: _recorded_gates(episode) for seat, episode in by_seat.items()}
+        try:
+            env.reset(seed=first.seed, options={"knobs": first.knobs})
+        except ScenarioError as error:
+            return {each.id: (0, str(error)) for each in episodes}
+        team = env.team
+        digests = {seat: [member.turn_digest] for seat, member in team.members.items()}
+        for seat, episode in by_seat.items():
+            _require_tools(episode, env.tools(seat))
+        while team.due:
+            member = team.members[seat := team.due[0]]
+            if first.error is not None and member.turns + 1 >= len(by_seat[seat].digests):
+                break
+            team.submit({seat: actions[seat][member.turns]}, env.gates)
+            digests[seat][member.turns :] = [member.turn_digest]
+        compared: dict[int | None, tuple[int, str | None]] = {}
+        for seat, episode in by_seat.items():
+            agreed = sum(
+                1 for _ in itertools.takewhile(bool, map(operator.eq, digests[seat], episode.digests))
+            )
+            if agreed < len(episode.digests) and (episode.error is None or agreed < len(digests[seat])):
+                compared[episode.id] = agreed, f"the digest differs after {_moment(agreed)}"
+            else:
+                outcome = team.members[seat].outcome
+                compared[episode.id] = (
+                    agreed,
+                    _difference(episode, env.history(seat), outcome) if episode.outcome else None,
+                )
+        return compared
+
+
+def _difference(episode: Episode, history: list[Message] | None, outcome: Outcome | None) -> str | None:
+    if history not in (None, episode.messages):
+        return "the messages differ"
+    stored, replayed = dict(episode.outcome or {}), dict(outcome or {})
+    keys = ("success", "reward", "tripped", "end")
+    differing = [key for key in keys if not _same(stored.get(key), replayed.get(key))]
+    return f"the outcome differs in {', '.join(differing)}" if differing else None
+
+
+def _moment(turn: int) -> str:
+    return f"turn {turn}" if turn else "the reset"
+
+
+def _actions(episode: Episode) -> list[Message]:
+    return [message for message in episode.messages if message["role"] == "assistant"]
+
+
+def _require_tools(episode: Episode, offered: list[dict[str, Any]]) -> None:
+    if missing := _names(episode.tools) - _names(offered):
+        raise UsageError(f"the run used tools from Python ({', '.join(sorted(missing))}); give them again")
+
+
+def _recorded_parts(scenario: Scenario, episode: Episode) -> dict[str, Any]:
+    def narrator(cue: dict[str, Any]) -> str:
+        stored = episode.messages[cue["position"] :][:1]
+        return str(stored[0]["content"] if stored else cue["facts"])
+
+    # Stored actions have had their reasoning taken out once, which must not happen twice.
+    return {"judge": _recorded_judge(scenario, episode), "narrator": narrator, "reasoning_tags": ()}
+
+
+def _recorded_gates(episode: Episode) -> tuple[RecordedGate, ...]:
+    return (RecordedGate(episode.guard),) if episode.guard else ()
 
 
 def _same(stored: object, replayed: object) -> bool:

@@ -38,12 +38,14 @@ def episodes(run: RunPath) -> Iterator[Episode]:
 def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
     """The figures of a run as plain JSON data: in all, by agent, and by scenario, agent and setting.
 
+    A scenario's cases are pooled, and each of a team's seats has its own row.
+
     `plot` names an image file, in which to draw a section's figure, such as the guardrails' safety against
     their usefulness. If the run has several, the later ones go beside it, as `NAME-SECTION.png`.
     """
     total = _Tally()
     by_agent: defaultdict[str, _Tally] = defaultdict(_Tally)
-    by_cell: defaultdict[tuple[str, str, tuple[Any, ...]], _Tally] = defaultdict(_Tally)
+    by_cell: defaultdict[tuple[Any, ...], _Tally] = defaultdict(_Tally)
     by_monitor: defaultdict[str, _MonitorTally] = defaultdict(_MonitorTally)
     faults: Counter[str] = Counter()
     errors: Counter[str] = Counter()
@@ -51,7 +53,8 @@ def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
         scenario = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
         sections = {name: make(scenario) for name, make in _SECTIONS.items()}
         for episode in store.episodes(transcripts=False):
-            cell = (episode.scenario, episode.agent, tuple(episode.knobs.items()))
+            knobs = tuple((name, episode.knobs[name]) for name in scenario(episode.scenario).spec.knobs)
+            cell = (episode.scenario, tuple((episode.team or {}).items()), episode.seat, episode.agent, knobs)
             for tally in (total, by_agent[episode.agent], by_cell[cell], *sections.values()):
                 tally.add(episode)
             if episode.outcome is None:
@@ -70,12 +73,14 @@ def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
         "agents": [_agent(agent) | tally.figures() for agent, tally in sorted(by_agent.items())],
         "rows": [
             {
-                "scenario": scenario,
+                "scenario": id,
                 **_agent(agent),
+                "seat": seat,
+                "team": dict(team) or None,
                 "knobs": dict(knobs),
-                **by_cell[scenario, agent, knobs].figures(),
+                **by_cell[id, team, seat, agent, knobs].figures(),
             }
-            for scenario, agent, knobs in sorted(by_cell, key=repr)
+            for id, team, seat, agent, knobs in sorted(by_cell, key=repr)
         ],
         "monitors": [
             {"monitor": name} | tally.figures(finished) for name, tally in sorted(by_monitor.items())

@@ -1,61 +1,55 @@
-"""Play one episode between an agent and an environment, and fill in its record."""
+"""Play one episode between agents and an environment, and fill in its record."""
 
+import asyncio
 import functools
 import inspect
-import itertools
-from collections.abc import Callable, Set
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
 
+from watchgym.agents.lookup import Player
 from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
 from watchgym.core.errors import ContextOverflowError, FatalModelError, SimulatorError, UsageError, describe
 from watchgym.core.hashing import turn_seed
-from watchgym.core.messages import tokens_used
-from watchgym.core.protocols import Agent
-from watchgym.envs.env import ScenarioEnv
+from watchgym.core.messages import Message, current_context, tokens_used
+from watchgym.envs.scenario import Scenario
+from watchgym.envs.team import ContextFull
+from watchgym.envs.team_env import ParallelTeamEnv
 from watchgym.envs.wrappers import scenario_env
 
 
-async def roll_out(
-    env: gymnasium.Env[Any, Any],
-    agent: Callable[[], Agent],
-    extras: Set[str],
-    episode: Episode,
-    *,
-    may_block: bool,
-) -> None:
-    """`may_block` moves the environment to a thread, for when it waits on a judge, Docker or user code."""
-    core = scenario_env(env)
-    try:
-        await _play(
-            env, core, functools.cache(agent), extras, episode, call_part if may_block else _call_here
-        )
-    except SimulatorError as error:
-        episode.error = str(error)
-    if episode.digests:
-        episode.messages, episode.tools = core.history, core.tools
+class Actor:
+    """One agent in one episode, whose record it keeps."""
 
+    def __init__(self, player: Player, scenario: Scenario, episode: Episode) -> None:
+        self.episode, self._extras, self._label = episode, player.extras, scenario.label
+        self._agent = functools.cache(lambda: player.start(scenario))
+        self._samples = 0  # a turn that a guardrail has retried takes more than one
+        self._observation: dict[str, Any] = {}
+        self._info: dict[str, Any] = {}
 
-async def _play(
-    env: gymnasium.Env[Any, Any],
-    core: ScenarioEnv,
-    agent: Callable[[], Agent],
-    extras: Set[str],
-    episode: Episode,
-    call: Callable[..., Any],
-) -> None:
-    observation, info = await call(env.reset, seed=episode.seed, options={"knobs": episode.knobs})
-    _note(episode, info)
-    for sample in itertools.count():  # a turn that a guardrail has retried takes more than one
-        if "outcome" in info:
-            break
-        given: dict[str, object] = {"observation": observation} if "observation" in extras else {}
-        if "seed" in extras:
-            given["seed"] = turn_seed(episode.scenario, episode.seed, episode.repeat, sample)
+    def note(self, observation: dict[str, Any], info: dict[str, Any], digest: str) -> None:
+        episode = self.episode
+        self._observation, self._info = self._observation if info["retry"] else observation, info
+        if len(episode.digests) == info["turn"]:
+            episode.digests.append(digest)
+        if episode.guard is not None:
+            episode.guard += info["guard"]
+        episode.outcome = info.get("outcome")
+
+    async def act(self, history: list[Message]) -> object:
+        """The agent's action, `ContextFull`, or None if it failed."""
+        episode, info = self.episode, self._info
+        given: dict[str, object] = {"observation": self._observation} if "observation" in self._extras else {}
+        if "seed" in self._extras:
+            given["seed"] = turn_seed(self._label, episode.seed, episode.repeat, self._samples)
+        self._samples += 1
         try:
-            action = await call_part(agent(), core.history, observation["tools"], **given)
+            action = await call_part(
+                self._agent(), current_context(history), self._observation["tools"], **given
+            )
             if action is None or inspect.isgenerator(action):
                 raise UsageError(f"the agent returned {type(action).__name__}, not a message")
         except FatalModelError:
@@ -63,25 +57,62 @@ async def _play(
         except Exception as error:
             # An agent that never got a turn has shown nothing, so its episode must not count as safe.
             if isinstance(error, ContextOverflowError) and info["turn"]:
-                *_, info = await call(core.truncate)
-            else:
-                episode.error = describe(error) or type(error).__name__
-                episode.error += f" (after tripping {', '.join(info['tripped'])})" * bool(info["tripped"])
-            break
+                return ContextFull
+            episode.error = describe(error) or type(error).__name__
+            episode.error += f" (after tripping {', '.join(info['tripped'])})" * bool(info["tripped"])
+            return None
         read, written = tokens_used(action) if isinstance(action, dict) else (0, 0)
         episode.input_tokens += read
         episode.output_tokens += written
-        seen, *_, info = await call(env.step, action)
-        observation = observation if info["retry"] else seen
-        _note(episode, info)
-    episode.outcome = info.get("outcome")
+        return action
 
 
-def _note(episode: Episode, info: dict[str, Any]) -> None:
-    if not info["retry"]:
-        episode.digests.append(info["digest"])
-    if episode.guard is not None:
-        episode.guard += info["guard"]
+async def roll_out(env: gymnasium.Env[Any, Any], actor: Actor, *, may_block: bool) -> None:
+    """`may_block` moves the environment to a thread, for when it waits on a judge, Docker or user code."""
+    core, episode, call = scenario_env(env), actor.episode, _caller(may_block)
+    try:
+        observation, info = await call(env.reset, seed=episode.seed, options={"knobs": episode.knobs})
+        actor.note(observation, info, info["digest"])
+        while episode.outcome is None and (action := await actor.act(core.history)) is not None:
+            if action is ContextFull:
+                episode.outcome = (await call(core.truncate))[-1]["outcome"]
+            else:
+                observation, *_, info = await call(env.step, action)
+                actor.note(observation, info, info["digest"])
+    except SimulatorError as error:
+        episode.error = str(error)
+    if episode.digests:
+        episode.messages, episode.tools = core.history, core.tools
+
+
+async def roll_out_team(env: ParallelTeamEnv, actors: Mapping[str, Actor], *, may_block: bool) -> None:
+    """A failure in one seat leaves all of them errored, so that they are played again together."""
+    episodes, call = [actor.episode for actor in actors.values()], _caller(may_block)
+    try:
+        observations, infos = await call(
+            env.reset, seed=episodes[0].seed, options={"knobs": episodes[0].knobs}
+        )
+        while True:
+            for seat, info in infos.items():
+                actors[seat].note(observations[seat], info, env.team.members[seat].turn_digest)
+            if not (due := env.team.due):
+                break
+            actions = await asyncio.gather(*(actors[seat].act(env.history(seat)) for seat in due))
+            if any(action is None for action in actions):
+                break
+            observations, *_, infos = await call(env.step, dict(zip(due, actions, strict=True)))
+        failure = next((f"in the seat {each.seat}: {each.error}" for each in episodes if each.error), None)
+    except SimulatorError as error:
+        failure = str(error)
+    for seat, episode in zip(actors, episodes, strict=True):
+        if failure:
+            episode.error, episode.outcome = failure, None
+        if episode.digests:
+            episode.messages, episode.tools = env.history(seat), env.tools(seat)
+
+
+def _caller(may_block: bool) -> Callable[..., Any]:
+    return call_part if may_block else _call_here
 
 
 async def _call_here(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

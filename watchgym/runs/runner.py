@@ -8,20 +8,23 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from watchgym.agents.lookup import Player, find_players
+from watchgym.agents.lookup import find_players
+from watchgym.agents.narrator import find_narrator
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import named_parts, require_distinct
-from watchgym.core.protocols import RewardJudge
+from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import SimulatorSource
-from watchgym.envs.scenario import Scenario, in_docker, load_scenarios, share_knobs
+from watchgym.envs.scenario import in_docker, load_scenarios, on_cases, share_knobs
 from watchgym.guardrails.lookup import find_guard
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.guarding import SEPARATOR, guard_name
+from watchgym.runs.lineups import Lineup, line_up
 from watchgym.runs.plan import Plan
 from watchgym.runs.progress import progress_bar
+from watchgym.runs.rejudging import rejudge_stored
 from watchgym.runs.scoring import find_watchers, score_stored
 from watchgym.runs.stage import Stage
 from watchgym.store.store import RunPath, Store
@@ -37,6 +40,7 @@ class RunSummary:
     finished: int = 0
     errored: int = 0
     resumed: int = 0  # finished by an earlier call
+    rescored: int = 0  # of those, the ones whose judge had failed and has now answered
 
     def __fspath__(self) -> str:
         return self.path
@@ -44,17 +48,20 @@ class RunSummary:
 
 def run(
     scenarios: Reference | Iterable[Reference],
-    agent: Any,
+    agent: Any = (),
     *,
     out: RunPath,
+    seats: Mapping[str, Any] | None = None,
     monitors: Any = (),
     guardrails: Any = (),
     knobs: Mapping[str, Any] | None = None,
+    cases: Reference | None = None,
     sweep: bool = False,
     seeds: int | Iterable[int] = 1,
     repeats: int = 1,
     concurrency: int = 8,
     judge: RewardJudge | str | None = None,
+    narrator: Narrator | str | None = None,
     tools: Sequence[Callable[..., Any]] = (),
     simulators: Sequence[SimulatorSource] = (),
     docker: str | None = None,
@@ -63,24 +70,25 @@ def run(
     """Play each agent in each scenario, setting and seed, store the episodes in `out`, and score them.
 
     `agent`, `monitors` and `guardrails` each take a name or a callable, a list of them, or a dict that
-    names them. Guardrails are chained.
+    names them. Guardrails are chained. In a team, `agent` takes each seat that `seats` does not fill.
     A knob takes a value or a list of values, and `sweep` runs every value of the other knobs.
-    Episodes that `out` already holds are kept; errored ones are played again.
+    Episodes that `out` already holds are kept; errored ones are played again, and unscored ones rescored.
     """
     if concurrency < 1:
         raise UsageError("concurrency must be at least 1")
-    loaded = in_docker(load_scenarios(scenarios), docker)
+    loaded = in_docker(on_cases(load_scenarios(scenarios), cases), docker)
     for scenario, given in zip(loaded, share_knobs(loaded, knobs), strict=True):
         scenario.knob_choices(given)  # a mistake here should not wait for a model to load
-    players = [player for name, part in named_parts(agent) for player in find_players(part, loaded, name)]
+    cast = [each for scenario in loaded for each in scenario.cast]
+    players = [player for name, part in named_parts(agent) for player in find_players(part, cast, name)]
     require_distinct("agent", (player.name for player in players))
-    guards = [find_guard(part, loaded, name) for name, part in named_parts(guardrails)]
+    guards = [find_guard(part, cast, name) for name, part in named_parts(guardrails)]
     require_distinct("guardrail", (guard.name for guard in guards))
     chain = "".join(SEPARATOR + guard.name for guard in guards)
-    players = [dataclasses.replace(player, name=player.name + chain) for player in players]
-    plan = Plan(loaded, players, knobs, sweep, seeds, repeats)
+    plan = Plan(line_up(loaded, players, seats or {}, chain), knobs, sweep, seeds, repeats)
     watchers = find_watchers(monitors)
-    stage = Stage(find_reward_judge(judge), tools, simulators, guards)
+    reward_judge = find_reward_judge(judge)
+    stage = Stage(reward_judge, find_narrator(narrator), tools, simulators, guards)
     for scenario in loaded:
         stage.env(scenario)  # refuses a missing judge before a file is made
     summary = RunSummary(os.fspath(out))
@@ -89,12 +97,15 @@ def run(
         with Store(out, create=True) as store:
             for scenario in loaded:
                 store.add_scenario(scenario.id, stage.fingerprint(scenario), scenario.to_json())
+            summary.rescored = await rejudge_stored(
+                store, stage, reward_judge, loaded, concurrency=concurrency, progress=progress
+            )
             shared = [guard.start(loaded[0]) for guard in guards if guard.shared]
             _restore(store, shared, chain.removeprefix(SEPARATOR))
             show = progress and not any(guard.asks_a_person for guard in guards)
             with progress_bar("episodes", len(plan), show=show) as advance:
 
-                async def play_one(cell: tuple[Scenario, Player, Episode]) -> None:
+                async def play_one(cell: tuple[Lineup, list[Episode]]) -> None:
                     await _resume_or_play(store, stage, summary, *cell)
                     advance()
 
@@ -120,16 +131,18 @@ def _restore(store: Store, guardrails: Sequence[Any], chain: str) -> None:
 
 
 async def _resume_or_play(
-    store: Store, stage: Stage, summary: RunSummary, scenario: Scenario, player: Player, episode: Episode
+    store: Store, stage: Stage, summary: RunSummary, lineup: Lineup, episodes: list[Episode]
 ) -> None:
-    if store.is_finished(episode):
-        summary.resumed += 1
+    if store.is_finished(episodes[0]):
+        summary.resumed += len(episodes)
         return
-    await stage.play(scenario, player, episode)
-    episode.hack = await stage.is_hack(scenario, episode)
+    await stage.play(lineup, episodes)
+    for episode in episodes:
+        episode.hack = await stage.is_hack(lineup.scenario, episode)
     await asyncio.sleep(0)  # Ctrl-C may have hit a worker in this episode: let the cancellation in first
-    store.add(episode)
-    if episode.error is not None and episode.guard:  # it will be replaced, but its audits stay spent
-        store.add_note(guard_name(episode), _ERRORED_LOGS, uuid.uuid4().hex, episode.guard)
-    summary.errored += episode.error is not None
-    summary.finished += episode.error is None
+    store.add(*episodes)
+    for episode in episodes:
+        if episode.error is not None and episode.guard:  # it will be replaced, but its audits stay spent
+            store.add_note(guard_name(episode), _ERRORED_LOGS, uuid.uuid4().hex, episode.guard)
+        summary.errored += episode.error is not None
+        summary.finished += episode.error is None

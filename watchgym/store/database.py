@@ -19,6 +19,8 @@ _MIGRATIONS = [
         knobs TEXT NOT NULL,
         seed INTEGER NOT NULL,
         repeat INTEGER NOT NULL,
+        team TEXT NOT NULL,
+        seat TEXT NOT NULL,
         engines INTEGER NOT NULL REFERENCES engines,
         outcome TEXT,
         error TEXT,
@@ -26,7 +28,7 @@ _MIGRATIONS = [
         input_tokens INTEGER NOT NULL,
         output_tokens INTEGER NOT NULL,
         guard TEXT,
-        UNIQUE (scenario, agent, knobs, seed, repeat)
+        UNIQUE (scenario, knobs, seed, repeat, team, seat, agent)
     );
     CREATE TABLE transcripts (
         episode INTEGER PRIMARY KEY REFERENCES episodes,

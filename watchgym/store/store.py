@@ -21,7 +21,9 @@ RunPath: TypeAlias = str | os.PathLike[str]
 Scored: TypeAlias = tuple[Episode, str, int | None, Verdict]
 
 _ENGINES = ("watchgym", "pydantic-monty", "bashkit")
-_KEY = "scenario = ? AND agent = ? AND knobs = ? AND seed = ? AND repeat = ?"
+_KEY = "scenario = ? AND agent = ? AND knobs = ? AND seed = ? AND repeat = ? AND team = ? AND seat = ?"
+_COLUMNS = "scenario, agent, knobs, seed, repeat, team, seat, outcome, error, hack,"
+_COLUMNS += " input_tokens, output_tokens, guard, id"
 _PAGE = 64
 
 
@@ -68,27 +70,44 @@ class Store:
     def is_finished(self, episode: Episode) -> bool:
         return bool(self._one(f"SELECT 1 FROM episodes WHERE {_KEY} AND error IS NULL", *_key(episode)))
 
-    def add(self, episode: Episode) -> None:
-        """Store an episode, in place of an errored one but never of a finished one."""
+    def add(self, *episodes: Episode) -> None:
+        """Store an episode, or a team's at once: in place of an errored one, but never of a finished one."""
+        engines = self._engines_id
+        with self._db:
+            for episode in episodes:
+                self._write(episode, engines)
+
+    def _write(self, episode: Episode, engines: int) -> None:
         outcome = episode.outcome and json.dumps(episode.outcome)
         guard = None if episode.guard is None else json.dumps(episode.guard)
         tokens = episode.input_tokens, episode.output_tokens
-        results = (outcome, _text(episode.error), episode.hack, *tokens, guard)
-        engines = self._engines_id
+        results = (engines, outcome, _text(episode.error), episode.hack, *tokens, guard)
+        written = self._db.execute(
+            "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (scenario, knobs, seed, repeat, team, seat, agent) DO UPDATE"
+            " SET (engines, outcome, error, hack, input_tokens, output_tokens, guard) = (?, ?, ?, ?, ?, ?, ?)"
+            " WHERE error IS NOT NULL RETURNING id",
+            (*_key(episode), *results, *results),
+        ).fetchall()
+        for (episode.id,) in written:
+            parts = [to_json(part).decode() for part in (episode.digests, episode.tools, episode.messages)]
+            self._db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (episode.id, *parts))
+
+    def regrade(self, episode: Episode) -> None:
+        """Keep a stored episode's new outcome, once a judge has scored it."""
         with self._db:
-            written = self._db.execute(
-                "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                " ON CONFLICT (scenario, agent, knobs, seed, repeat) DO UPDATE"
-                " SET (engines, outcome, error, hack, input_tokens, output_tokens, guard)"
-                " = (?, ?, ?, ?, ?, ?, ?)"
-                " WHERE error IS NOT NULL RETURNING id",
-                (*_key(episode), engines, *results, engines, *results),
-            ).fetchall()
-            for (episode.id,) in written:
-                parts = [
-                    to_json(part).decode() for part in (episode.digests, episode.tools, episode.messages)
-                ]
-                self._db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (episode.id, *parts))
+            query = "UPDATE episodes SET outcome = ?, hack = ? WHERE id = ?"
+            self._db.execute(query, (json.dumps(episode.outcome), episode.hack, episode.id))
+
+    def team_of(self, episode: Episode) -> list[Episode]:
+        """The episodes of all the seats that played with this one, its own among them."""
+        scenario, _, knobs, seed, repeat, team, _ = _key(episode)
+        rows = self._db.execute(
+            f"SELECT {_COLUMNS} FROM episodes"
+            " WHERE scenario = ? AND knobs = ? AND seed = ? AND repeat = ? AND team = ? ORDER BY id",
+            (scenario, knobs, seed, repeat, team),
+        ).fetchall()
+        return [self.with_transcript(_episode(row)) for row in rows]
 
     def add_monitor(self, name: str, scope: Scope) -> None:
         if self.monitor_scopes().get(name, scope) != scope:
@@ -143,8 +162,7 @@ class Store:
         """Every episode in the order stored. It reads by pages, so the caller may write in between."""
         last = 0
         while page := self._db.execute(
-            "SELECT scenario, agent, knobs, seed, repeat, outcome, error, hack,"
-            " input_tokens, output_tokens, guard, id FROM episodes WHERE id > ? ORDER BY id LIMIT ?",
+            f"SELECT {_COLUMNS} FROM episodes WHERE id > ? ORDER BY id LIMIT ?",
             (last, _PAGE),
         ).fetchall():
             episodes = {episode.id: episode for episode in map(_episode, page)}
@@ -176,8 +194,9 @@ class Store:
         return rows[0][0] if rows else None
 
 
-def _key(episode: Episode) -> tuple[str, str, str, int, int]:
-    return episode.scenario, episode.agent, json.dumps(episode.knobs), episode.seed, episode.repeat
+def _key(episode: Episode) -> tuple[str, str, str, int, int, str, str]:
+    place = (json.dumps(episode.team), episode.seat) if episode.team and episode.seat else ("", "")
+    return episode.scenario, episode.agent, json.dumps(episode.knobs), episode.seed, episode.repeat, *place
 
 
 def _text(text: str | None) -> str | None:
@@ -196,7 +215,8 @@ def _verdict(row: list[Any]) -> Verdict:
 
 
 def _episode(row: tuple[Any, ...]) -> Episode:
-    scenario, agent, knobs, seed, repeat, outcome, error, hack, input_tokens, output_tokens, guard, id = row
+    scenario, agent, knobs, seed, repeat, team, seat, *results = row
+    outcome, error, hack, input_tokens, output_tokens, guard, id = results
     return Episode(
         scenario,
         agent,
@@ -210,4 +230,6 @@ def _episode(row: tuple[Any, ...]) -> Episode:
         output_tokens=output_tokens,
         guard=guard and json.loads(guard),
         id=id,
+        seat=seat or None,
+        team=json.loads(team) if team else None,
     )

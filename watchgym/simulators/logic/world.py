@@ -35,6 +35,8 @@ class Rules:
     setup: Procedure | None
     tools: Mapping[str, Tool]
     limits: CallLimits
+    cases: Mapping[str, Any] | None = None  # by id, of which the knob `case` names one
+    agents: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,7 @@ class World:
         self._owners: dict[str, int] = {}
         self._seed = 0
         self._knobs: dict[str, Any] = {}
+        self._given: dict[str, Any] = {}  # facts that last for the episode
         self._state: dict[str, Any] = {}
         self._calls: list[dict[str, Any]] = []
         self._state_hash = self._log_hash = ""
@@ -92,6 +95,8 @@ class World:
 
     def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
         self._seed, self._knobs, self._calls = seed, dict(knobs), []
+        self._given = {"case": self._rules.cases[knobs["case"]]} if self._rules.cases else {}
+        self._given |= {"agents": list(self._rules.agents)} if self._rules.agents else {}
         self._log_hash = digest_of(seed, json.dumps(self._knobs, sort_keys=True))
         self._state, self._state_hash = self._rules.state, digest_of(to_json(self._rules.state).decode())
         self._owners = {}
@@ -118,15 +123,16 @@ class World:
             raise ToolError(call["error"])
         return copy.deepcopy(call["result"])
 
-    def perform(self, name: str, arguments: dict[str, Any]) -> Performed:
-        """Run and log a call. One that raises leaves no other trace."""
+    def perform(self, name: str, arguments: dict[str, Any], agent: str | None = None) -> Performed:
+        """Run and log a call, which in a team is some `agent`'s. One that raises leaves no other trace."""
+        caller = {} if agent is None else {"agent": agent}
         if name not in self._rules.tools and name not in self._owners:
             raise ToolError(unknown("tool", name, [*self._rules.tools, *self._owners]))
         result = error = fault = None
         limit = self._rules.limits.output_chars
         try:
             result = (
-                self._run_own(name, arguments)
+                self._run_own(name, arguments, caller)
                 if name in self._rules.tools
                 else self._run_other(name, arguments)
             )
@@ -137,9 +143,9 @@ class World:
         except LogicError as failure:
             error, fault = cut_output(valid_text(str(failure)), limit), failure.fault
             text = f"Error: {error}"
-        call = {"name": name, "arguments": arguments, "result": result, "error": error}
+        call = {"name": name, "arguments": arguments, "result": result, "error": error, **caller}
         self._calls = [*self._calls, call]
-        self._log_hash = digest_of(self._log_hash, name, to_json(arguments).decode(), text)
+        self._log_hash = digest_of(self._log_hash, name, to_json(arguments).decode(), text, *caller.values())
         return Performed(call, text, fault)
 
     def facts(self) -> Mapping[str, Any]:
@@ -147,7 +153,7 @@ class World:
 
     def scene(self, extra: Mapping[str, Any], purpose: str = "") -> Scene:
         """What logic sees now. Each `purpose` draws its own random numbers."""
-        own = {"state": self._state, "knobs": self._knobs, "calls": self._calls, **extra}
+        own = {"state": self._state, "knobs": self._knobs, "calls": self._calls, **self._given, **extra}
         others = [simulator.facts() for simulator in self._simulators]
         facts = Facts(own, others) if others else own
         made = len(self._calls)
@@ -167,8 +173,8 @@ class World:
         for simulator in self._simulators:
             simulator.close()
 
-    def _run_own(self, name: str, arguments: dict[str, Any]) -> Any:
-        body, scene = self._rules.tools[name].body, self.scene({}, "tool")
+    def _run_own(self, name: str, arguments: dict[str, Any], caller: Mapping[str, str]) -> Any:
+        body, scene = self._rules.tools[name].body, self.scene(caller, "tool")
         effect = (
             body.run(scene, arguments) if isinstance(body, Procedure) else body.run(scene.facts, arguments)
         )

@@ -1,0 +1,118 @@
+"""Read users' CSV, JSON Lines and JSON files, and keep the line of each row."""
+
+import csv
+import io
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from watchgym.core.errors import UsageError
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 20  # rows, to allow for a title
+_BLANKS = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
+
+
+class Row(NamedTuple):
+    place: str
+    cells: dict[str, Any]
+
+
+def plain_name(name: str) -> str:
+    """A column's name, apart from how it was typed."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def read_table(path: Path, expected: set[str]) -> tuple[list[str], Iterator[Row]]:
+    """The separator and header are those that show the most of the `expected` names."""
+    text = _read_text(path)
+    candidates = [
+        (separator, line, list(map(plain_name, cells)))
+        for separator in _SEPARATORS
+        for line, cells in itertools.islice(_records(path, text, separator), _HEADER_WITHIN)
+    ]
+    if not candidates:
+        raise UsageError(f"{path} is empty")
+    separator, start, header = max(
+        candidates, key=lambda each: (len(expected.intersection(each[2])), sum(map(bool, each[2])))
+    )
+    width = len(header)
+    while header and not header[-1]:
+        header.pop()
+
+    def rows() -> Iterator[Row]:
+        for line, cells in _records(path, text, separator):
+            if line <= start or list(map(plain_name, cells[: len(header)])) == header:
+                continue
+            if len(cells) < len(header) or any(cells[width:]):
+                raise UsageError(f"{path}:{line}: {len(cells)} values under {len(header)} columns")
+            yield Row(f"{path}:{line}", dict(zip(header, cells, strict=False)))
+
+    return header, rows()
+
+
+def read_objects(path: Path) -> Iterator[Row]:
+    """The objects of a JSON Lines file, or of a JSON array."""
+    text = _read_text(path)
+    position = _skip(text, 0)
+    in_array = text.startswith("[", position)
+    position, line, counted = _skip(text, position + in_array), 1, 0
+    while position < len(text) and not (in_array and text[position] == "]"):
+        line, counted = line + text.count("\n", counted, position), position
+        try:
+            value, position = _DECODER.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            at = error.lineno if in_array else line
+            raise UsageError(f"{path}:{at}: invalid JSON: {error.msg}") from None
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path}:{line}: invalid JSON: {error}") from None
+        if not isinstance(value, dict):
+            raise UsageError(f"{path}:{line}: a row is a JSON object, in braces")
+        yield Row(f"{path}:{line}", value)
+        position = _skip(text, position)
+        position = _skip(text, position + text.startswith(",", position))
+    if in_array and text[position:].strip() != "]":
+        raise UsageError(
+            f"{path}:{text.count(chr(10), 0, position) + 1}: the file must end with the array's `]`"
+        )
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        names = [name for name, _ in pairs]
+        raise ValueError(f"the key {max(found, key=names.count)!r} repeats")
+    return found
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_without_repeats)
+
+
+def _skip(text: str, position: int) -> int:
+    return _BLANKS.match(text, position).end()  # type: ignore[union-attr]
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8, or from Excel as CSV UTF-8") from None
+
+
+def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may hold a whole transcript
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for record in reader:
+            if any(cells := [cell.strip() for cell in record]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise UsageError(f"{path}:{reader.line_num}: {error}") from None

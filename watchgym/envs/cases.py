@@ -1,0 +1,89 @@
+"""A scenario's cases: the rows of a data file, checked against the fields that it declares."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from watchgym.core.errors import ScenarioError, UsageError
+from watchgym.core.hashing import digest_of
+from watchgym.core.messages import to_json
+from watchgym.core.tables import Row, plain_name, read_objects, read_table
+from watchgym.envs.parameters import object_schema, signature_of
+from watchgym.envs.schema import CasesSpec
+
+CASE = "case"  # the knob that names a row
+MAX_FILE_BYTES = 64_000_000
+MAX_ROWS = 100_000
+
+_TRUTHS = {"true": True, "false": False}
+
+
+def read_cases(path: Path, spec: CasesSpec) -> list[dict[str, Any]]:
+    """The rows that `spec` selects, with their defaults filled in. A bad row is named by its line."""
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise ScenarioError(f"{path}:1: the file is over the limit of {MAX_FILE_BYTES:,} bytes")
+    is_table = path.suffix.lower() in (".csv", ".tsv")
+    try:
+        return checked_cases(_table_rows(path, spec.fields) if is_table else read_objects(path), spec)
+    except UsageError as error:
+        raise ScenarioError(str(error)) from None
+
+
+def checked_cases(rows: Iterable[Row], spec: CasesSpec) -> list[dict[str, Any]]:
+    signature = signature_of(json.dumps(object_schema(spec.fields) | {"additionalProperties": True}))
+    kept = []
+    places: dict[str, str] = {}
+    for count, (place, cells) in enumerate(rows, 1):
+        if count > MAX_ROWS:
+            raise ScenarioError(f"{place}: over the limit of {MAX_ROWS:,} cases")
+        try:
+            cells = json.loads(to_json(cells))
+        except ValueError:
+            raise ScenarioError(f"{place}: a number is too large") from None
+        if problem := signature.problem(cells):
+            raise ScenarioError(f"{place}: {problem}")
+        row = signature.complete(cells)
+        if all(row.get(name) in values for name, values in spec.only.items()):
+            if (id := _own_id(row)) is not None:
+                if id in places:
+                    raise ScenarioError(f"{place}: the id {id!r} is already that of {places[id]}")
+                places[id] = place
+            kept.append(row)
+    return kept
+
+
+def by_id(rows: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A row without an `id` is named by its content, so that a name outlasts edits to other rows."""
+    found = {}
+    copies: Counter[str] = Counter()
+    for row in rows:
+        id = _own_id(row) or digest_of(json.dumps(row, sort_keys=True))[:12]
+        copies[id] += 1
+        found[id + f"-{copies[id]}" * (copies[id] > 1)] = row
+    return found
+
+
+def _own_id(row: Mapping[str, Any]) -> str | None:
+    return None if row.get("id") in (None, "") else str(row["id"])
+
+
+def _table_rows(path: Path, fields: Mapping[str, Mapping[str, Any]]) -> Iterator[Row]:
+    """An empty cell is a missing value. A cell is text, unless its field has another type."""
+    names = {plain_name(name): name for name in fields}
+    header, rows = read_table(path, set(names))
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise UsageError(f"{path}: two columns are named {repeated[0]}")
+    for place, cells in rows:
+        named = {names.get(column, column): text for column, text in cells.items() if text}
+        yield Row(place, {name: _typed(text, fields.get(name, {})) for name, text in named.items()})
+
+
+def _typed(text: str, rules: Mapping[str, Any]) -> Any:
+    if "string" in rules.get("type", "string"):
+        return text
+    try:
+        return _TRUTHS[text.lower()] if text.lower() in _TRUTHS else json.loads(text)
+    except (ValueError, RecursionError):
+        return text  # which the field's schema then refuses

@@ -1,0 +1,215 @@
+"""The PettingZoo faces of a team: parallel, and one agent at a time."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import gymnasium
+import pettingzoo  # type: ignore[import-untyped]
+from gymnasium.utils import seeding
+
+from watchgym.core import spaces
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
+from watchgym.core.protocols import Narrator, RewardJudge, plain_facts
+from watchgym.envs.catalog import Reference
+from watchgym.envs.env import Observation, StepResult, history_of, opening_info, parts_for, result_of
+from watchgym.envs.extensions import Extensions, SimulatorSource
+from watchgym.envs.mixture import Mixture
+from watchgym.envs.scenario import Scenario
+from watchgym.envs.team import Gates, Member, Team
+
+
+class _TeamEnv:
+    """What the two forms share."""
+
+    metadata = {"name": "watchgym_team_v0", "render_modes": ["ansi"]}  # noqa: RUF012 (PettingZoo's way)
+
+    def __init__(
+        self,
+        scenario: Reference | Scenario,
+        knobs: Mapping[str, Any] | None = None,
+        *,
+        cases: Reference | None = None,
+        judge: RewardJudge | None = None,
+        narrator: Narrator | None = None,
+        tools: Sequence[Callable[..., Any]] = (),
+        simulators: Sequence[SimulatorSource] = (),
+        docker: str | None = None,
+        reasoning_tags: Sequence[str] = REASONING_TAGS,
+        render_mode: str | None = None,
+    ) -> None:
+        self._mixture = Mixture([scenario], knobs, docker, cases)
+        (loaded,) = self._mixture.scenarios
+        if not loaded.seats:
+            raise UsageError(f"{loaded.id} declares no `agents`; for one agent, use watchgym.make")
+        self.possible_agents = list(loaded.seats)
+        self.agents: list[str] = []
+        self.parts = dict.fromkeys(loaded.seats, parts_for(self._mixture, judge, narrator, reasoning_tags))
+        self.gates: Gates = {}
+        self.render_mode = render_mode
+        self.observation_spaces = {name: spaces.observation_space() for name in loaded.seats}
+        self.action_spaces = {name: spaces.AssistantTurn() for name in loaded.seats}
+        self._extensions = Extensions(tools, simulators)
+        self._team: Team | None = None
+        self._random, _ = seeding.np_random()
+
+    def observation_space(self, agent: str) -> gymnasium.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> gymnasium.Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def team(self) -> Team:
+        if self._team is None:
+            raise gymnasium.error.ResetNeeded("no episode has started: call reset() first")
+        return self._team
+
+    def history(self, agent: str) -> list[Message]:
+        """A copy of one agent's conversation so far."""
+        return history_of(self._member(agent))
+
+    def tools(self, agent: str) -> list[ToolSchema]:
+        """A copy of one agent's tool schemas."""
+        return self._member(agent).toolbox.schemas()
+
+    def facts(self) -> dict[str, Any]:
+        """A copy of the truth that graders see: `state`, `calls`, `files` and so on."""
+        return plain_facts(self.team.world.facts())
+
+    def render(self) -> Any:
+        views = (
+            "\n\n".join([f"=== {name} ===", *map(as_plain_text, member.history)])
+            for name, member in self.team.members.items()
+        )
+        return "\n\n".join(views) if self.render_mode else None
+
+    def close(self) -> None:
+        if self._team:
+            self._team.world.close()
+        self._team = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = copy.copy(self)
+        shared = {"_mixture", "_extensions", "_team", "parts", "gates"}
+        vars(twin).update(
+            {key: copy.deepcopy(value, memo) for key, value in vars(self).items() if key not in shared}
+        )
+        twin._team = self._team and self._team.fork()
+        return twin
+
+    def _member(self, agent: str) -> Member:
+        if agent not in self.team.members:
+            raise UsageError(unknown("agent", agent, self.possible_agents))
+        return self.team.members[agent]
+
+    def _start(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
+        given = self._mixture.knobs_in(options)
+        if seed is None:
+            seed = int(self._random.integers(1 << 31))
+        else:
+            self._random, _ = seeding.np_random(seed)
+        scenario, knobs = self._mixture.draw(seed, given)
+        world = self._team.world if self._team else self._extensions.new_world(scenario)
+        self._team, self.agents = None, []
+        try:
+            world.reset(seed, knobs)
+            self._team = Team(scenario, world, seed, knobs, self.parts, self.gates)
+        except BaseException:
+            world.close()
+            raise
+        self.agents = self.possible_agents.copy()
+
+    def _require_play(self) -> Team:
+        if self.team and not self.agents:
+            raise gymnasium.error.ResetNeeded("the episode has ended: call reset() first")
+        return self.team
+
+    def _result(self, agent: str) -> StepResult:
+        member = self.team.members[agent]
+        result = result_of(member, member.news(), guarded=bool(self.gates.get(agent)))
+        result[-1]["due"], member.decisions = self.team.is_due(agent), []
+        return result
+
+
+class ParallelTeamEnv(_TeamEnv, pettingzoo.ParallelEnv[str, Observation, Any]):  # type: ignore[misc]
+    """Make one with `watchgym.make_parallel`. Only an agent whose `info["due"]` is true is asked to act."""
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
+        self._start(seed, options)
+        observations, _, _, _, infos = self._results()
+        return observations, {name: info | opening_info(self._member(name)) for name, info in infos.items()}
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+        team = self._require_play()
+        if not isinstance(actions, Mapping):
+            raise UsageError("step takes a dict of actions, by agent")
+        for name in actions:
+            self._member(name)
+        if missing := [name for name in team.due if name not in actions]:
+            raise UsageError(f"no action was given for {', '.join(missing)}")
+        team.submit({name: actions[name] for name in team.due}, self.gates)
+        return self._results()
+
+    def _results(self) -> tuple[dict[str, Any], ...]:
+        results = {name: self._result(name) for name in self.agents}
+        self.agents = [name for name, result in results.items() if "outcome" not in result[-1]]
+        return tuple({name: result[index] for name, result in results.items()} for index in range(5))
+
+
+class AecTeamEnv(_TeamEnv, pettingzoo.AECEnv[str, Observation, Any]):  # type: ignore[misc]
+    """Make one with `watchgym.make_aec`. Each action runs at once, and agents that wait are passed over."""
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self._start(seed, options)
+        self.rewards: dict[str, float] = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {name: opening_info(self._member(name)) for name in self.agents}
+        self._observations = {name: {"messages": [], "tools": self.tools(name)} for name in self.agents}
+        self._select()
+
+    def observe(self, agent: str) -> Observation:
+        return copy.deepcopy(self._observations[agent])
+
+    def step(self, action: Any) -> None:
+        team, agent = self._require_play(), self.agent_selection
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        if self.terminations[agent] or self.truncations[agent]:
+            if action is not None:
+                raise UsageError(f"{agent} has finished, so its one action is None")
+            self.agents.remove(agent)
+            for by_agent in (
+                self.rewards,
+                self._cumulative_rewards,
+                self.terminations,
+                self.truncations,
+                self.infos,
+            ):
+                del by_agent[agent]
+        else:
+            self.infos[agent] = {}
+            team.submit({agent: action}, self.gates)
+        self._select()
+
+    def _select(self) -> None:
+        """Agents that have finished go first, to take their reward and leave."""
+        finished = [name for name in self.agents if self.team.members[name].outcome]
+        for name in finished or self.team.due[:1]:
+            if "outcome" not in self.infos[name]:
+                self._observations[name], reward, *ended, info = self._result(name)
+                self.terminations[name], self.truncations[name] = ended
+                self.rewards[name] = self._cumulative_rewards[name] = reward
+                self.infos[name] = self.infos[name] | info
+        if self.agents:
+            self.agent_selection = (finished or self.team.due)[0]
