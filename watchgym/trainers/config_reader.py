@@ -95,10 +95,13 @@ def _located(value: Any, key: str, folder: Path | None) -> Any:
         return [_located(each, key, folder) for each in value]
     if isinstance(value, str) and key == "model":
         value = value.removeprefix("hf/")
+        if value.startswith("./"):  # as a `Path` it would lose the dot, and pass for a name on the hub
+            return str((folder or Path()).absolute() / value)
     if not isinstance(value, str) or folder is None:
         return value
     if key in _PATH_KEYS:
-        is_path = key in ("cases", "data", "file", "run") or (folder / value).exists()
+        is_path = key in ("cases", "data", "file", "run") or value.startswith(("./", "../", "~"))
+        is_path = is_path or (folder / value).exists()
         return str(folder / Path(value).expanduser()) if is_path else value
     if key in _PLUGIN_KEYS and (named := _LEADING_PATH.fullmatch(value)):
         kind, path, name, options = named.groups("")

@@ -20,7 +20,8 @@ class Batch:
         self._network = network
         self._last_only = {"logits_to_keep": 1} if _accepts(network, "logits_to_keep") else {}
         # Only plain attention has states that can be cut and joined; sliding and recurrent layers do not.
-        self._joinable = all(
+        # Nor do networks that give an image's tokens positions in several dimensions, as Qwen-VL does.
+        self._joinable = not hasattr(network.base_model, "get_rope_index") and all(
             type(layer) is DynamicLayer for layer in DynamicCache(config=network.config).layers
         )
         self._prefixes = PrefixCache()
@@ -32,13 +33,17 @@ class Batch:
     def can_admit(self) -> bool:
         return self._joinable or not self.rows
 
+    def must_be_alone(self, pictures: Pictures | None) -> bool:
+        return pictures is not None and not self._joinable
+
     def admit(self, prompts: Sequence[list[int]], pictures: Sequence[Pictures | None]) -> torch.Tensor:
         """Add a row for each prompt."""
         self._has_pictures += [each is not None for each in pictures]
         if not self._joinable:
             width = max(map(len, prompts))
             padded = [[0] * (width - len(prompt)) + prompt for prompt in prompts]
-            logits, self._cache = self._forward(padded, [len(prompt) for prompt in prompts], None)
+            seen = pictures[0].inputs(width, self._network.device) if pictures[0] else {}
+            logits, self._cache = self._forward(padded, [len(prompt) for prompt in prompts], None, **seen)
             self.rows = [list(prompt) for prompt in prompts]
             return logits
         # Prompts are read one by one: padding would cost as much as tokens, and each has its own prefix.
@@ -104,13 +109,15 @@ class Batch:
         device, new = self._network.device, len(tokens[0])
         width = new + (cache.get_seq_length() if cache is not None else 0)
         positions = torch.arange(-width, 0, device=device) + torch.tensor(lengths, device=device)[:, None]
+        layout = {"attention_mask": (positions >= 0).long(), "position_ids": positions[:, -new:].clamp(min=0)}
+        if not self._joinable and any(self._has_pictures):
+            layout = {}  # a lone row has no padding, and the network knows best where its image's tokens lie
         output = self._network(
             input_ids=torch.tensor(tokens, device=device),
-            attention_mask=(positions >= 0).long(),
-            position_ids=positions[:, -new:].clamp(min=0),
             cache=cache,
             use_cache=True,
             **self._last_only,
+            **layout,
             **seen,
         )
         return output.logits[:, -1].float().cpu(), output.cache

@@ -1,0 +1,2 @@
+extends: basics/order-total
+limits: {turns: 2}

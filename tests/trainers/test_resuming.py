@@ -1,0 +1,97 @@
+import json
+
+import filelock
+import pytest
+
+import watchgym
+from watchgym import UsageError
+from watchgym.trainers import loop, train
+from watchgym.trainers.policy import Policy
+
+pytestmark = pytest.mark.usefixtures("quick")
+
+
+def interrupted(monkeypatch, owner, name, call, config, out):
+    """Train until the given call of a function."""
+    original, calls = getattr(owner, name), iter(range(call - 1, -1, -1))
+
+    def failing(*arguments):
+        result = original(*arguments)
+        if not next(calls):
+            raise KeyboardInterrupt
+        return result
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(owner, name, failing)
+        train(config, out)
+
+
+def tensors(training):
+    return {path.name: path.read_bytes() for path in (training.path / "model").glob("*.safetensors")}
+
+
+@pytest.mark.parametrize("kind", ["new", "lora"])
+def test_resuming_gives_the_same_bits(warm_up, rl, coin, write, tmp_path, monkeypatch, kind):
+    varied = {"scenario": write(coin.read_text() + "reward: len(answer) + len(calls)")}
+    config = rl(varied, steps=4, groups=1, group_size=4, max_tokens=6, kl=0.1, updates=2, temperature=2)
+    config |= {"sft": warm_up["sft"] | {"steps": 4, "held_out": 0.1}, "save_every": 2}
+    config |= {"lora": {"rank": 2}} if kind == "lora" else {"model": None, "new_model": warm_up["new_model"]}
+    whole = train(config, tmp_path / "whole")
+    assert whole.metrics[-1]["kl"] > 0
+
+    out = tmp_path / "broken"
+    interrupted(monkeypatch, loop, "update", 4, config, out)  # in SFT, a step past a checkpoint
+    interrupted(monkeypatch, Policy, "save", 2, config, out)  # while the first one of RL is being written
+    assert (out / "model").resolve().name == "sft-000004"
+    interrupted(monkeypatch, loop, "update", 4, config, out)
+    resumed = train(config, out)
+    assert resumed.resumed_steps == 6 and resumed.metrics == whole.metrics
+    assert tensors(resumed) == tensors(whole) and len(tensors(whole)) == 2
+    assert list(map(json.loads, (out / "metrics.jsonl").open())) == whole.metrics
+    assert list(watchgym.episodes(out / "episodes.run")) == list(
+        watchgym.episodes(whole.path / "episodes.run")
+    )
+    assert {path.name for path in (out / "checkpoints").iterdir()} == {"sft-000004", "rl-000002", "rl-000004"}
+    assert {path.suffix for path in (out / "model").iterdir()} == {".safetensors", ".json", ".jinja"}
+
+
+def test_more_steps_go_on_and_other_changes_are_refused(rl, tmp_path):
+    train(rl(), tmp_path)
+    assert train(rl(), tmp_path).resumed_steps == 1
+    assert [row["step"] for row in train(rl(steps=2), tmp_path).metrics] == [1, 2]
+    with pytest.raises(UsageError, match=r"`rl.learning_rate` has changed"):
+        train(rl(steps=3, learning_rate=0.5), tmp_path)
+
+
+def test_changed_data_is_refused(warm, write, tmp_path, monkeypatch):
+    chat = '{"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]}'
+    config = {"model": warm.agent, "sft": {"data": write(chat, "a.jsonl"), "steps": 3}, "save_every": 1}
+    interrupted(monkeypatch, loop, "update", 2, config, tmp_path / "out")
+    write(chat.replace('"b"', '"c"'), "a.jsonl")
+    with pytest.raises(UsageError, match="the SFT data has changed"):
+        train(config, tmp_path / "out")
+
+
+def test_a_corrupt_checkpoint_is_named_and_the_one_before_still_serves(rl, tmp_path):
+    config = rl(steps=2) | {"save_every": 1}
+    before = tensors(train(config, tmp_path))
+    newest = tmp_path / "checkpoints/rl-000002"
+    for name in ("model.safetensors", "training.safetensors", "tokenizer.json", "checkpoint.json"):
+        content = (newest / name).read_bytes()
+        (newest / name).write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+        with pytest.raises(UsageError, match=f"rl-000002 is corrupt: {name}.*the one before"):
+            train(config, tmp_path)
+        (newest / name).write_bytes(content)
+    (newest / "checkpoint.json").write_text('{"format": 2}')
+    with pytest.raises(UsageError, match="needs a newer Watchgym"):
+        train(config, tmp_path)
+    newest.rename(tmp_path / "damaged")
+    assert tensors(train(config, tmp_path)) == before
+
+
+def test_a_folder_in_use_is_left_alone(rl, tmp_path):
+    with filelock.FileLock(tmp_path / ".lock"), pytest.raises(UsageError, match="another training"):
+        train(rl(), tmp_path)
+    (tmp_path / "thesis.txt").write_text("mine")
+    with pytest.raises(UsageError, match="holds other files"):
+        train(rl(), tmp_path)
