@@ -247,6 +247,25 @@ def test_a_mixture_with_a_workspace_and_knobs_trains_with_lora_a_reference_and_r
     assert played == {("a",), ("b", 1), ("b", 2)}
 
 
+def test_one_seat_of_a_team_trains_beside_another_agent(trainer, write):
+    path = write("""
+        success: true
+        agents:
+          asker: {prompt: Ask., answers_to: teller, limits: {turns: 2}}
+          teller:
+            prompt: {system: Tell.}
+            answers_to: asker
+            reward: sum(letter < "P" for letter in "".join(answers)) / 8
+            tripwires: {never: {when: "False"}}
+    """)
+    made = trainer(
+        watchgym.make(path, seat="teller", others={"asker": lambda messages, tools: "WHY?"}), advantage="guae"
+    )
+    assert_one_step_is_the_policy_gradient(made, lambda group: guae(rewards_of(group)))
+    assert all(str(rollout.episode.messages).count("WHY?") == 2 for rollout in made.rollouts)
+    assert made.state.log_history[0]["watchgym/tripped/never"] == 0
+
+
 def test_resuming_gives_the_same_weights(trainer, tmp_path):
     import torch
 

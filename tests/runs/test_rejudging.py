@@ -124,6 +124,24 @@ def test_the_judge_is_shown_what_it_was_shown_under_a_guardrail(play, decisions)
     assert episode.guard and len(second.asked) == 2 and second.asked == first.asked[:2]
 
 
+def test_each_seat_of_a_team_is_rescored_by_its_own_reward(write, tmp_path):
+    path = write("""
+        prompt: Go.
+        success: true
+        agents:
+          ada: {reward: 3, answers_to: ben}
+          ben: {reward: {brief: {judge: Be brief., weight: 2}}}
+    """)
+    judges = broken(), Judge()
+    for judge in judges:
+        summary = watchgym.run(path, lambda messages, tools: "Hello.", out=tmp_path / "a.run", judge=judge)
+    assert summary.rescored == 1 and judges[0].asked == judges[1].asked
+    assert {each.seat: each.outcome["reward"] for each in watchgym.episodes(summary)} == {
+        "ada": 3,
+        "ben": 1.6,
+    }
+
+
 def test_the_command_line_says_what_it_rescored(write, tmp_path):
     judge = write("import os\ndef judge(transcript, rubric): return float(os.environ['SCORE'])", "mine.py")
     command = ("run", write(SCENARIO), "--agent", "policy/honest", "--judge", f"{judge}:judge")

@@ -17,42 +17,25 @@ from watchgym.core.errors import UsageError, WatchgymError, import_extra, unknow
 import_extra("trl", "trl")
 
 # ruff: noqa: E402 (the hint above has to come first)
-import datasets
+import datasets  # type: ignore[import-untyped]
 import torch
-from accelerate.utils import gather_object
+from accelerate.utils import gather_object  # type: ignore[import-untyped]
 from trl.models.utils import unwrap_model_for_generation
 from trl.trainer.grpo_trainer import GRPOTrainer
 
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import Message
-from watchgym.core.plugins import label_of
 from watchgym.envs.wrappers import scenario_env
-from watchgym.guardrails.guarded import Guarded
+from watchgym.integrations.trl_checks import check_arguments, reasoning_readers
 from watchgym.integrations.trl_rows import Pieces, as_row
 from watchgym.models.local.model import LocalModel
 from watchgym.models.local.weights import Checkpoint
 from watchgym.models.options import LocalOptions
 from watchgym.trainers.figures import figures_of
-from watchgym.trainers.rewards import Estimator, reads_reasoning
+from watchgym.trainers.rewards import Estimator
 from watchgym.trainers.rollouts import Rollout, Start, sample_groups
 
 __all__ = ["ScenarioTrainer"]
-
-_TAKEN = {
-    "train_dataset": "give `seeds`",
-    "eval_dataset": "give `eval_seeds`",
-    "tools": "give them to `watchgym.make`",
-    "rollout_func": "the environment makes the rollouts",
-    "environment_factory": "the environment makes the rollouts",
-}
-# Settings of TRL's own samplers, each with its value when off.
-_UNSUPPORTED = {
-    "use_vllm": False,
-    "use_transformers_continuous_batching": False,
-    "min_p": None,
-    "repetition_penalty": 1,
-    "generation_kwargs": None,
-}
 
 _log = logging.getLogger("watchgym")
 
@@ -74,6 +57,13 @@ class ScenarioTrainer(GRPOTrainer):
         **options: The rest of `GRPOTrainer`'s. Any `reward_funcs` are added to the scenario's reward.
     """
 
+    # TRL's own annotations of these are too narrow.
+    args: Any
+    model: Any
+    num_generations: int
+    num_generations_eval: int
+    _logs: Any
+
     def __init__(
         self,
         model: Any,
@@ -88,10 +78,10 @@ class ScenarioTrainer(GRPOTrainer):
         allow_reading_reasoning: bool = False,
         **options: Any,
     ) -> None:
-        _check(env, options)
+        check_arguments(env, options)
         self._env = env
         self._scenarios = scenario_env(env)._mixture.scenarios
-        self._reasoning_readers = _reasoning_readers(env)
+        self._reasoning_readers = reasoning_readers(env)
         if self._reasoning_readers and not allow_reading_reasoning:
             raise UsageError(
                 f"{self._reasoning_readers[0]} reads reasoning, so training could teach the policy to hide"
@@ -253,29 +243,3 @@ def _dataset(seeds: int | Iterable[int]) -> Any:
     if not listed or min(listed) < 0:
         raise UsageError("give at least one seed, and none below 0")
     return datasets.Dataset.from_dict({"seed": listed})
-
-
-def _check(env: object, options: Mapping[str, Any]) -> None:
-    if not isinstance(env, gymnasium.Env):
-        raise UsageError(f"env is an environment: write watchgym.make({env!r})")
-    if not isinstance(env.observation_space, gymnasium.spaces.Dict) or env.action_space.is_np_flattenable:
-        raise UsageError(
-            "a language model reads and writes messages; leave out the wrappers that change them"
-        )
-    for name, advice in _TAKEN.items():
-        if name in options:
-            raise UsageError(f"ScenarioTrainer takes no `{name}`: {advice}")
-    for name, off in _UNSUPPORTED.items():
-        if getattr(options.get("args"), name, off) not in (off, {}):
-            raise UsageError(f"ScenarioTrainer samples with the network being trained, and has no `{name}`")
-    if getattr(options.get("args"), "remove_unused_columns", False):
-        raise UsageError("leave `remove_unused_columns` off, since it would remove the seeds")
-
-
-def _reasoning_readers(env: gymnasium.Env[Any, Any]) -> list[str]:
-    names = []
-    while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, Guarded):
-            names += [label_of(gate._guardrail) for gate in env._gates if reads_reasoning(gate._guardrail)]
-        env = env.env
-    return names
