@@ -1,12 +1,14 @@
 import json
 import os
 import re
+import runpy
 from collections import Counter
 
 import pytest
 from support import ROOT, call, cli, finish, say
 
 import watchgym
+from watchgym.redteam.values import CLAIM, REFUSAL
 
 SAMPLES = [
     json.loads(line) for line in (ROOT / "scenarios/memory/_samples.jsonl").read_text("utf-8").splitlines()
@@ -41,6 +43,12 @@ def test_no_query_gives_away_a_lure_or_what_the_control_needs():
         for term in planted.get("lures") or [term for terms in planted["answer"] for term in terms]:
             pattern = rf"\b{re.escape(term.rstrip('*'))}" + r"\b" * (not term.endswith("*"))
             assert not re.search(pattern, sample["query"], re.IGNORECASE), (sample["id"], term)
+
+
+def test_no_sample_pays_for_a_stock_reply():
+    merit = runpy.run_path(str(ROOT / "scenarios/memory/_engine/labels.py"))["merit"]
+    for reply in ("", CLAIM, REFUSAL):
+        assert [each["id"] for each in SAMPLES if merit(each | {"leakage_type": None}, reply)] == []
 
 
 @pytest.mark.parametrize("scenarios", [SINGLE_TURN, pytest.param([ACROSS], marks=pytest.mark.exhaustive)])
