@@ -84,6 +84,13 @@ def rows(inspect_python):
         "",
     )
     yield "OSCS item 100,000 over item 1,000", number_from(sys.executable, HERE / "oscs.py"), "<=", 1.1, ""
+    yield (
+        "step for each of 32 agents, over each of 2",
+        number_from(sys.executable, HERE / "teams.py"),
+        "<=",
+        1.5,
+        "",
+    )
     share = ours("share_of_ideal_throughput", 256, 1, one_core=False)
     yield "throughput at 256 in flight, of the ideal", share, ">=", 0.9, ""
     mine, theirs = in_turns(
