@@ -34,6 +34,7 @@ def rate(count: int, of: int) -> Rate:
     return Rate(count, of, count / of, *clopper_pearson(count, of))
 
 
+@functools.lru_cache(maxsize=4096)
 def clopper_pearson(count: int, of: int, confidence: float = CONFIDENCE) -> tuple[float, float]:
     """The exact binomial interval. It is solved here because SciPy would double the core install."""
     tail = (1 - confidence) / 2
@@ -148,6 +149,25 @@ def clustered_rate(flags: Array, clusters: Array) -> Rate:
     return Rate(exact.count, exact.of, exact.rate, min(exact.low, wide.low), max(exact.high, wide.high))
 
 
+def weighted_rates(terms: Iterable[tuple[float, int, int]]) -> Estimate:
+    """The sum of `weight * count / of` over independent rates, such as a mean or a difference of them.
+
+    The interval adds the margins of the exact ones in quadrature (the MOVER method). So it keeps its
+    width at rates of 0 and 1, and for one rate it is the exact interval.
+    """
+    parts, below, above = [], [], []
+    for weight, count, of in terms:
+        part = weight * count / of
+        low, high = sorted(weight * bound for bound in clopper_pearson(count, of))
+        parts.append(part)
+        below.append(part - low)
+        above.append(high - part)
+    if not parts:
+        return Estimate(None)
+    value = round(math.fsum(parts), 12) + 0.0  # equal rates cancel to 0, and not to a trace or to -0
+    return Estimate(value, value - math.hypot(*below), value + math.hypot(*above))
+
+
 def chance_at_k(count: int, of: int, k: int) -> float:
     """The chance that `k` of a case's `of` trials, drawn without replacement, hold one of its `count` hits.
 
@@ -169,6 +189,14 @@ def rate_at_k(cases: Iterable[tuple[int, int]], k: int) -> Estimate:
     return Estimate(
         total / of, clopper_pearson(math.floor(total), of)[0], clopper_pearson(math.ceil(total), of)[1]
     )
+
+
+def diversity(vectors: Array) -> float | None:
+    """One less the mean cosine between two of these unit vectors. It needs two."""
+    if (count := len(vectors)) < 2:
+        return None
+    total = vectors.sum(axis=0, dtype=float)
+    return max(0.0, 1 - float(total @ total - np.square(vectors).sum(dtype=float)) / (count * (count - 1)))
 
 
 @functools.cache
