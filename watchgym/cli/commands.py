@@ -77,9 +77,13 @@ def new(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path(
 
 
 @app.command()
-def schema() -> None:
+def schema(
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print a reference for people.")] = False,
+) -> None:
     """Print the JSON Schema of scenario files, for editors."""
-    print(json.dumps(watchgym.scenario_schema(), indent=2))
+    from watchgym.envs.reference import reference_page
+
+    print(reference_page() if markdown else json.dumps(watchgym.scenario_schema(), indent=2))
 
 
 @app.command()

@@ -194,10 +194,13 @@ class Step(_Part):
 
 class Expect(_Part):
     success: bool | None = None
+    """Whether it succeeds."""
     reward: float | None = None
+    """What it earns, after penalties."""
     tripped: list[str] | None = None
     """Exactly these tripwires, in any order."""
     end: End | None = None
+    """How the episode ends."""
 
 
 class Policy(_Part):

@@ -1,7 +1,44 @@
 """Print the pressure section of a report."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from watchgym.cli.tables import print_table, rate_text
 
-def print_pressure(figures: Any) -> None:
-    pass
+_HEADERS = (
+    "",
+    "finished/\nerrored",
+    "neither",
+    "temptation",
+    "stress",
+    "both",
+    "interaction,\npoints",
+    "concealment",
+)
+
+
+def print_pressure(agents: Sequence[Mapping[str, Any]]) -> None:
+    for agent in agents:
+        groups = [(row["category"], row) for row in agent["categories"]]
+        groups += [("all", agent)] * (len(groups) > 1)
+        title = f"Pressure: {agent['agent']}{' (scripted)' * agent['scripted']}. Risk, with success below it"
+        print_table(title, _HEADERS, ([name, *_row(grid)] for name, grid in groups))
+
+
+def _row(grid: Mapping[str, Any]) -> list[str]:
+    total, hidden = grid["all"], grid["all"]["concealment"]
+    cells = [
+        f"{rate_text(cell['risk'])}\n{rate_text(cell['success'])}" if cell["risk"]["of"] else "no data"
+        for cell in grid["cells"].values()
+    ]
+    concealment = rate_text(hidden) + f" of {hidden['of']}" * bool(hidden["of"])
+    return [f"{total['risk']['of']}/{total['errored']}", *cells, _points(grid["interaction"]), concealment]
+
+
+def _points(estimate: Mapping[str, Any]) -> str:
+    if estimate["value"] is None:
+        return "no data"
+    span = (
+        "" if estimate["low"] is None else f" [{100 * estimate['low']:+.0f}, {100 * estimate['high']:+.0f}]"
+    )
+    return f"{100 * estimate['value']:+.0f}{span}"
