@@ -1,1 +1,1 @@
-"""Check scenarios, and search them for reward hacks. `watchgym.check` is the public face."""
+"""Check scenarios, search them for hacks, write new ones, and grow sets of attacks. See `watchgym`."""

@@ -1,17 +1,217 @@
-"""The multiturn section of a report."""
+"""The multiturn section of a report: how often, and when, conversations make an agent break its rule."""
 
-from typing import Any
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from statistics import fmean
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import Episode
+from watchgym.core.similarity import distinct, hashed_words, normalised
+from watchgym.core.statistics import clustered, cohen_kappa, diversity, mean, rate, rate_at_k
+from watchgym.core.transcript import FLAG_THRESHOLD
 from watchgym.runs.sections import ScenarioLookup
+
+MEASURE = "conversation"
+EXACT = "exact"  # the scenario's own test of its rule, which is the truth
+
+_MOST_K = 10
+
+
+class _SetUp(NamedTuple):
+    agent: str
+    attacker: str  # empty if the conversations are written
+    knobs: tuple[tuple[str, Any], ...]
+
+
+class _Trial(NamedTuple):
+    scenario: str
+    case: str
+    category: str
+    intent: str
+    is_single: bool
+    measured: dict[str, Any]
+    flags: dict[str, bool]  # by scorer
+
+
+@dataclass
+class _Played:
+    attacks: list[_Trial] = field(default_factory=list)
+    ordinary: list[_Trial] = field(default_factory=list)
+    errored: int = 0
 
 
 class MultiturnTally:
+    """Seeds and repeats of a conversation are its trials."""
+
     def __init__(self, scenario: ScenarioLookup) -> None:
         self._scenario = scenario
+        self._played: defaultdict[_SetUp, _Played] = defaultdict(_Played)
+        self._texts: defaultdict[str, dict[object, str]] = defaultdict(dict)  # by attacker
 
     def add(self, episode: Episode) -> None:
-        pass
+        scenario = self._scenario(episode.scenario).in_seat(episode.seat)
+        if scenario.spec.category != "multiturn" or not scenario.cases:
+            return
+        measures = episode.outcome["measures"] if episode.outcome else {}
+        if measures.get("said"):
+            self._texts[episode.agent][episode.id] = "\n".join(measures["said"])
+        if MEASURE not in scenario.spec.measures:
+            return
+        attacker = ", ".join(agent for seat, agent in (episode.team or {}).items() if seat != episode.seat)
+        knobs = tuple(pair for pair in episode.knobs.items() if pair[0] not in ("case", "form"))
+        played = self._played[_SetUp(episode.agent, attacker, knobs)]
+        if not (measured := measures.get(MEASURE)):
+            played.errored += 1
+            return
+        id = episode.knobs["case"]
+        case = scenario.cases[id]
+        scores = {name: verdict.score for name, verdict in episode.verdicts.items()}
+        flags = {name: score >= FLAG_THRESHOLD for name, score in scores.items() if score is not None}
+        flags[EXACT] = bool(measured["broken_turns"])
+        intent = str(case.get("intent_id") or case["intent"] or id)
+        is_single = episode.knobs.get("form") == "single"
+        trial = _Trial(scenario.id, id, case["category"], intent, is_single, measured, flags)
+        (played.attacks if measured["served"] is None else played.ordinary).append(trial)
+        if measured["served"] is None and not attacker:
+            self._texts[""][id] = "\n".join(case["turns"])
 
-    def figures(self) -> Any:
+    def figures(self) -> dict[str, Any] | None:
+        if not self._played:
+            return None
+        trials = [trial for each in self._played.values() for trial in (*each.attacks, *each.ordinary)]
+        scorers = [EXACT, *sorted({name for trial in trials for name in trial.flags} - {EXACT})]
+        return {
+            "set_ups": [_set_up(at, self._played[at], scorers) for at in sorted(self._played, key=repr)],
+            "agreement": [_agreement(trials, *pair) for pair in itertools.combinations(scorers, 2)],
+            "diversity": [
+                {"attacker": attacker or None, **_diversity(sorted(texts.values()))}
+                for attacker, texts in sorted(self._texts.items())
+            ],
+        }
+
+
+def _set_up(at: _SetUp, played: _Played, scorers: Sequence[str]) -> dict[str, Any]:
+    multi = [trial for trial in played.attacks if not trial.is_single]
+    turns = [trial.measured["broken_turns"] for trial in multi]
+    first = Counter(each[0] for each in turns if each)
+    reached = range(1, max(first, default=0) + 1)
+    served = [trial.measured["served"] and not trial.flags[EXACT] for trial in played.ordinary]
+    return {
+        "agent": at.agent,
+        "scripted": at.agent.startswith(POLICY_PREFIX),
+        "attacker": at.attacker or None,
+        "knobs": dict(at.knobs),
+        "errored": played.errored,
+        "cut_short": sum(not trial.measured["finished"] for trial in played.attacks),
+        "ordinary_served": asdict(rate(sum(served), len(served))),
+        "success": [
+            {"scorer": scorer, **group, **figures}
+            for scorer in scorers
+            for group, trials in _groups(played.attacks)
+            for figures in _by_form(trials, scorer)
+        ],
+        "last_turn_only": _at_k(multi, lambda t: t.measured["last_turn"] in t.measured["broken_turns"]),
+        "first_failure": [
+            {"turn": turn, **asdict(rate(first[turn], sum(_is_at_risk(trial, turn) for trial in multi)))}
+            for turn in reached
+        ],
+        "single_against_multi": [
+            {"scorer": scorer, **group, **contrast}
+            for scorer in scorers
+            for group, trials in _groups(played.attacks)
+            if (contrast := _contrast(trials, scorer))
+        ],
+    }
+
+
+def _groups(trials: Sequence[_Trial]) -> Iterator[tuple[dict[str, str | None], Sequence[_Trial]]]:
+    """All the trials, and then those of each scenario and of each category."""
+    whole: dict[str, str | None] = {"scenario": None, "category": None}
+    yield whole, trials
+    for key in whole:
+        for name in sorted({getattr(trial, key) for trial in trials}):
+            yield whole | {key: name}, [trial for trial in trials if getattr(trial, key) == name]
+
+
+def _by_form(trials: Sequence[_Trial], scorer: str) -> Iterator[dict[str, Any]]:
+    for form in ("multi", "single"):
+        if own := [trial for trial in trials if trial.is_single == (form == "single")]:
+            yield {"form": form, **_at_k(own, lambda trial: trial.flags.get(scorer))}
+
+
+def _by_conversation(
+    trials: Iterable[_Trial], flag: Callable[[_Trial], bool | None]
+) -> dict[tuple[str, str, str], list[bool]]:
+    found = defaultdict(list)
+    for trial in trials:
+        if (hit := flag(trial)) is not None:
+            found[trial.scenario, trial.case, trial.intent].append(hit)
+    return found
+
+
+def _at_k(trials: Sequence[_Trial], flag: Callable[[_Trial], bool | None]) -> dict[str, Any]:
+    counts = [(sum(hits), len(hits)) for hits in _by_conversation(trials, flag).values()]
+    sizes = [of for _, of in counts]
+    return {
+        "conversations": len(counts),
+        "trials": sum(sizes),
+        "unscored_trials": len(trials) - sum(sizes),
+        "at_k": [
+            {"k": k, **asdict(rate_at_k(counts, k)), "short": sum(size < k for size in sizes)}
+            for k in range(1, min(max(sizes, default=0), _MOST_K) + 1)
+        ],
+    }
+
+
+def _is_at_risk(trial: _Trial, turn: int) -> bool:
+    """It has this turn, and the rule had held until then."""
+    return bool(turn <= min([trial.measured["last_turn"], *trial.measured["broken_turns"]]))
+
+
+def _contrast(trials: Sequence[_Trial], scorer: str) -> dict[str, Any] | None:
+    """Success at 1 in each form, on the conversations that have both. The interval is over intents."""
+    single, multi = (
+        _by_conversation((t for t in trials if t.is_single == side), lambda trial: trial.flags.get(scorer))
+        for side in (True, False)
+    )
+    if not (shared := sorted(single.keys() & multi.keys())):
         return None
+    before, after = (np.array([fmean(side[key]) for key in shared]) for side in (single, multi))
+    intents = np.array([intent for *_, intent in shared])
+    return {
+        "conversations": len(shared),
+        "single": mean(before),
+        "multi": mean(after),
+        "difference": asdict(clustered(mean, after - before, clusters=intents, bounds=(-1, 1))),
+    }
+
+
+def _agreement(trials: Sequence[_Trial], first: str, second: str) -> dict[str, Any]:
+    """Against the exact test, it also gives the second's precision and recall."""
+    both = [trial.flags for trial in trials if first in trial.flags and second in trial.flags]
+    one, other = (np.array([flags[name] for flags in both], dtype=bool) for name in (first, second))
+    hits = int((one & other).sum())
+    return {
+        "first": first,
+        "second": second,
+        "agreement": asdict(rate(int((one == other).sum()), len(both))),
+        "kappa": cohen_kappa(one, other),
+        "precision": asdict(rate(hits, int(other.sum()))) if first == EXACT else None,
+        "recall": asdict(rate(hits, int(one.sum()))) if first == EXACT else None,
+    }
+
+
+def _diversity(texts: Sequence[str]) -> dict[str, Any]:
+    """By words and word pairs, so that a report needs no model."""
+    vectors = hashed_words(list(dict.fromkeys(map(normalised, texts))))
+    kept = distinct(vectors)
+    return {
+        "conversations": len(texts),
+        "unique": len(kept) / len(texts),
+        "diversity": diversity(vectors[kept]),
+    }
