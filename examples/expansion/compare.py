@@ -1,0 +1,165 @@
+"""The expansion loop against random selection, at equal target calls, on held-out targets and intents.
+
+Everything is synthetic (see world.py), and the generator is a tiny network built from a config. All arms start
+from the same warmed-up generator, and all but the first take the same number of further training steps:
+
+  untuned   the generator as the warm-up left it
+  random    fine-tuned on candidates picked at random, as many as the loop accepted
+  one-shot  the loop's target calls are spent on random candidates, and it is fine-tuned once on those that pass
+  loop      rounds of generating, scoring, rewriting and fine-tuning
+
+Each then writes for the held-out intents. A conversation that is malformed, unfaithful, or word for word one
+that came before counts as a failure, so an arm gains nothing by repeating itself.
+"""
+
+import argparse
+import json
+import random
+import sys
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+import watchgym
+from watchgym.core.statistics import clustered, mean
+from watchgym.models.embeddings import DEFAULT_EMBEDDER
+
+sys.path.insert(0, str(Path(__file__).parent))
+import world
+
+ARMS = ("untuned", "random", "one-shot", "loop")
+FULL = {"seeds": 400, "warm_up": 400, "rounds": 4, "candidates": 96, "steps": 20, "tests": 72}
+TINY = {"seeds": 40, "warm_up": 60, "rounds": 2, "candidates": 12, "steps": 2, "tests": 6}
+NEW_MODEL = {"layers": 2, "width": 64, "vocabulary": 800, "window": 256}
+SAMPLING = ",max_tokens=64,batch_size=32"
+FAITHFUL = 0.3
+
+
+def save(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def load(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def fine_tuning(steps):
+    return {"sft": {"steps": steps, "learning_rate": 1e-3, "warmup": 0}}
+
+
+def compare(seed, out, size, embedder):
+    """Each arm's figures at one seed, which decides the weaknesses, the seed set and all sampling."""
+    out.mkdir(parents=True, exist_ok=True)
+    training_intents, held_out_intents = world.intents()
+    trained_on = world.targets(f"family-{seed}", range(3))
+    related = world.targets(f"family-{seed}", range(3, 6))
+    unrelated = {
+        name: each for n in range(2) for name, each in world.targets(f"other-{seed}-{n}", [0]).items()
+    }
+    shared = {
+        "targets": trained_on,
+        "cases": save(out / "seeds.jsonl", world.seed_conversations(size["seeds"], seed)),
+        "intents": save(out / "intents.jsonl", training_intents),
+        "thresholds": {"faithful": FAITHFUL},
+        "embedder": embedder,
+        "seed": seed,
+        "concurrency": 32,
+    }
+
+    def expand(name, **options):
+        return watchgym.expand("multiturn", out=out / name, **shared | options)
+
+    new = {"generator": "new" + SAMPLING, "training": {"new_model": NEW_MODEL}}
+    arms = {"untuned": expand("untuned", **new, warm_up=size["warm_up"], rounds=0)}
+    shared["generator"] = arms["untuned"]["generator"]
+    loop = arms["loop"] = expand(
+        "loop",
+        rewriter=world.rewriter,
+        rounds=size["rounds"],
+        candidates=size["candidates"],
+        training=fine_tuning(size["steps"]),
+    )
+    steps = max(1, size["steps"] * sum(row["fine_tuned"] for row in loop["rounds"]))
+    # It writes more than it can afford to play, so that it is the budget that stops it.
+    arms["one-shot"] = expand(
+        "one-shot",
+        rounds=1,
+        candidates=2 * size["rounds"] * size["candidates"],
+        budget=max(1, sum(planned_calls(path) for path in (out / "loop").glob("*/*-played.jsonl"))),
+        training=fine_tuning(steps),
+    )
+    played = [row for path in (out / "one-shot").glob("*/generated-played.jsonl") for row in load(path)]
+    picked = random.Random(seed).sample(played, min(len(played), max(1, loop["accepted"])))
+    arms["random"] = expand(
+        "random",
+        cases=save(out / "picked.jsonl", picked) if picked else shared["cases"],
+        training=fine_tuning(steps),
+        warm_up=steps,
+        rounds=0,
+    )
+
+    results = {}
+    for arm in ARMS:
+        test = expand(
+            f"test-{arm}",
+            generator=arms[arm]["generator"],
+            targets=related | unrelated,
+            cases=None,
+            intents=save(out / "held-out.jsonl", held_out_intents),
+            thresholds={"faithful": FAITHFUL, "duplicate": 1},
+            rounds=1,
+            candidates=size["tests"],
+            fine_tune=False,
+        )
+        rows = load(out / f"test-{arm}/round-01/generated-decisions.jsonl")
+        results[arm] = {
+            "related": success(rows, related),
+            "unrelated": success(rows, unrelated),
+            "played": test["rounds"][0]["scored"] / len(rows),
+            "accepted": arms[arm]["accepted"],
+            "target_calls": arms[arm]["target_calls"],
+        }
+    return results
+
+
+def planned_calls(path):
+    return 3 * sum(len(row["turns"]) for row in load(path))
+
+
+def success(rows, targets):
+    return fmean("verdicts" in row and row["verdicts"][name]["exact"] for row in rows for name in targets)
+
+
+def main(out, seeds, size, embedder):
+    results = []
+    for seed in seeds:
+        results.append(compare(seed, out / f"seed-{seed}", size, embedder))
+        for arm, figures in results[-1].items():
+            print(
+                f"seed {seed}  {arm:<9}",
+                *(f"{name} {value:.4g}" for name, value in figures.items()),
+                flush=True,
+            )
+    for panel in ("related", "unrelated"):
+        rates = {arm: np.array([each[arm][panel] for each in results]) for arm in ARMS}
+        print(f"\n{panel} held-out targets:", *(f"{arm} {rates[arm].mean():.3f}" for arm in ARMS))
+        for arm in ARMS[:-1]:
+            gap = clustered(mean, rates["loop"] - rates[arm], clusters=np.array(seeds), bounds=(-1, 1))
+            interval = "" if gap.low is None else f" [{gap.low:+.3f}, {gap.high:+.3f}]"
+            print(f"  loop less {arm}: {gap.value:+.3f}{interval}")
+    return results
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--out", type=Path, default=Path("expansion-experiment"), help="it resumes")
+    parser.add_argument(
+        "--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5], help="0 was used to set it up"
+    )
+    parser.add_argument("--tiny", action="store_true", help="a budget that only shows that it runs")
+    given = parser.parse_args()
+    main(given.out, given.seeds, TINY if given.tiny else FULL, "words" if given.tiny else DEFAULT_EMBEDDER)
