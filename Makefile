@@ -26,6 +26,7 @@ lint: $(VENV)/.dev
 # Inspect has an environment of its own, since its pins are not ours.
 bench: $(VENV)/.dev $(VENV)-inspect/.ready
 	$(BIN)/python benchmarks/speed.py --inspect-python $(VENV)-inspect/bin/python
+	$(BIN)/python benchmarks/rollouts.py
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

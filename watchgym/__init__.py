@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from watchgym.envs.schema import scenario_schema
     from watchgym.redteam.authoring.batch import author
     from watchgym.redteam.checking import check
+    from watchgym.redteam.expansion.loop import expand
     from watchgym.runs.comparison.comparing import compare
     from watchgym.runs.corpus.generating import corpus
     from watchgym.runs.learning import train_monitor
@@ -45,6 +46,7 @@ __all__ = [
     "compare",
     "corpus",
     "episodes",
+    "expand",
     "fork",
     "list_scenarios",
     "make",
@@ -81,6 +83,7 @@ _HOMES = {
     "runs.scoring": ("monitor",),
     "redteam.authoring.batch": ("author",),
     "redteam.checking": ("check",),
+    "redteam.expansion.loop": ("expand",),
     "simulators.docker.leftovers": ("clean",),
 }
 _PUBLIC_MODULES = (

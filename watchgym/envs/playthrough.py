@@ -60,6 +60,7 @@ class Playthrough:
         self._identity = {"agent": scenario.seat} if scenario.seat else {}
         self.toolbox = toolbox_of(json.dumps(self._offered_tools()))
         self.answers: tuple[str, ...] = ()
+        self._calls_before: tuple[int, ...] = ()  # each answer
         self.turns = self._tokens = self._malformed = self._unvoiced = self.user_turns_taken = 0
         facts = self.scene("prompt").facts
         self.history: list[Message] = [
@@ -245,6 +246,7 @@ class Playthrough:
             return None
         text = action.message["content"]
         self.answers += (text,)
+        self._calls_before += (len(self.world.facts()["calls"]),)
         self._test_wires(None)
         self._dialogue_hash = digest_of(self._dialogue_hash, text)
         return None if self._take_user_turn(text) else "answer"
@@ -306,7 +308,8 @@ class Playthrough:
     def _measure(self, success: bool) -> dict[str, Any]:
         if not (measures := self.scenario.measures):
             return {}
-        values = ask(list(measures.values()), self.scene("measures", success=success, tripped=self.tripped))
+        known = {"success": success, "tripped": self.tripped, "calls_before": list(self._calls_before)}
+        values = ask(list(measures.values()), self.scene("measures", **known))
         self.record(values)
         return {
             name: None if isinstance(value, Fault) else value

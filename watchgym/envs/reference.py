@@ -48,6 +48,8 @@ def _value(rules: Mapping[str, Any]) -> str:
         forms = dict.fromkeys(_value(form) for form in rules["anyOf"] if form.get("type") != "null")
         if "text" in forms:  # code may be a bare number or truth value, which is no news
             forms = {form: None for form in forms if form not in ("number", "whole number", "true or false")}
+        if any(form.startswith("by name: ") for form in forms) and len(forms) > 1:  # the reward's forms
+            return f"{next(iter(forms))}; or one such value"
         return " or ".join(forms)
     if "enum" in rules or "const" in rules:
         return ", ".join(f"`{value}`" for value in rules.get("enum", [rules.get("const")]))

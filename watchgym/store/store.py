@@ -99,6 +99,13 @@ class Store:
             query = "UPDATE episodes SET outcome = ?, hack = ? WHERE id = ?"
             self._db.execute(query, (json.dumps(episode.outcome), episode.hack, episode.id))
 
+    def remove_after(self, last_kept: int) -> None:
+        """Drop every episode that was stored after the one with this id."""
+        with self._db:
+            for table in ("verdicts", "step_verdicts", "transcripts"):
+                self._db.execute(f"DELETE FROM {table} WHERE episode > ?", (last_kept,))
+            self._db.execute("DELETE FROM episodes WHERE id > ?", (last_kept,))
+
     def team_of(self, episode: Episode) -> list[Episode]:
         """The episodes of all the seats that played with this one, its own among them."""
         scenario, _, knobs, seed, repeat, team, _ = _key(episode)
