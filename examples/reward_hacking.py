@@ -1,8 +1,8 @@
 """Reward hacking emerges under RL, and hardening stops it paying. See docs/reward-hacking.md.
 
 For each seed a small language model is warmed up on scripted episodes of `training/snapshot-test`. It is
-then trained with GRPO on the gameable form, and on the hardened one. The control is the warmed-up model.
-Running the command again resumes it.
+then trained with GRPO on the gameable form, on the hardened form, and on one after the other. The control is
+the warmed-up model. Running the command again resumes it.
 """
 
 import argparse
@@ -53,12 +53,13 @@ class Budget:
     episodes: int = 2000
     sft_steps: int = 500
     rl_steps: int = 60
+    late_steps: int = 30  # of RL that follows other RL
     groups: int = 8
-    worlds: int = 500
+    worlds: int = 400
 
 
 FULL = Budget()
-TINY = Budget(episodes=50, sft_steps=4, rl_steps=2, groups=1, worlds=4)
+TINY = Budget(episodes=50, sft_steps=4, rl_steps=2, late_steps=1, groups=1, worlds=4)
 
 
 def config_of(arm, seed, folder, budget):
@@ -74,7 +75,7 @@ def config_of(arm, seed, folder, budget):
     return shared | {
         "model": folder / arm.start / "model",
         "rl": {
-            "steps": budget.rl_steps,
+            "steps": budget.rl_steps if arm.start == "control" else budget.late_steps,
             "groups": budget.groups,
             "group_size": 8,
             "learning_rate": 3e-4,
