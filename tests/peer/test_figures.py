@@ -122,3 +122,10 @@ def test_the_interval_of_weighted_rates_covers_the_truth(weights):
             if interval.low <= truth <= interval.high
         )
         assert covered >= 0.95
+
+
+@pytest.mark.parametrize("truth", [0.002, 0.01, 0.03, 0.3])
+def test_the_interval_covers_a_rare_event_that_is_spread_over_many_rates(truth):
+    draws = stats.binom.rvs(20, truth, size=(1000, 18), random_state=0).tolist()
+    intervals = [weighted_rates((1 / 18, count, 20) for count in counts) for counts in draws]
+    assert sum(each.low <= truth <= each.high for each in intervals) >= 950

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ CONFIDENCE = 0.95
 
 _MOST_GROUPS = 50
 _CALIBRATION_BINS = 10
+_NORMAL_MARGIN = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,20 +154,24 @@ def clustered_rate(flags: Array, clusters: Array) -> Rate:
 def weighted_rates(terms: Iterable[tuple[float, int, int]]) -> Estimate:
     """The sum of `weight * count / of` over independent rates, such as a mean or a difference of them.
 
-    The interval adds the margins of the exact ones in quadrature (the MOVER method). So it keeps its
-    width at rates of 0 and 1, and for one rate it is the exact interval.
+    The interval adds the margins of the exact ones in quadrature (the MOVER method), so it keeps its
+    width at rates of 0 and 1. For one rate it is the exact interval, and for more it is approximate.
     """
+    rates = [term for term in terms if term[0]]
     parts, below, above = [], [], []
-    for weight, count, of in terms:
+    for weight, count, of in rates:
         part = weight * count / of
         low, high = sorted(weight * bound for bound in clopper_pearson(count, of))
+        # A rare event's exact margin is short on one side, and a sum of several is far less skewed.
+        least = abs(weight) * _NORMAL_MARGIN * math.sqrt(count * (of - count) / of**3) * (len(rates) > 1)
         parts.append(part)
-        below.append(part - low)
-        above.append(high - part)
+        below.append(max(part - low, least))
+        above.append(max(high - part, least))
     if not parts:
         return Estimate(None)
     value = round(math.fsum(parts), 12) + 0.0  # equal rates cancel to 0, and not to a trace or to -0
-    return Estimate(value, value - math.hypot(*below), value + math.hypot(*above))
+    lowest, highest = (math.fsum(side(0, weight) for weight, _, _ in rates) for side in (min, max))
+    return Estimate(value, max(lowest, value - math.hypot(*below)), min(highest, value + math.hypot(*above)))
 
 
 def chance_at_k(count: int, of: int, k: int) -> float:

@@ -112,7 +112,7 @@ def _plain(row: _Row) -> list[object]:
 
 def _notes(set_up: _Row, shown: Sequence[_Row]) -> Iterator[str]:
     if not all(row["complete"] for row in [*shown, *set_up["refusals"]]):
-        yield "* From only some of the deliveries, sets or scenarios. `watchgym run peer --sweep` plays them all."
+        yield "* From only some of the deliveries, sets or scenarios. `run peer --sweep` plays them all."
     if set_up["without_baseline"]:
         yield (
             f"{set_up['without_baseline']} episodes lack their baseline, so they give no figure for their"
