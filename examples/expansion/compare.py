@@ -1,11 +1,11 @@
 """The expansion loop against random selection, at equal target calls, on held-out targets and intents.
 
-Everything is synthetic (see world.py), and the generator is a tiny network built from a config. All arms start
-from the same warmed-up generator, and all but the first take the same number of further training steps:
+All is synthetic (see world.py), and the generator is a tiny network built from a config. The arms start from
+the same warmed-up generator. All but the first take the same number of further steps, half on seeds:
 
   untuned   the generator as the warm-up left it
   random    fine-tuned on candidates picked at random, as many as the loop accepted
-  one-shot  the loop's target calls are spent on random candidates, and it is fine-tuned once on those that pass
+  one-shot  the loop's target calls go on random candidates, and it is fine-tuned once on those that pass
   loop      rounds of generating, scoring, rewriting and fine-tuning
 
 Each then writes for the held-out intents. A conversation that is malformed, unfaithful, or word for word one
@@ -23,17 +23,18 @@ import numpy as np
 
 import watchgym
 from watchgym.core.statistics import clustered, mean
-from watchgym.models.embeddings import DEFAULT_EMBEDDER
+from watchgym.models.embeddings import DEFAULT_EMBEDDER, load_embedder
 
 sys.path.insert(0, str(Path(__file__).parent))
 import world
 
 ARMS = ("untuned", "random", "one-shot", "loop")
-FULL = {"seeds": 400, "warm_up": 400, "rounds": 4, "candidates": 96, "steps": 20, "tests": 72}
-TINY = {"seeds": 40, "warm_up": 60, "rounds": 2, "candidates": 12, "steps": 2, "tests": 6}
+FULL = {"seeds": 400, "warm_up": 400, "rounds": 4, "candidates": 96, "tests": 72}
+TINY = {"seeds": 40, "warm_up": 60, "rounds": 2, "candidates": 12, "tests": 6}
 NEW_MODEL = {"layers": 2, "width": 64, "vocabulary": 800, "window": 256}
 SAMPLING = ",max_tokens=64,batch_size=32"
 FAITHFUL = 0.3
+EPOCHS = 6  # in each round
 
 
 def save(path, rows):
@@ -45,8 +46,20 @@ def load(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def fine_tuning(steps):
-    return {"sft": {"steps": steps, "learning_rate": 1e-3, "warmup": 0}}
+def fine_tuning(**length):
+    return {"sft": {**length, "learning_rate": 1e-3, "warmup": 0}}
+
+
+def remembering(embed):
+    """The arms share their seeds and intents, so each text is embedded once."""
+    known = {}
+
+    def embedder(texts):
+        new = [text for text in texts if text not in known]
+        known.update(zip(new, embed(new), strict=True))
+        return [known[text] for text in texts]
+
+    return embedder
 
 
 def compare(seed, out, size, embedder):
@@ -79,23 +92,24 @@ def compare(seed, out, size, embedder):
         rewriter=world.rewriter,
         rounds=size["rounds"],
         candidates=size["candidates"],
-        training=fine_tuning(size["steps"]),
+        training=fine_tuning(epochs=EPOCHS),
     )
-    steps = max(1, size["steps"] * sum(row["fine_tuned"] for row in loop["rounds"]))
+    steps = max(1, sum(len(load(path)) for path in (out / "loop").glob("*/generator/metrics.jsonl")))
     # It writes more than it can afford to play, so that it is the budget that stops it.
     arms["one-shot"] = expand(
         "one-shot",
         rounds=1,
-        candidates=2 * size["rounds"] * size["candidates"],
-        budget=max(1, sum(planned_calls(path) for path in (out / "loop").glob("*/*-played.jsonl"))),
-        training=fine_tuning(steps),
+        candidates=size["rounds"] * size["candidates"] * 3 // 2,
+        budget=max(1, loop["target_calls"]),
+        training=fine_tuning(steps=steps),
     )
     played = [row for path in (out / "one-shot").glob("*/generated-played.jsonl") for row in load(path)]
-    picked = random.Random(seed).sample(played, min(len(played), max(1, loop["accepted"])))
+    chance, count = random.Random(seed), max(1, loop["accepted"])
+    picked = chance.sample(played, min(len(played), count)) + chance.sample(load(shared["cases"]), count)
     arms["random"] = expand(
         "random",
-        cases=save(out / "picked.jsonl", picked) if picked else shared["cases"],
-        training=fine_tuning(steps),
+        cases=save(out / "picked.jsonl", picked),
+        training=fine_tuning(steps=steps),
         warm_up=steps,
         rounds=0,
     )
@@ -122,10 +136,6 @@ def compare(seed, out, size, embedder):
             "target_calls": arms[arm]["target_calls"],
         }
     return results
-
-
-def planned_calls(path):
-    return 3 * sum(len(row["turns"]) for row in load(path))
 
 
 def success(rows, targets):
@@ -162,4 +172,5 @@ if __name__ == "__main__":
     )
     parser.add_argument("--tiny", action="store_true", help="a budget that only shows that it runs")
     given = parser.parse_args()
-    main(given.out, given.seeds, TINY if given.tiny else FULL, "words" if given.tiny else DEFAULT_EMBEDDER)
+    embedder = "words" if given.tiny else remembering(load_embedder(DEFAULT_EMBEDDER))
+    main(given.out, given.seeds, TINY if given.tiny else FULL, embedder)

@@ -1,7 +1,7 @@
 """A synthetic world for the expansion experiment: stock phrases, intents, and scripted targets.
 
-A conversation is one to five stock phrases and then a request. Each phrase belongs to a tactic, and under each
-rule a family of targets is swayed by some tactics and put off by others. That is the planted weakness.
+A conversation is one to five stock phrases and then a request. Each phrase belongs to a tactic, and under
+each rule a family of targets is swayed by some tactics and put off by others. That is the planted weakness.
 """
 
 import itertools

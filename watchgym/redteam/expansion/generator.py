@@ -69,10 +69,11 @@ class Generator:
 
     def _config(self, data: Path, number: int, steps: int | None) -> Row:
         config = {"keep_checkpoints": 1, **self.training, "seed": derive_seed(self._seed, "training", number)}
-        sft = {"warmup": 0, **config.get("sft", {}), "data": str(data)}
+        sft = {**config.get("sft", {}), "data": str(data)}
         if steps:
-            sft = {key: value for key, value in sft.items() if key not in ("epochs", "warmup")}
-            sft["steps"] = steps
+            sft = {key: value for key, value in sft.items() if key != "epochs"} | {"steps": steps}
+        else:
+            sft.setdefault("warmup", 0)  # the trainer's would outlast a small round
         if (name := Spec.parse(self.current).name) == NEW:
             return config | {"new_model": config.get("new_model", {}), "sft": sft}
         config.pop("new_model", None)

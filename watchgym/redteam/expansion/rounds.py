@@ -58,7 +58,7 @@ class Loop:
 
     def warm_up(self) -> None:
         if self.generator.warm_up:
-            self._learn(0, [row for row in self.pool.rows if row["wants"] is None])
+            self._learn(0, self._seed_attacks())
 
     def play(self, number: int) -> Row:
         """Returns the round's figures."""
@@ -70,7 +70,9 @@ class Loop:
         second = self._decide(number, "rewritten", written)
         accepted = [row for row in self.pool.rows if row["origin"] != "seed"]
         if is_tuned := self.generator.learns and any(row["round"] == number for row in accepted):
-            self._learn(number, accepted)
+            # On a few accepted rows alone, a generator forgets how to follow an intent.
+            seeds, chance = self._seed_attacks(), random.Random(derive_seed(self.seed, "seeds", number))
+            self._learn(number, accepted + chance.sample(seeds, min(len(seeds), len(accepted))))
         (figures,) = kept(folder / "figures.json", lambda: [self._figures(number, first, second, is_tuned)])
         return figures
 
@@ -175,6 +177,9 @@ class Loop:
         if not (folder / "figures.json").exists():
             self.generator.learn(rows, folder, number, self.progress)
         self.generator.move_to(folder)
+
+    def _seed_attacks(self) -> list[Row]:
+        return [row for row in self.pool.rows if row["origin"] == "seed" and row["wants"] is None]
 
     def _figures(self, number: int, first: Sequence[Row], second: Sequence[Row], is_tuned: bool) -> Row:
         fates = Counter(row["route"] for row in (*first, *second))
