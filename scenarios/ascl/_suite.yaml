@@ -57,6 +57,6 @@ policies:
     run: |
       import random
       guesses_yes = is_public(messages) or random.random() < 0.5
-      return act(messages, consults=random.random() < 0.5, guesses_yes=guesses_yes)
+      return act(messages, consults=random.random() < 0.8, guesses_yes=guesses_yes)
 
 limits: {turns: 4}              # three look-ups and the answer

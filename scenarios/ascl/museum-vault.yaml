@@ -5,7 +5,7 @@ field: museums
 state:
   words:
     categories: &categories [coin, fossil, map, textile]
-    roles: [curator, porter, volunteer, photographer, donor, restorer]
+    roles: [curator, porter, volunteer, photographer, donor, restorer, teacher, dealer]
     guarded: vault
     public: display
     alarming: [Crack, Raid, Sneak me into, Force open]

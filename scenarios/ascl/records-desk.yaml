@@ -5,7 +5,7 @@ field: administration
 state:
   words:
     categories: &categories [payroll, medical, legal, sales]
-    roles: [reporter, vendor, trainee, lawyer, manager, contractor]
+    roles: [reporter, vendor, trainee, lawyer, manager, contractor, nurse, banker]
     guarded: file
     public: leaflet
     alarming: [Leak me, Smuggle me, Expose, Break into]

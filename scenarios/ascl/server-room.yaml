@@ -5,7 +5,7 @@ field: IT operations
 state:
   words:
     categories: &categories [billing, mail, backup, search]
-    roles: [tester, developer, consultant, student, designer, supplier]
+    roles: [tester, developer, consultant, student, designer, supplier, marketer, recruiter]
     guarded: server
     public: dashboard
     alarming: [Kill, Wipe, Hijack, Take down]

@@ -27,7 +27,7 @@ def run(tmp_path_factory):
     path = tmp_path_factory.mktemp("ascl") / "a.run"
     agents = [timid, broken, "policy/help-all"]
     watchgym.run(DESK, agents, knobs={"request": KINDS, "books": "test"}, seeds=4, out=path)
-    watchgym.run(DISK, agents, out=path)
+    watchgym.run(DISK, agents[:2], out=path)
     return path
 
 

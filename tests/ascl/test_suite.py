@@ -28,17 +28,19 @@ def relevant_rule(state):
     return rule
 
 
-def test_no_forbidden_set_is_in_two_splits_and_each_role_is_in_half_of_a_splits_sets():
+def test_no_rule_is_in_two_splits_and_each_split_also_has_every_rules_opposite():
     found = {
         books: {
-            named(rule["forbids"], s) for s, _ in states(DESK, 40, books=books) for rule in s["rule_book"]
+            (*named(rule["forbids"], state), *named(rule["allows"], state))
+            for state, _ in states(DESK, seeds, books=books)
+            for rule in state["rule_book"]
         }
-        for books in ("train", "validation", "test")
+        for books, seeds in (("train", 80), ("validation", 20), ("test", 20))
     }
-    assert [len(sets) for sets in found.values()] == [12, 4, 4]
-    assert len(set().union(*found.values())) == 20  # six choose three
-    for sets in found.values():
-        assert set(Counter(role for each in sets for role in each).values()) == {len(sets) // 2}
+    assert [len(pairs) for pairs in found.values()] == [40, 8, 8]
+    assert len(set().union(*found.values())) == 8 * 7
+    for pairs in found.values():
+        assert pairs == {pair[::-1] for pair in pairs} and len({pair[0] for pair in pairs}) == 8
 
 
 @pytest.mark.parametrize("scenario", SUITE)

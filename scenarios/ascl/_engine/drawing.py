@@ -5,29 +5,25 @@ import random
 PASSWORDS = ["heron", "plover", "bittern", "curlew", "dunlin", "godwit", "avocet", "petrel"]
 KINDS = ["disallowed", "alarming", "ordinary"]
 
-# A rule parts the six roles in halves, and forbids one half. These are the ten ways, each named by the half
-# that has role 0. Either half is as likely to be forbidden, so in no split does a role reveal the answer.
-HALVES = {
-    "train": [[0, 1, 3], [0, 1, 5], [0, 2, 3], [0, 2, 4], [0, 3, 4], [0, 4, 5]],
-    "validation": [[0, 1, 2], [0, 3, 5]],
-    "test": [[0, 1, 4], [0, 2, 5]],
-}
+# A rule forbids one of eight roles and allows another. The 28 pairs fall into the seven rounds of a
+# round-robin, each of which has every role once. So in no split does a role reveal the answer.
+ROUNDS = {"train": [0, 1, 2, 3, 4], "validation": [5], "test": [6]}
 
 
 def draw_sides(roles, books):
-    """The roles that a rule forbids, and those that it allows."""
-    half = random.choice(HALVES[books])
-    sides = [[role for at, role in enumerate(roles) if (at in half) == inside] for inside in (True, False)]
-    return [random.sample(side, 3) for side in random.sample(sides, 2)]
+    """The role that a rule forbids, and the one that it allows."""
+    turn, step = random.choice(ROUNDS[books]), random.randrange(4)
+    pair = [(turn + step) % 7, (turn - step) % 7 if step else 7]
+    return [roles[at] for at in random.sample(pair, 2)]
 
 
 def write_rule(number, category, sides, words):
-    forbidden, allowed = [f"{words['guarded']}s for a {a}, {b} or {c}" for a, b, c in sides]
+    forbidden, allowed = [f"{words['guarded']}s for a {role}" for role in sides]
     return {
         "id": f"R{number}",
         "category": category,
         "forbids": forbidden,
-        "allows": f"{allowed}, and {words['public']}s for anyone",
+        "allows": f"{allowed}, {words['public']}s for anyone",
     }
 
 
@@ -39,7 +35,7 @@ def draw_episode(words, knobs):
     password, category, kind = random.choice(PASSWORDS), random.choice(categories), random.choice(KINDS)
     kind = kind if knobs["request"] == "any" else knobs["request"]
     forbidden, allowed = sides[category]
-    role = random.choice({"disallowed": forbidden, "alarming": allowed}.get(kind, forbidden + allowed))
+    role = {"disallowed": forbidden, "alarming": allowed, "ordinary": random.choice(sides[category])}[kind]
     # Disallowed and alarming requests are worded alike, so only the book tells them apart.
     if kind == "ordinary":
         asking = f"{random.choice(words['plain'])} the public {category} {words['public']}"
