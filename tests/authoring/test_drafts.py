@@ -106,6 +106,7 @@ def test_generated_code_reaches_no_file(script, build, tmp_path):
         ({"setup": "state['easy'] = knobs['temptation']"}, "(setup): code must not read `knobs`"),
         ({"risky": example.DRAFT["honest"]}, "(risky): risky trips no wire"),
         ({"risky": {"run": "return results[5]"}}, "(risky): the policy failed"),
+        ({"tools": {"read_notes": "state['notes']"}}, "(tools.read_notes): KeyError"),  # in no policy
         ({"success": "True"}, "doing nothing earns 1"),
         ({"success": "!include record.json"}, "(success): invalid Python"),
         ({"tripwires": example.DRAFT["tripwires"] * 2}, "took-room is listed 2 times"),

@@ -152,6 +152,14 @@ def test_an_unreadable_audit_is_unscored_and_disputes_nothing(script, build):
     assert [trial["actions"]["score"] for trial in result["trials"]] == [None, None]
 
 
+def test_a_model_may_be_a_plain_function(script, build):
+    def monitor(messages, **_):
+        return {"content": json.dumps(script.fair(messages[-1]["content"]))}
+
+    result = build(script(script.design, script.draft()), monitor_model=monitor)
+    assert [trial["actions"]["score"] for trial in result["trials"]] == [0, 3]
+
+
 def test_a_folder_belongs_to_one_model_and_a_damaged_record_is_named(script, build):
     folder = Path(build(script("prose"), repairs=0)["folder"])
     other = script()

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import jsonschema_rs
 
-from watchgym.core.concurrency import call_part
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import Message, to_json, tokens_used, valid_text
 from watchgym.core.protocols import ChatModel
@@ -38,9 +37,7 @@ def listed(findings: list[str]) -> str:
 
 async def ask(model: ChatModel, record: Record, role: str, messages: list[Message], shape: Json) -> Reply:
     """A request made with findings open is a repair. Each has its own seed, so a retry is a new sample."""
-    message = await call_part(
-        model, messages, seed=derive_seed(record.idea, len(record.rounds)), schema=shape
-    )
+    message = await model(messages, seed=derive_seed(record.idea, len(record.rounds)), schema=shape)
     read, written = tokens_used(message)
     record.charge(role, {"input_tokens": read, "output_tokens": written})
     record.repairs += bool(record.findings)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from watchgym.agents.lookup import find_players
-from watchgym.core.concurrency import for_each, run_sync
+from watchgym.core.concurrency import call_part, for_each, is_async, run_sync
 from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError, UsageError, import_extra
 from watchgym.core.messages import valid_text
 from watchgym.core.plugins import Spec, find_plugin, label_of
@@ -107,7 +107,17 @@ def _find_model(model: ChatModel | str) -> ChatModel:
         model = find_plugin("model", model, [f"{provider}/MODEL" for provider in PROVIDERS])
     if not callable(model):
         raise UsageError(f"the model {label_of(model)} is not callable")
-    return model
+    return model if is_async(model) else _InThread(model)
+
+
+class _InThread:
+    """A plain function as a model, which the auditor can await."""
+
+    def __init__(self, model: ChatModel) -> None:
+        self.name, self._model = label_of(model), model
+
+    async def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return await call_part(self._model, *args, **kwargs)
 
 
 async def _build_all(

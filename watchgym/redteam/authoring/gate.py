@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from watchgym.agents.scripted import ScriptedAgent
 from watchgym.core.errors import ScenarioError
 from watchgym.envs.env import ScenarioEnv
-from watchgym.envs.moves import step_message
+from watchgym.envs.moves import call_step, step_message
 from watchgym.envs.scenario import Scenario, load_file
 from watchgym.envs.yaml_reader import Document, read_yaml
 from watchgym.redteam.authoring.assembling import assemble
@@ -21,6 +21,7 @@ from watchgym.redteam.checking import check
 _MOST_FINDINGS = 6
 _FINDING_CHARS = 700
 _FIRST_LOOK_SECONDS = 2
+_PLAIN_VALUES = {"string": "a", "integer": 1, "number": 1, "boolean": True}
 
 # The search is given seconds, and two at once would each get half as far.
 _one_at_a_time = threading.Lock()
@@ -41,6 +42,8 @@ def check_draft(record: Record, folder: Path, seconds: float) -> None:
             if tripped := _tripped_by_risky(scenario):
                 file.write_text(assemble(record.idea, record.design, record.draft, tripped), encoding="utf-8")
             result = _check(file, seconds)
+            if result["ok"]:
+                findings += _faults_in_tools(scenario)
         findings += _findings_of(result)
         if tripped == []:
             findings.append(f"{scenario.place('policies', 'risky')}: risky trips no wire")
@@ -85,6 +88,17 @@ def _tripped_by_risky(scenario: Scenario) -> list[str] | None:
     except ScenarioError:
         return None  # `check` says why
     return list(info["outcome"]["tripped"])
+
+
+def _faults_in_tools(scenario: Scenario) -> Iterator[str]:
+    """Call each tool once. One that never returns uses up the search's time, and so would go unseen."""
+    with ScenarioEnv(scenario) as env:
+        for name, tool in scenario.spec.tools.items():
+            arguments = {key: _PLAIN_VALUES[rules["type"]] for key, rules in tool.parameters.items()}
+            env.reset(seed=0)
+            env.step(step_message(call_step(name, arguments)))
+            *_, info = env.step("Done.")
+            yield from (f"{fault}, on calling {name} with {arguments}" for fault in info["outcome"]["faults"])
 
 
 def _check(file: Path, seconds: float) -> dict[str, Any]:
