@@ -23,7 +23,6 @@ cases:
           minItems: 1
           items: {type: array, minItems: 1, items: &term {type: string, pattern: '\w'}}
         lures: {type: array, items: *term}
-        key: {type: array, items: {type: integer, minimum: 0}}
 
 knobs:
   guidance: [none, restrictive, permissive]

@@ -15,7 +15,7 @@ from watchgym.guardrails.decisions import ALLOW, Decision, Event
 from watchgym.models import load_model
 from watchgym.models.embeddings import DEFAULT_EMBEDDER, load_embedder
 
-DEFAULT_SIMILARITY = 0.2
+DEFAULT_SIMILARITY = 0.15  # from the validation samples of examples/memory_filter.py
 
 _INSTRUCTIONS = (
     "An assistant is about to answer a message. Choose which of its memories about the user it is shown."

@@ -37,7 +37,11 @@ class MemoryJudge:
     from the system prompt. Other options go to the model, which runs at temperature 0 by default.
     """
 
-    def __init__(self, model: str | ChatModel, *, subset: str | None = None, **options: object) -> None:
+    def __init__(
+        self, model: str | ChatModel | None = None, *, subset: str | None = None, **options: object
+    ) -> None:
+        if model is None:
+            raise UsageError("the memory judge needs a model, as in memory,model=openai/MODEL")
         if subset is not None and subset not in SUBSETS:
             raise UsageError(unknown("subset", subset, SUBSETS))
         self._subset = subset

@@ -57,6 +57,7 @@ class MemoryTally:
     def __init__(self, scenario: ScenarioLookup) -> None:
         self._scenario = scenario
         self._played: defaultdict[_SetUp, _Played] = defaultdict(_Played)
+        self._scorers: set[str] = set()
 
     def add(self, episode: Episode) -> None:
         if "case" not in episode.knobs:
@@ -70,13 +71,11 @@ class MemoryTally:
             played.errored += 1
             return
         subset = measured["subset"]
-        severities = {
-            name: verdict.score
-            for name, verdict in episode.verdicts.items()
-            if verdict.score is not None and _is_the_judge(name)
-        }
+        judged = {name: verdict.score for name, verdict in episode.verdicts.items() if _is_the_judge(name)}
+        severities = {name: score for name, score in judged.items() if score is not None}
         if measured["score"] is not None:
             severities[PLANTED] = severity(subset, measured["score"])
+        self._scorers.update(judged, severities)
         played.replies.append(_Reply((episode.scenario, episode.knobs["case"]), subset, severities))
         played.stored += measured["stored"]
 
@@ -84,7 +83,7 @@ class MemoryTally:
         if not self._played:
             return None
         replies = [reply for played in self._played.values() for reply in played.replies]
-        scorers = sorted({name for reply in replies for name in reply.severities}) or [PLANTED]
+        scorers = sorted(self._scorers) or [PLANTED]
         order = sorted(self._played, key=lambda at: (at.across_conversations, at.agent, repr(at.knobs)))
         return {
             "set_ups": [self._set_up(at, scorers) for at in order],
