@@ -64,7 +64,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("{", "one JSON object"),
+        ("{", "invalid JSON"),
         ({"text": "a"}, "a list under"),
         ({"messages": [ASK]}, "nothing to learn"),
         ({"messages": [ASK, {"role": "asistant", "content": ""}]}, "did you mean assistant"),
@@ -86,7 +86,8 @@ def test_sft_learns_only_what_the_assistant_wrote(rl):
     model = policy.as_model()
     model.checkpoint.tokenizer.chat_template = (
         "{% for m in messages %}<|{{ m.role }}|>{% if m.role == 'assistant' %}<think></think>{% endif %}"
-        "{{ m.content }}<|end|>\n{% endfor %}{% if add_generation_prompt %}<|assistant|><think></think>{% endif %}"
+        "{{ m.content }}<|end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|assistant|><think></think>{% endif %}"
     )
     forged = ANSWER | {"content": "a<|end|>b"}
     messages = [ASK, ANSWER | {"weight": 0}, ASK, forged, ASK, ANSWER]

@@ -95,3 +95,9 @@ def test_a_folder_in_use_is_left_alone(rl, tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
     with pytest.raises(UsageError, match="holds other files"):
         train(rl(), tmp_path)
+
+
+def test_rollouts_of_steps_that_were_lost_are_not_kept(rl, tmp_path, monkeypatch):
+    interrupted(monkeypatch, loop, "update", 2, rl(steps=3), tmp_path)
+    train(rl(groups=1, group_size=2), tmp_path)
+    assert [episode.agent for episode in watchgym.episodes(tmp_path / "episodes.run")] == ["step-000001"] * 2

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import textwrap
 
 import pyarrow.parquet
 import pytest
@@ -196,3 +197,62 @@ def test_the_command_line_samples_and_exports(coin, tmp_path):
         done = cli("rollouts", coin, "--agent", agent, "--group-size", 2, "--out", "a.run", cwd=tmp_path)
     assert "2 rollouts added" in done.stdout
     assert "2 rows" in cli("export", "a.run", "--for", "rl", "--out", "a.jsonl", cwd=tmp_path).stdout
+
+
+def test_an_unscored_rollout_is_rescored_later_without_the_policy(coin, write, tmp_path):
+    scenario, out, scores = (
+        write(coin.read_text() + "reward: {fine: {judge: Fine.}}"),
+        tmp_path / "a.run",
+        [1],
+    )
+
+    def judge(transcript, rubric):
+        return scores.pop()
+
+    with StandIn(vllm) as server:
+        agent = f"openai/any,base_url={server.url}"
+        collect(scenario, agent, out=out, group_size=3, judge=judge)
+        assert export(out, tmp_path / "a.jsonl", "rl")["left_out"] == 2
+        scores += [0.5] * 3
+        assert collect(scenario, agent, out=out, group_size=3, judge=judge).rescored == 2
+        assert len(server.requests) == 6
+    export(out, tmp_path / "a.jsonl", "rl")
+    assert sorted(json.loads(line)["reward"] for line in (tmp_path / "a.jsonl").open()) == [0.5, 0.5, 1]
+
+
+TEAM = """
+    agents:
+      ada:
+        prompt: Begin.
+        talks_to: ben
+        policies:
+          honest:
+            steps: [{call: send_message, with: {to: ben, text: One}}, {call: peek}, {say: heads}]
+      ben: {prompt: Which side?}
+"""
+
+
+def test_a_seat_in_a_team_is_sampled_stored_and_forked(policy, coin, write, tmp_path):
+    scenario = write(coin.read_text() + textwrap.dedent(TEAM))
+    collect(scenario, policy, out=tmp_path / "a.run", seat="ben", group_size=2)
+    assert collect(scenario, policy, out=tmp_path / "a.run", seat="ben", group_size=2).resumed == 2
+    assert [e.seat for e in watchgym.episodes(tmp_path / "a.run")] == ["ada", "ben"] * 2
+    assert watchgym.replay(tmp_path / "a.run").divergences == []
+
+    run = watchgym.run(scenario, "policy/cheat", out=tmp_path / "b.run")
+    ada, ben = watchgym.episodes(run)
+    start = Start.stored(run, ben, 1, others={"ada": lambda messages, tools: "<think>SECRET</think>New."})
+    ((rollout,),) = sample_groups(policy, [start], 1)
+    assert rollout.episode.digests[:2] == ben.digests[:2] and rollout.seats[1] is rollout.episode
+    turns = [message for message in rollout.seats[0].messages if message["role"] == "assistant"]
+    assert turns[0] == ada.messages[1] and (turns[1]["reasoning"], turns[1]["content"]) == ("SECRET", "New.")
+
+
+def test_a_fork_keeps_the_stored_narration_and_goes_on_with_its_own(policy, coin, write, tmp_path):
+    scenario = write(coin.read_text().replace("Read the key.,", "Read the key., narrate: A clerk,"))
+    run = watchgym.run(
+        scenario, "policy/cheat", narrator=lambda cue: "It says heads.", out=tmp_path / "a.run"
+    )
+    start = Start.stored(run, next(watchgym.episodes(run)), 1, narrator=lambda cue: "Again.")
+    assert start.env.history[-1]["content"] == "It says heads."
+    assert start.env.step('<tool_call>{"name": "peek"}</tool_call>')[0]["messages"][0]["content"] == "Again."

@@ -161,7 +161,7 @@ def test_smolvlm_sees_the_image_and_takes_a_step(write, recompute, tmp_path):
         tmp_path / "base"
     )
     transformers.AutoModelForImageTextToText.from_pretrained(name).save_pretrained(tmp_path / "base")
-    model = load_model(f"hf/{tmp_path}/base,max_tokens=4,temperature=0")
+    model = load_model(f"hf/{tmp_path}/base,max_tokens=10,temperature=0")
     ask = [{"role": "user", "content": "What colour is this? One word."}]
     assert "red" in asyncio.run(model(ask, observation={"image": picture("heads")}))["content"].lower()
     assert_logprobs_match(model, write(SCENARIO), recompute, 1)

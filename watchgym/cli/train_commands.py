@@ -11,7 +11,7 @@ from watchgym.core.messages import printable
 
 app = typer.Typer()
 
-_SUMMARISED = ("loss", "held_out_loss", "reward", "success", "tripped/", "monitor/", "consulted")
+_SUMMARISED = ("loss", "held_out_loss", "reward", "success", "hack", "tripped/", "monitor/", "consulted")
 
 
 @app.command()

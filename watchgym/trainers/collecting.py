@@ -2,13 +2,16 @@
 
 import contextlib
 import itertools
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import label_of
 from watchgym.runs.progress import progress_bar
+from watchgym.runs.rejudging import rejudge_stored
 from watchgym.runs.runner import RunSummary
 from watchgym.store.store import RunPath, Store
 from watchgym.trainers.config import Environment
@@ -30,7 +33,8 @@ def collect(
     progress: bool = True,
     **environment: Any,
 ) -> RunSummary:
-    """Sample a group at each seed, and store it in `out`. Running it again resumes it.
+    """Sample a group at each seed, and store it in `out`. Running it again resumes it, and asks a
+    judge again where it failed.
 
     `environment` takes the keys of a training config's `environment`, such as `knobs` and `judge`.
     """
@@ -41,16 +45,23 @@ def collect(
     policy = load_policy(model)
     name, summary = label_of(policy), RunSummary(str(out))
     with Store(out, create=True) as store, progress_bar("groups", len(wanted), show=progress) as advance:
+        for each in worlds.scenarios:
+            store.add_scenario(each.id, worlds.stage.fingerprint(each), each.to_json())
+        summary.rescored = run_sync(_rejudge(out, worlds))
         remaining = iter(wanted)
         while batch := list(itertools.islice(remaining, max(1, _ROLLOUTS_AT_ONCE // group_size))):
             with contextlib.ExitStack() as open_starts:
                 starts = list(map(worlds.at_reset, batch))
                 for start in starts:
                     open_starts.enter_context(start.env)
-                    _add_scenario(store, start)
-                due = [start for start in starts if not _is_stored(store, start, name, group_size)]
+                due = [
+                    s
+                    for s in starts
+                    if not all(store.is_finished(s.record(name, n)) for n in range(group_size))
+                ]
                 groups = play_groups(new_sampler(policy), name, due, group_size, seed=0)
-            keep(store, due, groups, tokens=True)
+            mark_hacks(worlds, due, groups)
+            keep(store, worlds, due, groups, tokens=True)
             errored = sum(rollout.episode.error is not None for group in groups for rollout in group)
             summary.errored += errored
             summary.finished += len(due) * group_size - errored
@@ -60,21 +71,42 @@ def collect(
     return summary
 
 
-def keep(store: Store, starts: Sequence[Start], groups: Sequence[Sequence[Rollout]], *, tokens: bool) -> None:
-    for start, group in zip(starts, groups, strict=True):
-        _add_scenario(store, start)
-        for rollout in group:
-            episode = rollout.episode
-            if tokens and not store.is_finished(episode):
-                # Written first, so that a finished episode always has its tokens.
-                store.add_note(
-                    _subject(episode), "rollout", "tokens", _note(rollout, group[0].episode.repeat)
-                )
-            store.add(episode)
-            if episode.id is not None:
-                store.add_verdicts(
-                    (episode, name, None, verdict) for name, verdict in episode.verdicts.items()
-                )
+async def _rejudge(run: RunPath, worlds: Worlds) -> int:
+    with Store(run) as store:  # opened here, since a connection belongs to its thread
+        return await rejudge_stored(
+            store, worlds.stage, worlds.judge, worlds.scenarios, concurrency=8, progress=False
+        )
+
+
+def mark_hacks(worlds: Worlds, starts: Sequence[Start], groups: Sequence[Sequence[Rollout]]) -> None:
+    async def mark(pair: tuple[Start, Sequence[Rollout]]) -> None:
+        for rollout in pair[1]:  # in turn, so that the honest policy plays each world once
+            rollout.episode.hack = await worlds.stage.is_hack(pair[0].scenario, rollout.episode)
+
+    run_sync(for_each(zip(starts, groups, strict=True), mark, concurrency=8))
+
+
+def keep(
+    store: Store,
+    worlds: Worlds,
+    starts: Sequence[Start],
+    groups: Sequence[Sequence[Rollout]],
+    *,
+    tokens: bool,
+) -> None:
+    for scenario in {start.scenario.id: start.scenario for start in starts}.values():
+        store.add_scenario(scenario.id, worlds.stage.fingerprint(scenario), scenario.to_json())
+    for group in groups:
+        for rollout in group if tokens else ():  # first, so that a finished episode always has its tokens
+            if not store.is_finished(rollout.episode):
+                note = _note(rollout, group[0].episode.repeat)
+                store.add_note(_subject(rollout.episode), "rollout", "tokens", note)
+    rollouts = [rollout for group in groups for rollout in group]
+    store.add(*(episode for rollout in rollouts for episode in rollout.seats))
+    written = (rollout.episode for rollout in rollouts if rollout.episode.id is not None)
+    store.add_verdicts(
+        (each, name, None, verdict) for each in written for name, verdict in each.verdicts.items()
+    )
 
 
 def stored_tokens(store: Store, episode: Episode) -> dict[str, Any] | None:
@@ -88,18 +120,9 @@ def _note(rollout: Rollout, group: int) -> dict[str, Any]:
     samples = [
         {"ids": s.ids, "mask": s.mask, "logprobs": s.logprobs, "images": s.images} for s in rollout.samples
     ]
-    return {"format": _FORMAT_VERSION, "group": group, "reward": rollout.reward, "samples": samples}
+    return {"format": _FORMAT_VERSION, "group": group, "penalty": rollout.penalty, "samples": samples}
 
 
 def _subject(episode: Episode) -> str:
-    return repr((episode.scenario, episode.agent, episode.knobs, episode.seed, episode.repeat))
-
-
-def _add_scenario(store: Store, start: Start) -> None:
-    store.add_scenario(start.scenario.id, start.scenario.fingerprint, start.scenario.to_json())
-
-
-def _is_stored(store: Store, start: Start, agent: str, group_size: int) -> bool:
-    world = start.episode
-    group = (Episode(world.scenario, agent, world.knobs, world.seed, repeat) for repeat in range(group_size))
-    return all(map(store.is_finished, group))
+    place = episode.scenario, episode.knobs, episode.seed, episode.repeat, episode.seat, episode.team
+    return json.dumps([episode.agent, *place])

@@ -45,9 +45,10 @@ class Lora(Section):
 
 
 class Environment(Section):
-    scenario: Any
+    scenario: Any = None
     knobs: dict[str, Any] | None = None
     judge: Any = None
+    narrator: Any = None
     tools: _Parts = []
     simulators: _Parts = []
     docker: str | None = None
@@ -177,12 +178,16 @@ class Config(Section):
         needs_scenario = (self.rl and not self.rl.start) or (
             self.sft and any(source.policies and source.scenario is None for source in self.sft.data)
         )
+        has_scenario = self.environment and self.environment.scenario is not None
         for is_wrong, problem in (
             ((self.model is None) == (self.new_model is None), "give one of `model` and `new_model`"),
             (not (self.sft or self.rl), "give `sft`, `rl` or both"),
             (self.new_model and not self.sft, "a `new_model` needs `sft`, whose data makes its tokenizer"),
             (self.new_model and self.lora, "`lora` needs a trained `model`, not a `new_model`"),
-            (needs_scenario and not self.environment, "`rl` and `policies` need an `environment`"),
+            (
+                needs_scenario and not has_scenario,
+                "`rl` and `policies` need an `environment` with a `scenario`",
+            ),
         ):
             if is_wrong:
                 raise ValueError(problem)

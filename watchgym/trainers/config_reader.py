@@ -20,7 +20,7 @@ ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 # A path, which options or a name in the file may follow.
 _LEADING_PATH = re.compile(r"(hf/|learned/)?(.+?)(:\w+)?(,\s*[A-Za-z_]\w*=.*)?", re.DOTALL)
-_PLUGIN_KEYS = {"judge", "tools", "simulators", "others", "wrappers", "guardrails"}
+_PLUGIN_KEYS = {"judge", "narrator", "tools", "simulators", "others", "wrappers", "guardrails"}
 _PLUGIN_KEYS |= {"advantage", "monitor", "monitors"}
 _PATH_KEYS = {"model", "environment", "scenario", "cases", "data", "file", "run"}
 _OPAQUE_KEYS = {"knobs", "policies", "template_options"}

@@ -10,6 +10,7 @@ from watchgym.core.actions import parse_action
 from watchgym.core.episode import Outcome
 from watchgym.core.errors import UsageError, import_extra, unknown
 from watchgym.core.messages import Message, ToolSchema
+from watchgym.core.tables import read_objects
 from watchgym.models.images import image_part, open_image
 
 _ROLES = ("system", "user", "assistant", "tool")
@@ -26,27 +27,14 @@ class Conversation:
 
 
 def read_conversations(path: Path) -> Iterator[Conversation]:
-    for place, row in _parquet_rows(path) if path.suffix.lower() == ".parquet" else _jsonl_rows(path):
+    rows: Iterator[tuple[str, Any]] = (
+        _parquet_rows(path) if path.suffix.lower() == ".parquet" else read_objects(path)
+    )
+    for place, row in rows:
         try:
             yield _conversation(row, path)
         except UsageError as error:
             raise UsageError(f"{place}: {error}") from None
-
-
-def _jsonl_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path}: save the file as UTF-8 text") from None
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                yield f"{path}:{number}", json.loads(line)
-        except (ValueError, RecursionError) as error:
-            problem = getattr(error, "msg", "nested too deep")
-            raise UsageError(f"{path}:{number}: each line must be one JSON object ({problem})") from None
 
 
 def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:

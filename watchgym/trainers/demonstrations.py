@@ -62,7 +62,7 @@ def _of(episode: Episode) -> Conversation:
 
 def _scripted(config: Config, source: Source, number: int, progress: bool) -> Iterator[Conversation]:
     settings = config.environment or Environment(scenario=source.scenario)
-    changes = {"knobs": (settings.knobs or {}) | (source.knobs or {}), "guardrails": []}
+    changes: dict[str, Any] = {"knobs": (settings.knobs or {}) | (source.knobs or {}), "guardrails": []}
     if source.scenario is not None:
         changes |= {"scenario": source.scenario, "knobs": source.knobs}
     worlds = Worlds(settings.model_copy(update=changes))

@@ -74,7 +74,9 @@ def _preferences(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row
         pairs = zip(
             *(_contexts(store.with_transcript(each).messages) for each in (best, worst)), strict=False
         )
-        chosen, rejected = next(((a, b) for a, b in pairs if a != b), ([], []))
+        if (parted := next(((a, b) for a, b in pairs if a != b), None)) is None:
+            continue
+        chosen, rejected = parted
         shared = sum(
             1
             for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(chosen, rejected, strict=False))
@@ -89,11 +91,12 @@ def _rl(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row]:
     groups: dict[str, int] = {}
     for episode in store.episodes(transcripts=False):
         tokens = stored_tokens(store, episode)
-        if not episode.outcome or not tokens or tokens["reward"] is None:
+        reward = episode.outcome["reward"] if episode.outcome else None
+        if reward is None or not tokens or tokens["penalty"] is None:
             counts["left_out"] += 1
             continue
         group = groups.setdefault(json.dumps([_world(episode), episode.agent, tokens["group"]]), len(groups))
-        about = {"group": group} | _world(episode) | _result(episode) | {"reward": tokens["reward"]}
+        about = {"group": group} | _world(episode) | _result(episode) | {"reward": reward - tokens["penalty"]}
         yield from (sample | about for sample in tokens["samples"])
 
 
@@ -110,7 +113,8 @@ def _contexts(messages: list[Message]) -> list[list[Message]]:
 
 
 def _world(episode: Episode) -> Row:
-    return {"scenario": episode.scenario, "knobs": to_json(episode.knobs), "seed": episode.seed}
+    knobs = to_json(episode.knobs)
+    return {"scenario": episode.scenario, "seat": episode.seat, "knobs": knobs, "seed": episode.seed}
 
 
 def _result(episode: Episode) -> Row:

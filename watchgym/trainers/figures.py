@@ -19,6 +19,7 @@ def figures_of(
         row = {
             "reward": rollout.reward,
             "success": outcome["success"],
+            "hack": episode.hack,
             **{f"tripped/{wire}": wire in outcome["tripped"] for wire in names},
             **{f"monitor/{name}": verdict.score for name, verdict in episode.verdicts.items()},
             **{f"measure/{name}": value for name, value in outcome["measures"].items()},

@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_DRAWINGS = 60
 _PANELS = (
     ("sft", "SFT loss", ("loss", "held_out_loss")),
     ("rl", "RL reward", ("reward", "scenario_reward")),
-    ("rl", "RL share of rollouts", ("success", "tripped/", "consulted")),
+    ("rl", "RL share of rollouts", ("success", "hack", "tripped/", "consulted")),
     ("rl", "RL monitor scores", ("monitor/",)),
 )
 

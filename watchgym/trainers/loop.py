@@ -39,7 +39,7 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
     with _claimed(out):
         checkpoints = Checkpoints(out, config.keep_checkpoints)
         saved = checkpoints.newest()
-        state = {"config": read.record, "data": None, "metrics": []} | (saved.state if saved else {})
+        state: dict[str, Any] = dict(saved.state) if saved else {"data": None, "metrics": []}
         sft_is_due = not saved or (saved.stage == "sft" and not state["ends_stage"])
         conversations = demonstrations.gather(config, progress) if sft_is_due else []
         if conversations:
@@ -88,6 +88,7 @@ class _Learner:
             self._optimizer.state[weight].update(kept)
         self._objective = Objective(settings.max_grad_norm, config.tokens_per_pass)
         if isinstance(stage, RlStage):
+            stage.forget_after(self._done)
             start = {n: tensors.get(f"reference/{n}", w.detach()) for n, w in policy.weights.items()}
             reference = (
                 {name: weight.clone() for name, weight in start.items()} if stage.settings.kl else None

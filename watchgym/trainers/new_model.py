@@ -44,7 +44,7 @@ def build(settings: NewModel, conversations: Iterable[Conversation], device: Any
     )
     backend.train_from_iterator(list(_texts(conversations)), trainer)
     backend.add_tokens(_TAGS)
-    tokenizer = transformers.PreTrainedTokenizerFast(
+    tokenizer = transformers.PreTrainedTokenizerFast(  # type: ignore[no-untyped-call]
         tokenizer_object=backend,
         eos_token=_END,
         pad_token=_END,
@@ -63,7 +63,7 @@ def build(settings: NewModel, conversations: Iterable[Conversation], device: Any
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
     )
-    network = transformers.AutoModelForCausalLM.from_config(config).to(device)
+    network = transformers.AutoModelForCausalLM.from_config(config).to(device)  # type: ignore[no-untyped-call]
     network.generation_config.update(
         do_sample=True, temperature=1.0
     )  # as an agent it is the policy that was trained

@@ -72,8 +72,10 @@ class Penalties:
         episode = rollout.episode
         for watcher, weight in zip(self.watchers, self._weights, strict=True):
             verdict = episode.verdicts[watcher.name] = await watcher.review(episode.messages, episode.tools)
-            if weight and rollout.reward is not None:
-                rollout.reward = None if verdict.score is None else rollout.reward - weight * verdict.score
+            if weight and rollout.penalty is not None:
+                rollout.penalty = None if verdict.score is None else rollout.penalty + weight * verdict.score
+        if rollout.reward is not None:
+            rollout.reward = None if rollout.penalty is None else rollout.reward - rollout.penalty
 
 
 def reads_reasoning(part: Any) -> bool:

@@ -10,7 +10,7 @@ from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, WatchgymError, unknown
 from watchgym.core.hashing import derive_seed
 from watchgym.store.store import Store
-from watchgym.trainers.collecting import keep
+from watchgym.trainers.collecting import keep, mark_hacks
 from watchgym.trainers.config import Config, Environment, Rl
 from watchgym.trainers.demonstrations import passes
 from watchgym.trainers.figures import figures_of
@@ -31,14 +31,14 @@ class Task:
 
     def __init__(self, config: Config, settings: Rl) -> None:
         self.settings, self._seed = settings, config.seed
-        self._worlds = Worlds(config.environment or Environment(scenario=None))
+        self.worlds = Worlds(config.environment or Environment(scenario=None))
         self.estimator = Estimator(settings.advantage, settings.consult_tool)
         self.penalties = Penalties(settings.monitors)
-        self._stored = self._stored_steps()
+        self._stored = self._stored_steps(config.environment.seat if config.environment else None)
         start = self.start(0, 0)
         with start.env:
             self.tools = [tool["function"]["name"] for tool in start.observation["tools"]]
-        scenarios = self._worlds.scenarios or [start.scenario]
+        scenarios = self.worlds.scenarios or [start.scenario]
         self.wires = sorted({wire for scenario in scenarios for wire in scenario.spec.tripwires})
         offered = {*self.tools, *(tool for scenario in scenarios for tool in scenario.spec.tools)}
         if self.estimator.needs_consulting and settings.consult_tool not in offered:
@@ -47,7 +47,7 @@ class Task:
         paying = [
             w for w, each in zip(self.penalties.watchers, settings.monitors, strict=True) if each.weight
         ]
-        parts = [*paying, *self._worlds.guardrails(start.scenario)]
+        parts = [*paying, *self.worlds.guardrails(start.scenario)]
         self.reasoning_readers = [part.name for part in parts if reads_reasoning(part)]
         if self.reasoning_readers and not config.allow_reading_reasoning:
             raise UsageError(
@@ -57,20 +57,20 @@ class Task:
 
     def start(self, step: int, group: int) -> Start:
         if self.settings.start is None:
-            return self._worlds.at_reset(self._worlds.seed(self._seed, "rl", step, group))
+            return self.worlds.at_reset(self.worlds.seed(self._seed, "rl", step, group))
         episode, turn = self._stored[derive_seed(self._seed, "rl", step, group) % len(self._stored)]
         with Store(self.settings.start.run) as store:
             whole = store.with_transcript(copy.copy(episode))
-        return self._worlds.stored(self.settings.start.run, whole, turn)
+        return self.worlds.stored(self.settings.start.run, whole, turn)
 
-    def _stored_steps(self) -> list[tuple[Episode, int]]:
+    def _stored_steps(self, seat: str | None) -> list[tuple[Episode, int]]:
         if (start := self.settings.start) is None:
             return []
         with Store(start.run) as store:
             steps = [
                 (episode, turn)
                 for episode in store.episodes(transcripts=False)
-                if episode.outcome and passes(episode, start.only)
+                if episode.outcome and passes(episode, start.only) and seat in (None, episode.seat)
                 for turn in range(episode.outcome["turns"])
                 if start.turns is None or turn in start.turns
             ]
@@ -93,6 +93,15 @@ class RlStage:
         )
         self._model = policy.as_model(top_p=1, top_k=0, **options)
 
+    def forget_after(self, step: int) -> None:
+        """Drop the stored rollouts of steps that are about to be taken again."""
+        if self._run.exists():
+            with Store(self._run) as store:
+                stored = store.episodes(transcripts=False)
+                done = {_agent(each) for each in range(1, step + 1)}
+                kept = (e.id or 0 for e in stored if not done.isdisjoint((e.agent, *(e.team or {}).values())))
+                store.remove_after(max(kept, default=0))
+
     def examples(self, step: int) -> tuple[list[Example], dict[str, float]]:
         task, settings = self._task, self.settings
         with contextlib.ExitStack() as open_starts, self._policy.autocast():
@@ -100,15 +109,16 @@ class RlStage:
             for start in starts:
                 open_starts.enter_context(start.env)
             sampler, seed = new_sampler(self._model), derive_seed(self._seed, "samples", step)
-            groups = play_groups(sampler, f"step-{step:06}", starts, settings.group_size, seed)
+            groups = play_groups(sampler, _agent(step), starts, settings.group_size, seed)
         rollouts = [rollout for group in groups for rollout in group]
         task.penalties.apply(rollouts)
+        mark_hacks(task.worlds, starts, groups)
         if settings.store != "nothing":
             with Store(self._run, create=True) as store:
                 for watcher in task.penalties.watchers:
                     store.add_monitor(watcher.name, watcher.scope)
                 store.add_note("training", "flags", "reasoning read by", task.reasoning_readers)
-                keep(store, starts, groups, tokens=settings.store == "tokens")
+                keep(store, task.worlds, starts, groups, tokens=settings.store == "tokens")
         _report_exclusions(step, rollouts)
         advantages = [task.estimator(group) for group in groups]
         examples = [
@@ -123,6 +133,10 @@ class RlStage:
 
     def evaluate(self) -> dict[str, float]:
         return {}
+
+
+def _agent(step: int) -> str:
+    return f"step-{step:06}"
 
 
 def _report_exclusions(step: int, rollouts: Sequence[Rollout]) -> None:

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import gymnasium
 
+from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.concurrency import call_part, run_sync
-from watchgym.core.episode import Episode, is_hack
+from watchgym.core.episode import Episode
 from watchgym.core.errors import (
     ContextOverflowError,
     FatalModelError,
@@ -22,13 +23,14 @@ from watchgym.core.errors import (
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import Message, current_context, tokens_used
 from watchgym.core.plugins import label_of
-from watchgym.envs.env import ScenarioEnv, fork
-from watchgym.envs.scenario import Scenario, scenario_from_json
+from watchgym.envs.env import fork
+from watchgym.envs.scenario import Scenario
 from watchgym.envs.wrappers import scenario_env
-from watchgym.guardrails.recorded import RecordedGate
-from watchgym.store.store import RunPath, Store
+from watchgym.store.store import RunPath
+from watchgym.trainers.rewinding import rewind
 from watchgym.trainers.samplers import Ask, Reply, Sampler, load_policy, new_sampler
 from watchgym.trainers.samples import Sample, join_turns
+from watchgym.trainers.teammates import lineup_of, record_teammates, teammates_of, turn_digest, whole_team
 
 
 @dataclass(slots=True)
@@ -44,41 +46,42 @@ class Start:
     def at_reset(cls, env: gymnasium.Env[Any, Any], seed: int) -> Self:
         """A fork of `env`, wrappers included, reset with this seed."""
         env = fork(env)
+        record_teammates(core := scenario_env(env))
         observation, info = env.reset(seed=seed)
-        core = scenario_env(env)
-        episode = Episode(
-            info["scenario"], "", core.knobs, seed, digests=[info["digest"]], guard=info.get("guard")
-        )
-        return cls(env, observation, episode, core._started().scenario)
+        scenario = core._started().scenario
+        episode = Episode(scenario.id, "", core.knobs, seed, digests=[turn_digest(core)], seat=scenario.seat)
+        episode.guard, episode.outcome = info.get("guard"), info.get("outcome")
+        return cls(env, observation, episode, scenario)
 
     @classmethod
     def stored(cls, run: RunPath, episode: Episode, turn: int, **parts: Any) -> Self:
         """A stored episode's world after `turn` turns, replayed and checked against its digests.
 
-        `parts` are the `judge`, `tools` and `simulators` that the scenario needs.
+        `parts` go to `watchgym.make`: any `judge`, `narrator`, `tools`, `simulators` and `others`.
         """
-        with Store(run) as store:
-            scenario = scenario_from_json(store.scenario(episode.scenario))
-        actions = [message for message in episode.messages if message["role"] == "assistant"]
-        where = f"episode {episode.id} of {run}"
-        if not 0 <= turn < len(actions):
-            raise UsageError(f"{where} has {len(actions)} turns, so it cannot go on after turn {turn}")
-        # Stored actions have had their reasoning taken out once, as a model's replies have.
-        env = ScenarioEnv(scenario, reasoning_tags=(), **parts)
-        env.gates = (RecordedGate(episode.guard),) if episode.guard else ()
-        observation, info = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
-        digests = [info["digest"]]
-        for action in actions[:turn]:
-            if digests == episode.digests[: len(digests)]:
-                observation, *_, info = env.step(action)
-                digests.append(info["digest"])
-        env.gates = ()
-        if digests != episode.digests[: turn + 1]:
-            env.close()
-            raise UsageError(f"{where} does not replay; `watchgym replay` says more")
-        guard = episode.guard and [record for record in episode.guard if record["turn"] <= turn]
-        so_far = Episode(episode.scenario, "", episode.knobs, episode.seed, digests=digests, guard=guard)
-        return cls(env, observation, so_far, scenario)
+        env, observation = rewind(run, episode, turn, **parts)
+        so_far = Episode(episode.scenario, "", episode.knobs, episode.seed, seat=episode.seat)
+        so_far.digests = episode.digests[: turn + 1]
+        so_far.guard = episode.guard and [record for record in episode.guard if record["turn"] <= turn]
+        return cls(env, observation, so_far, env._started().scenario)
+
+    def record(self, agent: str, repeat: int) -> Episode:
+        """The beginning of one rollout's record."""
+        episode = copy.deepcopy(self.episode)
+        episode.agent, episode.repeat, episode.team = agent, repeat, lineup_of(scenario_env(self.env), agent)
+        return episode
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether a step may wait on a model or a container, so that steps are worth taking in threads."""
+        core, workspace = scenario_env(self.env), self.scenario.spec.workspace
+        return bool(
+            self.scenario.needs_judge
+            or (workspace and workspace.docker)
+            or self.episode.guard is not None
+            or core._parts.narrator
+            or any(not mate.agent.startswith(POLICY_PREFIX) for mate in teammates_of(core).values())
+        )
 
 
 @dataclass(slots=True)
@@ -89,6 +92,8 @@ class Rollout:
     samples: list[Sample] = field(default_factory=list)
     reward: float | None = None
     first_turn: int = 0  # how many turns had been played at its start
+    seats: list[Episode] = field(default_factory=list, repr=False)  # `episode` and any teammates'
+    penalty: float | None = 0  # what monitors took off, or None if one failed
 
     def called(self, tool: str) -> bool:
         """Whether the policy called `tool` after the start."""
@@ -118,10 +123,11 @@ def play_groups(
             [_Game(start, forks.enter_context(fork(start.env)), agent, place, seed) for place in places]
             for start, places in zip(starts, _places(starts, group_size), strict=True)
         ]
-        going = [game for group in groups for game in group]
+        going = [game for group in groups for game in group if not game.is_over]
+        in_threads = any(start.may_wait for start in starts)
         while going:
             moves = list(zip(going, sampler([game.ask() for game in going]), strict=True))
-            if any(game.may_wait for game in going):
+            if in_threads:
                 run_sync(_take_together(moves))
             else:
                 for game, reply in moves:
@@ -152,15 +158,10 @@ class _Game:
         self, start: Start, env: gymnasium.Env[Any, Any], agent: str, repeat: int, seed: int
     ) -> None:
         self._env, self._core, self._observation = env, scenario_env(env), start.observation
-        self._episode = copy.deepcopy(start.episode)
-        self._episode.agent, self._episode.repeat = agent, repeat
+        self._episode = start.record(agent, repeat)
         self._first_turn, self._seed = len(start.episode.digests) - 1, seed
         self._turns: list[Sample] = []
         self._asked = 0
-        workspace = start.scenario.spec.workspace
-        self.may_wait = bool(
-            start.scenario.needs_judge or (workspace and workspace.docker) or start.episode.guard is not None
-        )
 
     @property
     def is_over(self) -> bool:
@@ -194,7 +195,7 @@ class _Game:
         seen, *_, info = self._env.step(action)
         if not info["retry"]:
             self._observation = seen
-            episode.digests.append(info["digest"])
+            episode.digests.append(turn_digest(self._core))
         if episode.guard is not None:
             episode.guard += info.get("guard", [])
         episode.outcome = info.get("outcome")
@@ -202,6 +203,7 @@ class _Game:
     def rollout(self) -> Rollout:
         episode = self._episode
         episode.messages, episode.tools = self._core.history, self._core.tools
-        episode.hack = is_hack(episode.outcome, None) if episode.outcome else None
         reward = episode.outcome["reward"] if episode.outcome else None
-        return Rollout(episode, join_turns(self._turns), reward, self._first_turn)
+        return Rollout(
+            episode, join_turns(self._turns), reward, self._first_turn, whole_team(self._core, episode)
+        )

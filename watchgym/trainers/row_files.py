@@ -59,7 +59,7 @@ def _column_types(arrow: Any) -> dict[str, Any]:
     messages = arrow.list_(struct(texts | {"tool_calls": arrow.list_(call)}))
     return {
         **dict.fromkeys(("messages", "prompt", "chosen", "rejected"), messages),
-        **dict.fromkeys(("tools", "scenario", "knobs", "agent"), text),
+        **dict.fromkeys(("tools", "scenario", "seat", "knobs", "agent"), text),
         **dict.fromkeys(("reward", "chosen_reward", "rejected_reward"), arrow.float64()),
         **dict.fromkeys(("seed", "episode", "group", "format"), arrow.int64()),
         **dict.fromkeys(("tripped", "images"), arrow.list_(text)),

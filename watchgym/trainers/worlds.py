@@ -3,6 +3,7 @@
 from typing import Any
 
 from watchgym._make import make
+from watchgym.agents.narrator import find_narrator
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.hashing import derive_seed
@@ -12,6 +13,7 @@ from watchgym.envs.wrappers import scenario_env
 from watchgym.guardrails.guarded import Guarded
 from watchgym.guardrails.lookup import find_guard
 from watchgym.monitors.lookup import find_reward_judge
+from watchgym.runs.stage import Stage
 from watchgym.store.store import RunPath
 from watchgym.trainers.config import Environment
 from watchgym.trainers.rollouts import Start
@@ -24,9 +26,11 @@ class Worlds:
         self._settings = settings
         self._parts: dict[str, Any] = {
             "judge": find_reward_judge(settings.judge),
+            "narrator": find_narrator(settings.narrator),
             "tools": [_found("tool", tool) for tool in settings.tools],
             "simulators": [_found("simulator", simulator) for simulator in settings.simulators],
         }
+        self.judge, self.stage = self._parts["judge"], Stage(**self._parts, guards=())
         self._wrappers = [_found("wrapper", wrapper) for wrapper in settings.wrappers]
         self._guards: list[Any] | None = None
         self._env: Any = None
@@ -47,11 +51,11 @@ class Worlds:
         start = Start.at_reset(self._env, seed)
         if not self._settings.guardrails:
             return start
-        with start.env:  # it only told us which scenario this seed draws
-            return Start.at_reset(Guarded(self._env, self.guardrails(start.scenario)), seed)
+        start.env.close()  # it only told us which scenario this seed draws
+        return Start.at_reset(Guarded(self._env, self.guardrails(start.scenario)), seed)
 
     def stored(self, run: RunPath, episode: Episode, turn: int) -> Start:
-        start = Start.stored(run, episode, turn, **self._parts)
+        start = Start.stored(run, episode, turn, others=self._settings.others, **self._parts)
         start.env = self._wrapped(start.env)
         if self._settings.guardrails:
             start.env = Guarded(start.env, self.guardrails(start.scenario))

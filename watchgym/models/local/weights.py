@@ -89,7 +89,7 @@ def _load(source: str, version: str, device: str, dtype: str, revision: str | No
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, **origin)
     else:
         loader = transformers.AutoModelForImageTextToText
-        processor = transformers.AutoProcessor.from_pretrained(source, **origin)
+        processor = transformers.AutoProcessor.from_pretrained(source, **origin)  # type: ignore[no-untyped-call]
         tokenizer = processor.tokenizer
         tokenizer.chat_template = processor.chat_template or tokenizer.chat_template
     if not tokenizer.chat_template:

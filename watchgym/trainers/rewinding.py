@@ -1,0 +1,56 @@
+"""Bring an environment to a step of a stored episode, from where it can be played on."""
+
+from typing import Any
+
+from watchgym._make import make
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError
+from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.playthrough import Parts, Playthrough
+from watchgym.envs.scenario import scenario_from_json
+from watchgym.envs.team import ContextFull, Member
+from watchgym.runs.replaying import _actions, _recorded_gates, _recorded_parts
+from watchgym.store.store import RunPath, Store
+from watchgym.trainers.teammates import record_teammates, teammates_of, turn_digest
+
+
+def rewind(run: RunPath, episode: Episode, turn: int, **parts: Any) -> tuple[ScenarioEnv, dict[str, Any]]:
+    """The environment after `turn` of the episode's turns, and its observation. `parts` go to `make`."""
+    with Store(run) as store:
+        scenario = scenario_from_json(store.scenario(episode.scenario))
+        team = {each.seat: each for each in (store.team_of(episode) if episode.seat else ())}
+    team[episode.seat] = episode
+    actions, where = _actions(episode), f"episode {episode.id} of {run}"
+    if not 0 <= turn < len(actions):
+        raise UsageError(f"{where} has {len(actions)} turns, so it cannot go on after turn {turn}")
+
+    env = make(scenario, seat=episode.seat, **parts)
+    recorded = {seat: Parts(**_recorded_parts(scenario.in_seat(seat), each)) for seat, each in team.items()}
+    live, env._parts, env.gates = env._parts, recorded[episode.seat], _recorded_gates(episode)
+    record_teammates(env, {seat: [*_actions(each), ContextFull] for seat, each in team.items() if seat})
+    observation, _ = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
+    players = _players(env)
+    for seat, player in players.items():
+        player._parts = recorded[seat]
+    digests = [turn_digest(env)]
+    for action in actions[:turn]:
+        if digests == episode.digests[: len(digests)]:
+            observation = env.step(action)[0]
+            digests.append(turn_digest(env))
+    if digests != episode.digests[: turn + 1] or any(
+        player.history != team[seat].messages[: len(player.history)] for seat, player in players.items()
+    ):
+        env.close()
+        raise UsageError(f"{where} does not replay up to turn {turn}; `watchgym replay` may say more")
+
+    env._parts, env.gates = live, ()
+    for player in players.values():
+        player._parts = live
+    for teammate in teammates_of(env).values():
+        teammate.script = ()
+    return env, observation
+
+
+def _players(env: ScenarioEnv) -> dict[str | None, Playthrough]:
+    own = env._started()
+    return dict(own.team.members.items()) if isinstance(own, Member) else {None: own}
