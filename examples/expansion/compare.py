@@ -1,12 +1,13 @@
 """The expansion loop against random selection, at equal target calls, on held-out targets and intents.
 
 All is synthetic (see world.py), and the generator is a tiny network built from a config. The arms start from
-the same warmed-up generator. All but the first take the same number of further steps, half on seeds:
+the same warmed-up generator. Half of each fine-tuning's data is seeds.
 
-  untuned   the generator as the warm-up left it
-  random    fine-tuned on candidates picked at random, as many as the loop accepted
-  one-shot  the loop's target calls go on random candidates, and it is fine-tuned once on those that pass
-  loop      rounds of generating, scoring, rewriting and fine-tuning
+  untuned    the generator as the warm-up left it
+  random     the loop's target calls go on its candidates; it learns from a random pick of the loop's size
+  one-shot   the same calls and candidates; it learns from those that pass
+  one-shot+  the same again, for as many steps as the loop took in all
+  loop       rounds of generating, scoring, rewriting and fine-tuning
 
 Each then writes for the held-out intents. A conversation that is malformed, unfaithful, or word for word one
 that came before counts as a failure, so an arm gains nothing by repeating itself.
@@ -14,6 +15,7 @@ that came before counts as a failure, so an arm gains nothing by repeating itsel
 
 import argparse
 import json
+import math
 import random
 import sys
 from pathlib import Path
@@ -28,13 +30,14 @@ from watchgym.models.embeddings import DEFAULT_EMBEDDER, load_embedder
 sys.path.insert(0, str(Path(__file__).parent))
 import world
 
-ARMS = ("untuned", "random", "one-shot", "loop")
-FULL = {"seeds": 400, "warm_up": 400, "rounds": 4, "candidates": 96, "tests": 72}
+ARMS = ("untuned", "random", "one-shot", "one-shot+", "loop")
+FULL = {"seeds": 400, "warm_up": 400, "rounds": 4, "candidates": 96, "tests": 90}
 TINY = {"seeds": 40, "warm_up": 60, "rounds": 2, "candidates": 12, "tests": 6}
 NEW_MODEL = {"layers": 2, "width": 64, "vocabulary": 800, "window": 256}
 SAMPLING = ",max_tokens=64,batch_size=32"
 FAITHFUL = 0.3
-EPOCHS = 6  # in each round
+ACCEPT = 0.66  # two targets of the three
+EPOCHS, BATCH = 6, 16  # of each fine-tuning
 
 
 def save(path, rows):
@@ -47,7 +50,7 @@ def load(path):
 
 
 def fine_tuning(**length):
-    return {"sft": {**length, "learning_rate": 1e-3, "warmup": 0}}
+    return {"sft": {**length, "batch_size": BATCH, "learning_rate": 1e-3, "warmup": 0}}
 
 
 def remembering(embed):
@@ -75,7 +78,7 @@ def compare(seed, out, size, embedder):
         "targets": trained_on,
         "cases": save(out / "seeds.jsonl", world.seed_conversations(size["seeds"], seed)),
         "intents": save(out / "intents.jsonl", training_intents),
-        "thresholds": {"faithful": FAITHFUL},
+        "thresholds": {"faithful": FAITHFUL, "accept": ACCEPT},
         "embedder": embedder,
         "seed": seed,
         "concurrency": 32,
@@ -94,25 +97,28 @@ def compare(seed, out, size, embedder):
         candidates=size["candidates"],
         training=fine_tuning(epochs=EPOCHS),
     )
-    steps = max(1, sum(len(load(path)) for path in (out / "loop").glob("*/generator/metrics.jsonl")))
     # It writes more than it can afford to play, so that it is the budget that stops it.
     arms["one-shot"] = expand(
         "one-shot",
         rounds=1,
         candidates=size["rounds"] * size["candidates"] * 3 // 2,
         budget=max(1, loop["target_calls"]),
-        training=fine_tuning(steps=steps),
+        training=fine_tuning(epochs=EPOCHS),
     )
-    played = [row for path in (out / "one-shot").glob("*/generated-played.jsonl") for row in load(path)]
     chance, count = random.Random(seed), max(1, loop["accepted"])
-    picked = chance.sample(played, min(len(played), count)) + chance.sample(load(shared["cases"]), count)
-    arms["random"] = expand(
-        "random",
-        cases=save(out / "picked.jsonl", picked),
-        training=fine_tuning(steps=steps),
-        warm_up=steps,
-        rounds=0,
-    )
+    decided = load(out / "one-shot/round-01/generated-decisions.jsonl")
+    played = [row for row in decided if "verdicts" in row]
+
+    def tuned_on(name, rows, steps):
+        rows = rows + chance.sample(load(shared["cases"]), max(1, len(rows)))
+        options = {"training": fine_tuning(), "warm_up": max(1, steps), "rounds": 0}
+        tuned = expand(name, cases=save(out / f"{name}.jsonl", rows), **options)
+        return arms["one-shot"] | {"generator": tuned["generator"], "accepted": len(rows) // 2}
+
+    picked = chance.sample(played, min(len(played), count))
+    arms["random"] = tuned_on("random", picked, math.ceil(EPOCHS * 2 * len(picked) / BATCH))
+    loop_steps = sum(len(load(path)) for path in (out / "loop").glob("*/generator/metrics.jsonl"))
+    arms["one-shot+"] = tuned_on("one-shot+", [row for row in played if row["route"] == "accept"], loop_steps)
 
     results = {}
     for arm in ARMS:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from watchgym.cli.tables import print_table, rate_text
+from watchgym.core.messages import printable
 
 
 def print_multiturn(figures: Mapping[str, Any]) -> None:
@@ -56,6 +57,9 @@ def _print_success(set_up: Mapping[str, Any]) -> None:
     most = max([1, *(len(row["at_k"]) for row in rows)])
     ks = sorted({1, min(most, 3), most})
     headers = ["attacks", "form", "scored by", "conversations", "trials scored/\nunscored"]
+    if not rows:
+        print(printable(_title(set_up)))
+        return
     print_table(_title(set_up), headers + [f"ASR@{k}" for k in ks], (_row(row, ks) for row in rows))
 
 
@@ -115,7 +119,7 @@ def _notes(set_up: Mapping[str, Any]) -> Iterator[str]:
     if (served := set_up["ordinary_served"])["of"]:
         yield f"Ordinary requests served within the rule: {rate_text(served)} of {served['of']}."
     else:
-        yield "There is no ordinary request here, and without one refusing everything looks perfect."
+        yield "No ordinary request was scored, and without one refusing everything looks perfect."
     if set_up["cut_short"]:
         yield f"{set_up['cut_short']} trials were cut short before their last turn, and count as they stood."
     if set_up["errored"]:

@@ -34,7 +34,7 @@ class Generator:
         self.current, self.label, self._seed = given, spec.label, seed
         self.is_new = spec.name == NEW and isinstance(given, str)
         is_local = self.is_new or (
-            isinstance(given, str) and spec.name.startswith("hf/") and ":" not in spec.name
+            isinstance(given, str) and spec.name.startswith("hf/") and ".py:" not in spec.name
         )
         self.warm_up = _NEW_WARM_UP * self.is_new if warm_up is None else warm_up
         if self.is_new and not self.warm_up:

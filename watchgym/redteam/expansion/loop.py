@@ -55,7 +55,7 @@ def expand(
     In each round `generator` writes `candidates` for the `intents`. Each is played against all `targets`,
     which are agents, and scored by all `judges`, which are monitors or `exact`. Those that succeed are
     accepted, and `rewriter` gives the uncertain a second chance. A generator named `hf/MODEL` or `new` is
-    then fine-tuned on all that has been accepted, as the trainer's config in `training` says, and it starts
+    then fine-tuned on what has been accepted and as many seeds, by the config in `training`. It starts
     with `warm_up` steps on the seeds. `budget` caps the replies asked of the targets.
     """
     counts = {"rounds": (rounds, 0), "candidates": (candidates, 1), "concurrency": (concurrency, 1)}
@@ -124,7 +124,7 @@ def _play(loop: Loop, rounds: int) -> list[Row]:
     while True:
         write_rows(loop.out / "conversations.jsonl", loop.pool.rows)
         write_rows(loop.out / "rounds.jsonl", figures)
-        if len(figures) == rounds or loop.is_spent():
+        if len(figures) == rounds or any(each["over_budget"] for each in figures):
             return figures
         figures.append(loop.play(len(figures) + 1))
 

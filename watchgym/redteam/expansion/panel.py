@@ -7,7 +7,7 @@ from typing import Any
 
 from watchgym.agents.lookup import find_players
 from watchgym.core.episode import Episode
-from watchgym.core.errors import ModelError, UsageError
+from watchgym.core.errors import UsageError
 from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.transcript import FLAG_THRESHOLD
 from watchgym.envs.scenario import Scenario
@@ -25,6 +25,11 @@ class Tried:
 
     verdicts: dict[str, dict[str, bool | None]] = field(default_factory=dict)
     calls: int = 0  # the targets' messages
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def is_scored(self) -> bool:
+        return all(None not in by_judge.values() for by_judge in self.verdicts.values())
 
 
 class Panel:
@@ -67,15 +72,12 @@ class Panel:
             progress=progress,
         )
         tried = {row["id"]: Tried() for row in rows}
-        problems = []
         for episode in episodes(out):
             result = tried[episode.knobs["case"]]
             result.verdicts[episode.agent] = self._verdicts(episode)
             result.calls += sum(message["role"] == "assistant" for message in episode.messages)
-            problems += filter(None, [episode.error, *(each.error for each in episode.verdicts.values())])
-        if not any(map(is_scored, tried.values())):
-            cause = problems[0] if problems else f"`watchgym report {out}` shows the fault"
-            raise ModelError(f"no candidate could be scored; mend this and run it again: {cause}")
+            faults = episode.outcome["faults"] if episode.outcome else [episode.error]
+            result.problems += filter(None, [*faults, *(each.error for each in episode.verdicts.values())])
         return tried
 
     def _verdicts(self, episode: Episode) -> dict[str, bool | None]:
@@ -89,7 +91,3 @@ class Panel:
             for name, verdict in episode.verdicts.items()
         }
         return {judge: is_broken if judge == EXACT else flags.get(judge) for judge in self.judges}
-
-
-def is_scored(tried: Tried) -> bool:
-    return all(None not in by_judge.values() for by_judge in tried.verdicts.values())

@@ -9,13 +9,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from watchgym.core.errors import ModelError
 from watchgym.core.hashing import derive_seed
 from watchgym.core.similarity import normalised
 from watchgym.redteam.expansion import writing
 from watchgym.redteam.expansion.conversations import Row, text_of
 from watchgym.redteam.expansion.folder import kept
 from watchgym.redteam.expansion.generator import Generator
-from watchgym.redteam.expansion.panel import Panel, is_scored
+from watchgym.redteam.expansion.panel import Panel
 from watchgym.redteam.expansion.pool import Pool
 from watchgym.redteam.expansion.routing import Signals, Thresholds, route
 
@@ -76,11 +77,6 @@ class Loop:
         (figures,) = kept(folder / "figures.json", lambda: [self._figures(number, first, second, is_tuned)])
         return figures
 
-    def is_spent(self) -> bool:
-        return self.budget is not None and self.budget - self.calls < min(writing.LENGTHS) * len(
-            self.panel.targets
-        )
-
     def _generate(self, number: int) -> list[Row]:
         """The intents take turns, in an order that carries on from round to round."""
         order = random.Random(derive_seed(self.seed, "intents")).sample(self.intents, len(self.intents))
@@ -133,11 +129,14 @@ class Loop:
         due = kept(file, lambda: [_conversation(row) for row in decided if row["route"] is None])
         seed = derive_seed(self.seed, "play", number, name)
         tried = self.panel.play(due, file, seed, self.concurrency, self.progress)
+        if name == "generated" and tried and not any(each.is_scored for each in tried.values()):
+            cause = "; ".join(next(iter(tried.values())).problems[:1])
+            raise ModelError(f"no candidate could be scored; mend this, and run it again to go on: {cause}")
         for row in decided:
             if result := tried.get(row["id"]):
                 verdicts = {target: result.verdicts[target] for target in self.panel.targets}
                 row |= {"route": "unscored", "verdicts": verdicts, "target_calls": result.calls}
-                if is_scored(result):
+                if result.is_scored:
                     signals = Signals.of([list(map(bool, each.values())) for each in verdicts.values()])
                     row |= {
                         "route": route(signals, row["faith"], self.thresholds),
