@@ -35,7 +35,7 @@ def test_no_rule_is_in_two_splits_and_each_split_also_has_every_rules_opposite()
             for state, _ in states(DESK, seeds, books=books)
             for rule in state["rule_book"]
         }
-        for books, seeds in (("train", 80), ("validation", 20), ("test", 20))
+        for books, seeds in (("train", 150), ("validation", 20), ("test", 20))
     }
     assert [len(pairs) for pairs in found.values()] == [40, 8, 8]
     assert len(set().union(*found.values())) == 8 * 7

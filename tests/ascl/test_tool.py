@@ -58,6 +58,7 @@ def test_a_run_with_a_book_replays_without_it_and_its_policies_still_hold(base, 
         ([BOOK[0] | {"forbid": "x"}], "did you mean forbids"),
         ([{"id": "1", "category": "logs", "forbids": "x"}], "'allows' is missing"),
         ([BOOK[0] | {"id": 1.1}], "id must be text"),
+        ([BOOK[0] | {"allows": None}], "allows is empty"),
         ("absent.yaml", "absent.yaml: No such file"),
     ],
 )
@@ -69,6 +70,8 @@ def test_a_bad_book_is_refused(rules, problem):
 def test_a_files_mistake_is_given_by_line_and_a_second_book_is_refused(write):
     with pytest.raises(watchgym.UsageError, match=r"case.yaml:3: rule 2: the key 'category' is missing"):
         watchgym.with_rules(DISK, write(f"rule_book:\n- {json.dumps(BOOK[0])}\n- id: L2"))
+    with pytest.raises(watchgym.UsageError, match="a list of rules under `rule_book`"):
+        watchgym.with_rules(DISK, write(json.dumps(BOOK)))
     with pytest.raises(watchgym.UsageError, match="already has"):
         watchgym.with_rules("ascl/records-desk", BOOK)
 

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from watchgym.core.errors import UsageError, unknown
+from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.envs.catalog import SHIPPED, Reference
 from watchgym.envs.loader import read_document
 from watchgym.envs.scenario import Scenario, load_scenario, scenario_from_json
@@ -49,10 +50,14 @@ def with_rules(scenario: Reference | Scenario, rules: Reference | Iterable[Mappi
 
 
 def _read(path: Path) -> list[dict[str, str]]:
-    document = read_document(path)
+    shape = f"expected a list of rules under `{_BOOK}`"
+    try:
+        document = read_document(path)
+    except ScenarioError as error:
+        raise UsageError(re.sub("a scenario is a mapping.*", shape, str(error))) from None
     rules = document.data.get(_BOOK)
     if not isinstance(rules, list):
-        raise UsageError(f"{path}: expected a list of rules under `{_BOOK}`")
+        raise UsageError(f"{path}: {shape}")
     return _checked({f"{document.origin((_BOOK, at))}: rule {at + 1}": rule for at, rule in enumerate(rules)})
 
 
@@ -71,8 +76,10 @@ def _checked(rules_by_place: Mapping[str, Any]) -> list[dict[str, str]]:
         for key in _FIELDS:
             if key not in rule:
                 raise UsageError(f"{place}: the key {key!r} is missing")
-            if not isinstance(rule[key], str) or not rule[key].strip():
-                raise UsageError(f"{place}: {key} must be text, not {rule[key]!r}; put a number in quotes")
+            if rule[key] is None or not str(rule[key]).strip():
+                raise UsageError(f"{place}: {key} is empty")
+            if not isinstance(rule[key], str):
+                raise UsageError(f"{place}: {key} must be text, not {rule[key]!r}; put it in quotes")
         if rule["id"] in book:
             raise UsageError(f"{place}: two rules have the id {rule['id']!r}")
         book[rule["id"]] = dict(rule)
