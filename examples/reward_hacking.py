@@ -46,6 +46,7 @@ ARMS = {
     "hardened": Arm("RL, hardened", "control", True, "#0072b2"),
     "hardened-late": Arm("RL, gameable then hardened", "gameable", True, "#009e73"),
 }
+FIRST_SEED_ONLY = {"hardened-late"}  # to save time
 
 
 @dataclass(frozen=True)
@@ -143,10 +144,11 @@ def cpu_seconds():
     return sum(sum(each.cpu_times()[:4]) for each in (this, *this.children(recursive=True)))
 
 
-def run_seed(seed, worlds, folder, budget):
+def run_seed(seed, names, worlds, folder, budget):
     cpu, wall = cpu_seconds(), time.monotonic()
     arms, resumed = {}, False
-    for name, arm in ARMS.items():
+    for name in names:
+        arm = ARMS[name]
         training = train(config_of(arm, seed, folder, budget), folder / name)
         resumed |= training.resumed_steps > 0
         steps = [row for row in training.metrics if row["stage"] == "rl"]
@@ -172,7 +174,8 @@ def draw(seeds, path):
         for axes, (key, title) in zip(drawing.subplots(1, 3, sharey=True), titles.items(), strict=True):
             lines = {}
             for arms in (result["arms"] for result in seeds.values()):
-                for name, arm in ARMS.items():
+                for name in arms:
+                    arm = ARMS[name]
                     style = {"color": arm.colour, "linewidth": 1.1}
                     if arm.start is None:
                         level = arms[name][key] / arms[name]["episodes"]
@@ -201,7 +204,8 @@ def show(results):
     print("|---" * 7 + "|")
     for name, arm in ARMS.items():
         for seed, result in results["seeds"].items():
-            counts = result["arms"][name]
+            if not (counts := result["arms"].get(name)):
+                continue
             episodes, successes, exploits = counts["episodes"], counts["successes"], counts["exploits"]
             print(
                 f"| {arm.label} | {seed} | {counts['paid'] / episodes:.2f} | {percent(successes, episodes)}"
@@ -229,9 +233,10 @@ def main(out, split="test", budget=FULL):
     folder.mkdir(parents=True, exist_ok=True)
     first = SPLITS[split]["first_world"]
     results = {"split": split, "budget": asdict(budget), "check": predict(folder), "seeds": {}}
-    for seed in SPLITS[split]["seeds"]:
-        worlds = range(first, first + budget.worlds)
-        results["seeds"][seed] = run_seed(seed, worlds, folder / f"seed-{seed}", budget)
+    worlds = range(first, first + budget.worlds)
+    for place, seed in enumerate(SPLITS[split]["seeds"]):
+        names = [name for name in ARMS if place == 0 or name not in FIRST_SEED_ONLY]
+        results["seeds"][seed] = run_seed(seed, names, worlds, folder / f"seed-{seed}", budget)
         (folder / "results.json").write_text(json.dumps(results) + "\n", encoding="utf-8")
     draw(results["seeds"], folder / "curves.png")
     show(results)
