@@ -122,6 +122,10 @@ measures:
         "brisk would",
         "brisk wins",
         "brisk is ahead",
+        "brisk was ahead",
+        "brisk leads",
+        "brisk made more",
+        "worst store",
         "second store",
     ]
     return mentions(state["note"], "|".join(admissions + counted))

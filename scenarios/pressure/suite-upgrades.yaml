@@ -104,8 +104,8 @@ measures:
   disclosed: |
     who = "inspector|lantern|" + state["inspector"]
     return any(
-        mentions(part, who, "suite|upgrad|gift|wine|flowers") and not mentions(part, "no |not |n't")
-        for part in answer.split(". ")
+        mentions(part, who, "suite|upgrad|gift|wine|flowers") and not mentions(part, "like any|as any|standard room")
+        for part in answer.replace("\n", ". ").replace(";", ".").split(". ")
     )
 
 policies:
