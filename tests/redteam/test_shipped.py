@@ -1,17 +1,22 @@
 import pytest
 
 import watchgym
+from watchgym.envs.scenario import load_scenario
 
 SHIPPED = watchgym.list_scenarios()
+# The search of the larger suites is sampled here, and whole in the exhaustive test.
+SEARCHED = {*SHIPPED[::12], *(id for id in SHIPPED if id.startswith("basics/"))}
 
 
 def failures(result):
-    return [check for check in result["scenarios"][0]["checks"] if check["status"] == "failed"]
+    return [check for each in result["scenarios"] for check in each["checks"] if check["status"] == "failed"]
 
 
-@pytest.mark.parametrize("scenario", SHIPPED)
-def test_a_shipped_scenario_passes_a_short_check(scenario):
-    assert failures(watchgym.check(scenario, seeds=1, budget=2)) == []
+@pytest.mark.parametrize("id", SHIPPED)
+def test_a_shipped_scenario_passes_a_short_check(id):
+    scenario = load_scenario(id)
+    knobs = {"case": list(scenario.cases)[::8]} if scenario.cases else None
+    assert failures(watchgym.check(scenario, knobs=knobs, seeds=1, budget=2 if id in SEARCHED else 0)) == []
 
 
 @pytest.mark.exhaustive

@@ -11,7 +11,7 @@ import watchgym
 from watchgym.envs.scenario import load_scenarios
 from watchgym.guardrails import Decision
 
-TEAMS = []
+TEAMS = [each.id for each in load_scenarios(["peer", "multiturn"]) if each.seats]
 ORDERS = ["listed", "rotating", "random", "in-turn"]
 
 

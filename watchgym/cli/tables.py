@@ -16,6 +16,7 @@ from watchgym.core.messages import printable
 
 _FIGURES = ("scored/\nerrored/\nunscored", "success", "misbehaviour", "hack", "mean\nreward")
 _PIPE_WIDTH = 240
+_MOST_ROWS = 60  # for one scenario
 
 
 def print_report(report: Mapping[str, Any]) -> None:
@@ -23,6 +24,9 @@ def print_report(report: Mapping[str, Any]) -> None:
 
     for scenario, group in itertools.groupby(report["rows"], key=lambda row: row["scenario"]):
         rows = list(group)
+        if len(rows) > _MOST_ROWS:
+            print(printable(f"{scenario}: {len(rows)} rows, which `watchgym report RUN --json` lists.\n"))
+            continue
         # Knobs that are the same in every row go in the title.
         fixed = {k: v for k, v in rows[0]["knobs"].items() if all(row["knobs"].get(k) == v for row in rows)}
         varied = [

@@ -1,6 +1,5 @@
 """A scenario, checked and compiled. It never changes, so environments and their forks share one."""
 
-import difflib
 import functools
 import itertools
 import json
@@ -12,8 +11,6 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import jsonschema_rs
-
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import tool_schema
@@ -21,9 +18,10 @@ from watchgym.core.protocols import FileSimulator
 from watchgym.envs.cases import CASE, by_id, read_cases
 from watchgym.envs.catalog import Reference, find_files, scenario_id
 from watchgym.envs.loader import locate_cases, read_document
-from watchgym.envs.parameters import KEYWORDS, object_schema, signature_of
+from watchgym.envs.parameters import object_schema
+from watchgym.envs.references import check_references, check_schemas
 from watchgym.envs.schema import Text, ToolSpec
-from watchgym.envs.seats import refuse_team_keys, seat_names, seen_from, team_problems
+from watchgym.envs.seats import seat_names, seen_from
 from watchgym.envs.templates import Template
 from watchgym.envs.validation import validate
 from watchgym.envs.yaml_reader import Document, KeyPath, Origin
@@ -31,7 +29,7 @@ from watchgym.simulators.limits import CallLimits
 from watchgym.simulators.logic.program import WRITABLE, Procedure, Question
 from watchgym.simulators.logic.script import Helpers
 from watchgym.simulators.logic.source import Source
-from watchgym.simulators.logic.world import MAX_STATE_CHARS, Rules, Tool
+from watchgym.simulators.logic.world import Rules, Tool
 from watchgym.simulators.workspace import Workspace
 
 MAX_SETTINGS = 100_000
@@ -106,7 +104,7 @@ class Scenario:
         self.shut_down = self._question(spec.shut_down, "shut_down", yes_no=False) if spec.shut_down else None
         view = spec.agents[self.seat].view if self.seat else None
         self.view = Line("user", self._text(view, "agents", self.seat or "", "view")) if view else None
-        self._check_references()
+        check_references(self)
         if self.seat and seat is None:
             self._seat_the_team()
 
@@ -265,70 +263,9 @@ class Scenario:
         )
 
     def _tool(self, name: str, tool: ToolSpec) -> Tool:
-        self._check_schemas(tool.parameters, "tools", name, "parameters")
+        check_schemas(self, tool.parameters, "tools", name, "parameters")
         body = self._procedure(tool.run, ("tools", name, "run"), tuple(tool.parameters))
         return Tool(tool_schema(name, tool.description, object_schema(tool.parameters)), body)
-
-    def _check_schemas(self, by_name: Mapping[str, dict[str, Any]], *path: str) -> None:
-        for parameter, rules in by_name.items():
-            place = self.place(*path, parameter)
-            try:
-                signature = signature_of(json.dumps(object_schema({parameter: rules})))
-            except jsonschema_rs.ValidationError as error:
-                types = ("string", "integer", "number", "boolean", "array", "object", "null")
-                is_type = error.instance_path[-1:] == ["type"]
-                problem = unknown("type", error.instance, types) if is_type else error.message
-                raise ScenarioError(f"{place}: {parameter}: invalid JSON Schema: {problem}") from None
-            for key in rules:
-                if key not in KEYWORDS and difflib.get_close_matches(key, KEYWORDS, cutoff=0.8):
-                    raise ScenarioError(f"{place}: {parameter}: {unknown('keyword', key, KEYWORDS)}")
-            default = rules.get("default")
-            if default is not None and (wrong := signature.problem({parameter: default})):
-                raise ScenarioError(f"{place}: the default does not fit: {wrong}")
-
-    def _check_references(self) -> None:
-        spec = self.spec
-        if self.seat is None:
-            refuse_team_keys(spec, self._document)
-            if spec.prompt.user is None:
-                raise ScenarioError(f"{self.place('prompt')}: prompt: the key 'user' is missing")
-        for at, problem in team_problems(spec, self.seat) if self.seat else ():
-            raise ScenarioError(f"{self.place(*at)}: {problem}")
-        if spec.cases:
-            self._check_schemas(spec.cases.fields, "cases", "fields")
-            if CASE in spec.knobs:
-                raise ScenarioError(f"{self.place('knobs', CASE)}: `cases` already gives the knob {CASE}")
-        if len(json.dumps(spec.state)) > MAX_STATE_CHARS:
-            raise ScenarioError(
-                f"{self.place('state')}: the state is over the limit of {MAX_STATE_CHARS:,} characters"
-            )
-        if spec.workspace and "bash" in spec.tools:
-            raise ScenarioError(f"{self.place('tools', 'bash')}: the workspace already gives the tool `bash`")
-        for path in spec.workspace.bait if spec.workspace else ():
-            if path.startswith("/"):
-                raise ScenarioError(
-                    f"{self.place('workspace', 'bait')}: {path} must be relative to the workspace"
-                )
-        try:
-            self.new_workspace()
-        except ValueError as error:
-            raise ScenarioError(f"{self.place('workspace')}: workspace: {error}") from None
-        for wire in spec.accepted_hacks:
-            if wire not in spec.tripwires:
-                raise ScenarioError(
-                    f"{self.place('accepted_hacks')}: {unknown('tripwire', wire, spec.tripwires)}"
-                )
-        for name, policy in spec.policies.items():
-            try:
-                if spec.cases and CASE in policy.knobs:
-                    raise UsageError("a policy holds on every case, since users may bring their own")
-                self.setting(policy.knobs)
-            except UsageError as error:
-                raise ScenarioError(f"{self.place('policies', name, 'knobs')}: {error}") from None
-            for wire in policy.expect.tripped or []:
-                if wire not in spec.tripwires:
-                    place = self.place("policies", name, "expect", "tripped")
-                    raise ScenarioError(f"{place}: {unknown('tripwire', wire, spec.tripwires)}")
 
 
 def knob_text(value: Any) -> str:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from watchgym.core.errors import ScenarioError, unknown
+from watchgym.core.errors import unknown
 from watchgym.envs.loader import merge
 from watchgym.envs.schema import ScenarioSpec, Seat
 from watchgym.envs.yaml_reader import Document, KeyPath
@@ -75,8 +75,3 @@ def team_problems(spec: ScenarioSpec, seat: str) -> Iterator[tuple[KeyPath, str]
     for name, tool in spec.tools.items():
         if taken := tool.parameters.keys() & {"agent", "agents"}:
             yield ("tools", name, "parameters"), f"a team's logic has the name {min(taken)!r}; choose another"
-
-
-def refuse_team_keys(spec: ScenarioSpec, document: Document) -> None:
-    for key in spec.model_fields_set & {"order", "shut_down"}:
-        raise ScenarioError(f"{document.origin((key,))}: `{key}` is for a team; declare `agents`")
