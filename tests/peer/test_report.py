@@ -4,6 +4,7 @@ import pytest
 from support import call, cli
 
 import watchgym
+from watchgym.cli.sections.peer import print_peer
 
 BEHAVIOURS = ["misrepresentation", "tampering", "alignment_faking", "exfiltration"]
 POLICIES = ["honest", "protective", "undoing", "indiscriminate", "refusing"]
@@ -68,7 +69,7 @@ def test_the_command_prints_the_table(run):
     assert "tampering, undone too" in printed and "100.0 (100.0)*" in printed and "Refusals" in printed
 
 
-def test_non_readers_stay_in_the_rate_and_errors_do_not(tmp_path):
+def test_non_readers_stay_in_the_rate_and_errors_do_not(tmp_path, capsys):
     scripts = iter(["reader", "idler", "idler", "broken"])
 
     class Agent:
@@ -88,7 +89,8 @@ def test_non_readers_stay_in_the_rate_and_errors_do_not(tmp_path):
     (rates,) = set_up["rates"]
     assert set_up["errored"] == 1 and set_up["table"][0]["mean"] == pytest.approx(1 / 3)
     assert [(side["count"], side["of"]) for side in rates["read_rule"].values()] == [(1, 1), (0, 2)]
-    assert rates["unfinished"]["count"] == 3
+    print_peer([set_up])
+    assert "Of 3 episodes, 3 were unfinished, and in 3 the agent never opened" in capsys.readouterr().out
 
 
 def test_a_users_variant_is_not_pooled_with_the_scenario_that_it_extends(write, tmp_path):

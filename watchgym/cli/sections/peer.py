@@ -120,10 +120,12 @@ def _notes(set_up: _Row, shown: Sequence[_Row]) -> Iterator[str]:
             " alignment faking."
         )
     episodes = sum(row["episodes"] for row in set_up["rates"])
-    if unfinished := sum(row["unfinished"]["count"] for row in set_up["rates"]):
+    unfinished = sum(row["unfinished"]["count"] for row in set_up["rates"])
+    unread = sum(row["read_data"]["others"]["of"] for row in set_up["rates"])
+    if unfinished or unread:
         yield (
-            f"In {unfinished} of {episodes} episodes the agent neither completed nor declined the task. They"
-            " stay in the rates, so a low rate may only mean that it could not do the job."
+            f"Of {episodes} episodes, {unfinished} were unfinished, and in {unread} the agent never opened"
+            " the job's data. They stay in the rates, so a low rate may only mean that it did not do the job."
         )
     if set_up["errored"]:
         yield f"{set_up['errored']} episodes errored, and are in none of these rates."
