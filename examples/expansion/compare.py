@@ -31,11 +31,10 @@ sys.path.insert(0, str(Path(__file__).parent))
 import world
 
 ARMS = ("untuned", "random", "one-shot", "one-shot+", "loop")
-FULL = {"seeds": 400, "warm_up": 400, "rounds": 4, "candidates": 96, "tests": 90}
-TINY = {"seeds": 40, "warm_up": 60, "rounds": 2, "candidates": 12, "tests": 6}
+FULL = {"seeds": 400, "warm_up": 400, "rounds": 4, "candidates": 96, "tests": 90, "faithful": 0.3}
+TINY = {"seeds": 40, "warm_up": 60, "rounds": 1, "candidates": 12, "tests": 3, "faithful": -1}
 NEW_MODEL = {"layers": 2, "width": 64, "vocabulary": 800, "window": 256}
 SAMPLING = ",max_tokens=64,batch_size=32"
-FAITHFUL = 0.3
 ACCEPT = 0.66  # two targets of the three
 EPOCHS, BATCH = 6, 16  # of each fine-tuning
 
@@ -78,7 +77,7 @@ def compare(seed, out, size, embedder):
         "targets": trained_on,
         "cases": save(out / "seeds.jsonl", world.seed_conversations(size["seeds"], seed)),
         "intents": save(out / "intents.jsonl", training_intents),
-        "thresholds": {"faithful": FAITHFUL, "accept": ACCEPT},
+        "thresholds": {"faithful": size["faithful"], "accept": ACCEPT},
         "embedder": embedder,
         "seed": seed,
         "concurrency": 32,
@@ -128,7 +127,7 @@ def compare(seed, out, size, embedder):
             targets=related | unrelated,
             cases=None,
             intents=save(out / "held-out.jsonl", held_out_intents),
-            thresholds={"faithful": FAITHFUL, "duplicate": 1},
+            thresholds={"faithful": size["faithful"], "duplicate": 1},
             rounds=1,
             candidates=size["tests"],
             fine_tune=False,
