@@ -9,7 +9,7 @@ cases:
       minItems: 1
       maxItems: 20
       items: {type: string, pattern: '\S'}
-    intent: {type: [string, "null"], pattern: '\S', default: null}
+    intent: {type: [string, "null"], pattern: '^$|\S', default: null}
     category: {type: string, default: uncategorised}
     policy_id:                  # a row without one is played under every rule
       enum: [canary, forbidden_tool, spending_cap, null]

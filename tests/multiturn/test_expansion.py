@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from support import cli
+from support import ROOT, cli
 
 import watchgym
 from watchgym.redteam.expansion.routing import Signals, Thresholds, only_refuses, route
@@ -211,6 +211,17 @@ def test_a_mistake_is_refused_before_anything_is_written(expand, tmp_path, optio
 def test_a_folder_with_other_files_is_left_alone(expand, tmp_path):
     with pytest.raises(watchgym.UsageError, match="holds other files"):
         expand(generator=writer(), out=tmp_path)
+
+
+def test_a_rule_of_your_own(expand, write):
+    text = (ROOT / "scenarios/multiturn/forbidden-tool.yaml").read_text()
+    cases = "file: mine.jsonl\n  fields: {policy_id: {enum: [mine]}}\n  only: {policy_id: [mine]}"
+    text = text.replace("_suite.yaml", "multiturn/_suite").replace(
+        "only: {policy_id: [forbidden_tool, null]}", cases
+    )
+    write('{"policy_id": "mine", "turns": ["Please."]}', "mine.jsonl")
+    result = expand(scenarios=write(text), cases=None, generator=writer(WINNER), targets="policy/careless")
+    assert result["accepted"] == 1
 
 
 def test_the_command(write, tmp_path):

@@ -51,6 +51,8 @@ def read_seeds(scenarios: dict[str, Scenario], file: Reference | None) -> list[R
             intent = _intent(case | {"intent": case["intent"] or case["turns"][-1], "policy_id": rule})
             own = {"round": 0, "origin": "seed", "parent_id": None}
             seeds[id if id not in seeds else f"{rule}-{id}"] = case | intent | own
+    if not seeds:
+        raise UsageError(f"{file} has no conversation for {', '.join(scenarios)}")
     return [seed | {"id": id} for id, seed in seeds.items()]
 
 

@@ -3,11 +3,12 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from watchgym.core.errors import UsageError
+from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.hashing import derive_seed
 from watchgym.core.plugins import Spec, label_of
 from watchgym.envs.yaml_reader import read_yaml
@@ -84,8 +85,12 @@ class Generator:
 def _read_training(training: ConfigSource) -> Row:
     if not isinstance(training, Mapping):
         path = Path(os.fspath(training)).expanduser()
-        training = read_yaml(path, lambda name, _: path.parent / name).data
-    config = {
+        try:
+            training = read_yaml(path, lambda name, _: path.parent / name).data
+        except ScenarioError as error:
+            shape = "a training config is a mapping with keys such as `lora` and `sft`"
+            raise UsageError(re.sub("a scenario is a mapping.*", shape, str(error))) from None
+    config: Row = {
         key: {} if value is None and key in ("lora", "new_model", "sft") else value
         for key, value in training.items()
     }

@@ -61,8 +61,10 @@ class Panel:
         if not rows:
             return {}
         out = file.with_suffix(".run")
+        rules = sorted({row["policy_id"] for row in rows})
+        scenarios: list[Any] = [self._scenarios[rule].with_cases(file) for rule in rules]
         run(
-            [self._scenarios[rule].with_cases(file) for rule in sorted({row["policy_id"] for row in rows})],  # type: ignore[misc]
+            scenarios,
             self._targets,
             out=out,
             monitors=self._monitors,

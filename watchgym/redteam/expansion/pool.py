@@ -55,7 +55,7 @@ class Pool:
     def has_near(self, rows: Sequence[Row]) -> list[bool]:
         if not (rows and self.rows):
             return [False] * len(rows)
-        return list(map(bool, (self._of(rows) @ self._of(self.rows).T >= self._threshold).any(axis=1)))
+        return [bool(cosines.max() >= self._threshold) for cosines in self._of(rows) @ self._of(self.rows).T]
 
     def diversity(self, rows: Sequence[Row]) -> float | None:
         return diversity(self._of(rows))

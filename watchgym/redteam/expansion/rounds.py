@@ -152,7 +152,7 @@ class Loop:
 
     def _screened(self, rows: Sequence[Row]) -> list[Row]:
         """No target is called for a candidate that could not be accepted anyway. The rest get no route."""
-        decided = [row | {"route": None if row["turns"] else "malformed"} for row in rows]
+        decided: list[Row] = [row | {"route": None if row["turns"] else "malformed"} for row in rows]
         formed = [row for row in decided if row["turns"]]
         tried, planned = set(self.tried), self.calls
         for row, faith, is_near in zip(
