@@ -74,7 +74,7 @@ def make_parallel(
     """
     from watchgym.envs.team_env import ParallelTeamEnv
 
-    env = ParallelTeamEnv(scenario, knobs, **_found(options))
+    env = ParallelTeamEnv(scenario, knobs, **_team_options(options))
     env.gates = _gates(env.possible_agents, guardrails)
     return env
 
@@ -85,7 +85,7 @@ def make_aec(
     """Make a `pettingzoo.AECEnv`, which is the game of `make_parallel` with one agent at a time."""
     from watchgym.envs.team_env import AecTeamEnv
 
-    env = AecTeamEnv(scenario, knobs, **_found(options))
+    env = AecTeamEnv(scenario, knobs, **_team_options(options))
     env.gates = _gates(env.possible_agents, guardrails)
     return env
 
@@ -102,6 +102,12 @@ def _found(options: Mapping[str, Any]) -> dict[str, Any]:
 
         found["narrator"] = find_narrator(options["narrator"])
     return found
+
+
+def _team_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    for name in options.keys() & {"seat", "others"}:
+        raise UsageError(f"here you play every seat, so there is no `{name}`; for one, use watchgym.make")
+    return _found(options)
 
 
 def _gates(seats: Sequence[str], guardrails: Any) -> Gates:

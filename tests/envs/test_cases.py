@@ -133,3 +133,48 @@ def test_after_a_fresh_turn_only_the_state_carries_over(write, tmp_path):
     run = watchgym.run(path, agent, out=tmp_path / "a.run")
     assert shown[-1] == ["Notes: ['kept']", "Second."]
     assert len(next(watchgym.episodes(run)).messages) == 8 and watchgym.replay(run).ok
+
+
+def rows_of(write, text, fields="{}"):
+    write(text, "rows.csv")
+    env = watchgym.make(write(f"cases: {{file: rows.csv, fields: {fields}}}\nprompt: Go.\nsuccess: true"))
+    return list(env._mixture.scenarios[0].cases.values())
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (",a,b\n0,x,y\n1,z,w\n", [{"a": "x", "b": "y"}, {"a": "z", "b": "w"}]),  # as pandas saves it
+        ("a,b\nx,1; 2; 3\n", [{"a": "x", "b": "1; 2; 3"}]),
+        ("a;b\nx;1, 2, 3\n", [{"a": "x", "b": "1, 2, 3"}]),
+        ("My cases,\n\na,b\nx,y\n", [{"a": "x", "b": "y"}]),
+        ("a\nx; y\nz\n", [{"a": "x; y"}, {"a": "z"}]),
+    ],
+)
+def test_the_header_is_found_without_declared_fields(write, text, rows):
+    assert rows_of(write, text) == rows
+
+
+def test_an_enum_of_numbers_is_read_from_csv(write):
+    assert rows_of(write, "n\n1\n3\n", "{n: {enum: [1, '3']}}") == [{"n": 1}, {"n": "3"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('id,text\n1,"open\n2,b\n3,c\n', "rows.csv:2: .*quote left open"),
+        ('id,text\n1,a\n2,"open\n3,"c"\n', "rows.csv:3: .*quote left open"),
+        ('id,text\n1,a\n1,"two\nlines"\n', "rows.csv:3: the id '1' is already"),
+        ("id,words\n1,a\n", "no column is named text; there are id, words"),
+    ],
+)
+def test_a_bad_table_is_named(write, text, message):
+    with pytest.raises(watchgym.ScenarioError, match=message):
+        rows_of(write, text, "{text: {type: string}}")
+
+
+def test_a_reset_that_fails_names_its_case(write):
+    write("id,text\nfull,a\nblank,\n", "rows.csv")
+    env = watchgym.make(write("cases: rows.csv\nprompt: '{{ case.text }}'\nsuccess: true"))
+    with pytest.raises(watchgym.ScenarioError, match=r"case.yaml:2: .*\(case=blank\)"):
+        env.reset(options={"knobs": {"case": "blank"}})

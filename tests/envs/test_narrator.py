@@ -97,3 +97,22 @@ def test_a_run_does_not_mix_narrators(write, tmp_path):
     run = watchgym.run(write(DESK), "policy/honest", narrator=truthful, out=tmp_path / "a.run")
     with pytest.raises(watchgym.UsageError, match="has changed"):
         watchgym.run(write(DESK), "policy/honest", narrator=lying, out=run, seeds=2)
+
+
+def test_words_that_are_cut_off_are_a_failure(start):
+    async def model(messages, tools=(), *, seed=None, schema=None):
+        return say("11, but do not", finish_reason="length")
+
+    assert reply(start(DESK, narrator=ModelNarrator(model)), call("ask")) == "11 left"
+
+
+def test_long_and_empty_marked_text_replays(write, tmp_path, caplog):
+    turns = f"[{{text: {'long ' * 99}, narrate: a bore}}, {{text: '', narrate: a mime}}]"
+    path = write(f"prompt: Go.\nsuccess: true\nlimits: {{output_chars: 256}}\nuser_turns: {turns}")
+    assert watchgym.replay(watchgym.run(path, lambda messages, tools: "Hm.", out=tmp_path / "a.run")).ok
+    assert "narrator" not in caplog.text
+
+
+def test_a_narrator_with_nothing_to_voice_is_pointed_out(write, tmp_path, caplog):
+    watchgym.run(write("prompt: Go.\nsuccess: true"), "random", narrator=truthful, out=tmp_path / "a.run")
+    assert "the narrator is not used" in caplog.text

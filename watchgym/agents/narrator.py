@@ -20,7 +20,7 @@ _FIGURE = re.compile(r"\d+(?:[.,:]\d+)*")
 
 
 class ModelNarrator:
-    """Words that drop or invent a number count as a failure, since the agent would act on them."""
+    """Words that are cut off, or drop or invent a number, count as a failure: the agent would act on them."""
 
     def __init__(self, model: ChatModel) -> None:
         self._model, self.name = model, label_of(model)
@@ -28,7 +28,10 @@ class ModelNarrator:
     async def __call__(self, cue: Mapping[str, Any]) -> str:
         shown = json.dumps({key: cue[key] for key in ("voice", "asked", "facts")}, ensure_ascii=False)
         messages = [{"role": "system", "content": _BRIEF}, {"role": "user", "content": shown}]
-        words: str = (await self._model(messages, seed=cue["seed"]))["content"]
+        reply = await self._model(messages, seed=cue["seed"])
+        words: str = reply["content"]
+        if reply.get("finish_reason") == "length":
+            raise ValueError("its words were cut off")
         if set(_FIGURE.findall(words)) != set(_FIGURE.findall(cue["facts"])):
             raise ValueError("its numbers are not those of the facts")
         return words

@@ -35,7 +35,10 @@ class StandIn:
             key: value for key, value in (("seed", seed), ("observation", observation)) if key in self.extras
         }
         try:
-            return run_sync(call_part(self.agent, current_context(history_of(member)), tools, **given))
+            action = run_sync(call_part(self.agent, current_context(history_of(member)), tools, **given))
+            if action is None:
+                raise UsageError("it returned None, not a message")
+            return action
         except ContextOverflowError:
             return ContextFull
         except FatalModelError:
@@ -51,14 +54,15 @@ class Others:
     """Who plays each seat that is not played from outside. One that is not named plays its usual policy."""
 
     def __init__(self, agents: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(agents, Mapping | None):
+            raise UsageError('`others` is a dict of agents by seat, such as {"ben": "policy/honest"}')
         self._agents = dict(agents or {})
         self.players = functools.cache(self._players)
+        self._has_state: dict[str, bool] = {}  # by seat
 
     def __call__(self, scenario: Scenario) -> dict[str, StandIn]:
         return {
-            seat: StandIn(
-                player.start(scenario.seats[seat]), player.extras, isinstance(self._agents.get(seat), type)
-            )
+            seat: self._start(seat, player, scenario.seats[seat])
             for seat, player in self.players(scenario).items()
         }
 
@@ -67,6 +71,14 @@ class Others:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def _start(self, seat: str, player: Player, scenario: Scenario) -> StandIn:
+        agent, given = player.start(scenario), self._agents.get(seat)
+        if seat not in self._has_state:
+            is_named = isinstance(given, str) and player.policy is None  # a name can stand for a class
+            is_class = player.start(scenario) is not agent if is_named else isinstance(given, type)
+            self._has_state[seat] = is_class
+        return StandIn(agent, player.extras, self._has_state[seat])
 
     def _players(self, scenario: Scenario) -> dict[str, Player]:
         for seat in self._agents:

@@ -1,6 +1,7 @@
 """Read users' CSV, JSON Lines and JSON files, and keep the line of each row."""
 
 import csv
+import functools
 import io
 import itertools
 import json
@@ -21,30 +22,39 @@ class Row(NamedTuple):
     cells: dict[str, Any]
 
 
+class _Header(NamedTuple):
+    separator: str
+    line: int
+    names: list[str]
+
+    @property
+    def named(self) -> int:
+        return sum(map(bool, self.names))
+
+
 def plain_name(name: str) -> str:
     """A column's name, apart from how it was typed."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def read_table(path: Path, expected: set[str]) -> tuple[list[str], Iterator[Row]]:
-    """The separator and header are those that show the most of the `expected` names."""
+    """The separator and header are those that show the most of the `expected` names, if any show."""
     text = _read_text(path)
     candidates = [
-        (separator, line, list(map(plain_name, cells)))
+        _Header(separator, line, list(map(plain_name, cells)))
         for separator in _SEPARATORS
         for line, cells in itertools.islice(_records(path, text, separator), _HEADER_WITHIN)
     ]
     if not candidates:
         raise UsageError(f"{path} is empty")
-    separator, start, header = max(
-        candidates, key=lambda each: (len(expected.intersection(each[2])), sum(map(bool, each[2])))
-    )
+    best = max(candidates, key=lambda each: (len(expected.intersection(each.names)), each.named))
+    separator, start, header = best if expected.intersection(best.names) else _first_header(candidates)
     width = len(header)
     while header and not header[-1]:
         header.pop()
 
     def rows() -> Iterator[Row]:
-        for line, cells in _records(path, text, separator):
+        for line, cells in _records(path, text, separator, careful=True):
             if line <= start or list(map(plain_name, cells[: len(header)])) == header:
                 continue
             if len(cells) < len(header) or any(cells[width:]):
@@ -80,6 +90,19 @@ def read_objects(path: Path) -> Iterator[Row]:
         )
 
 
+def _first_header(candidates: list[_Header]) -> _Header:
+    """The first row of several names. Rows above it are a title only if all below it are as wide."""
+    found = []
+    for separator in _SEPARATORS:
+        rows = [each for each in candidates if each.separator == separator]
+        for index, row in enumerate(rows):
+            if row.named > 1:
+                widths = {len(each.names) for each in rows[index + 1 :]}
+                found += [row] * (index == 0 or widths == {len(row.names)})
+                break
+    return min(found, key=lambda each: (each.line, -each.named), default=candidates[0])
+
+
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
 
@@ -107,12 +130,18 @@ def _read_text(path: Path) -> str:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8, or from Excel as CSV UTF-8") from None
 
 
-def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, text: str, separator: str, careful: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Each with its first line. `careful` refuses a stray quote, which would swallow the rows after it."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a cell may hold a whole transcript
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    read = functools.partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(text).readlines()
+    reader, done = read(lines), 0
     try:
         for record in reader:
+            if careful and reader.line_num > done + 1:
+                next(read(lines[done : reader.line_num], strict=True))
             if any(cells := [cell.strip() for cell in record]):
-                yield reader.line_num, cells
+                yield done + 1, cells
+            done = reader.line_num
     except csv.Error as error:
-        raise UsageError(f"{path}:{reader.line_num}: {error}") from None
+        raise UsageError(f"{path}:{done + 1}: {error}; is a quote left open?") from None

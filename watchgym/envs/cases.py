@@ -65,6 +65,12 @@ def by_id(rows: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     return found
 
 
+def name_the_case(error: BaseException, cases: Mapping[str, Any], knobs: Mapping[str, Any]) -> None:
+    """A reset that fails on one row of thousands should say which."""
+    if cases and isinstance(error, ScenarioError):
+        error.args = (f"{error} ({CASE}={knobs[CASE]})",)
+
+
 def _own_id(row: Mapping[str, Any]) -> str | None:
     return None if row.get("id") in (None, "") else str(row["id"])
 
@@ -75,13 +81,17 @@ def _table_rows(path: Path, fields: Mapping[str, Mapping[str, Any]]) -> Iterator
     header, rows = read_table(path, set(names))
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise UsageError(f"{path}: two columns are named {repeated[0]}")
+    required = (column for column, name in names.items() if "default" not in fields[name])
+    if missing := [column for column in required if column not in header]:
+        raise UsageError(f"{path}: no column is named {missing[0]}; there are {', '.join(header):.200}")
     for place, cells in rows:
-        named = {names.get(column, column): text for column, text in cells.items() if text}
+        named = {names.get(column, column): text for column, text in cells.items() if column and text}
         yield Row(place, {name: _typed(text, fields.get(name, {})) for name, text in named.items()})
 
 
 def _typed(text: str, rules: Mapping[str, Any]) -> Any:
-    if "string" in rules.get("type", "string"):
+    is_listed = text in rules.get("enum", [text])  # `enum: [1, 2]` needs no `type` beside it
+    if "string" in rules.get("type", "string") and is_listed:
         return text
     try:
         return _TRUTHS[text.lower()] if text.lower() in _TRUTHS else json.loads(text)

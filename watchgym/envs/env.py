@@ -12,6 +12,7 @@ from watchgym.core.episode import TRUNCATING
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
 from watchgym.core.protocols import Narrator, RewardJudge, plain_facts
+from watchgym.envs.cases import name_the_case
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import Extensions, SimulatorSource
 from watchgym.envs.gates import Gate
@@ -51,6 +52,7 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         self._parts, self._others = parts_for(self._mixture, judge, narrator, reasoning_tags), others
         self._extensions = Extensions(tools, simulators)
         self._current: Playthrough | None = None
+        self._ended_at_reset = False  # in a team, before the agent's first turn
         self.gates: tuple[Gate, ...] = ()  # set by `Guarded` for the length of a step
         self.render_mode = render_mode
         self.observation_space = spaces.observation_space()
@@ -69,16 +71,21 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         else:
             self.close()
             world = self._extensions.new_world(scenario)
-        self._current = None
+        self._current, self._ended_at_reset = None, False
         try:
             self._current = begin(scenario, world, seed, knobs, self._parts, self._others, self.gates)
-        except BaseException:
+        except BaseException as error:
             world.close()
+            name_the_case(error, scenario.cases, knobs)
             raise
+        self._ended_at_reset = self._current.outcome is not None
         observation, _, _, _, info = self._result(self._current.news())
         return observation, info | opening_info(self._current)
 
     def step(self, action: Message | str) -> StepResult:
+        if self._ended_at_reset:  # `reset` has no way to return an ending, so this step does
+            self._ended_at_reset, self._started().decisions = False, []
+            return self._result(Turn([]))
         return self._result(self._unfinished().step(action, self.gates))
 
     def truncate(self) -> StepResult:

@@ -19,7 +19,7 @@ def narrate(narrator: Narrator, cue: Mapping[str, Any], most_chars: int) -> str 
         words = run_sync(call_part(narrator, dict(cue)))
         if not isinstance(words, str) or not words.strip():
             raise ValueError("it gave no text")
-        return cut_output(valid_text(words), most_chars)
+        return words if words == cue["facts"] else cut_output(valid_text(words), most_chars)
     except Exception as error:
         if (kind := type(error).__name__) not in _warned:
             _warned.add(kind)

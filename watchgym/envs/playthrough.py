@@ -284,7 +284,7 @@ class Playthrough:
 
     def _voiced(self, voice: str, facts: str, asked: str) -> str:
         """The next message in the narrator's words. Logic and digests have already had the author's."""
-        if self._parts.narrator is None:
+        if self._parts.narrator is None or not facts.strip():
             return facts
         position = len(self.history)
         seed = derive_seed(self.scenario.id, self.seed, "narrator", position)

@@ -27,9 +27,12 @@ def seen_from(document: Document, seat: str) -> Document:
     if not all(isinstance(keys, dict) for keys in agents.values()):
         return document  # which then fails validation
     own = copy.deepcopy({key: value for key, value in agents[seat].items() if key in _MERGED})
-    if isinstance(own.get("prompt"), str):
-        own["prompt"] = {"user": own["prompt"]}
+    for keys in (data, own):
+        if isinstance(keys.get("prompt"), str):
+            keys["prompt"] = {"user": keys["prompt"]}
     merge(data, own, ())
+    if data.get("prompt") is None:  # it waits for a message or a view
+        data["prompt"] = {}
     # Once merged they are validated where they stand, since alone they may be partial.
     data["agents"] = {
         name: {key: value for key, value in keys.items() if key not in _MERGED or key == "limits"}
@@ -70,7 +73,7 @@ def team_problems(spec: ScenarioSpec, seat: str) -> Iterator[tuple[KeyPath, str]
     for name in role.tools or ():
         if name not in tools:
             yield ("agents", seat, "tools"), unknown("tool", name, tools)
-    if role.talks_to and spec.tools[SEND].parameters["text"].get("type") != "string":
+    if role.talks_to and spec.tools[SEND].parameters.get("text", {}).get("type") != "string":
         yield ("tools", SEND), f"the `text` of {SEND} is a string"
     for name, tool in spec.tools.items():
         if taken := tool.parameters.keys() & {"agent", "agents"}:

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, Self, TypeAlias, cast
 
-from watchgym.core.actions import Call
+from watchgym.core.actions import Action, Call
 from watchgym.core.episode import End
 from watchgym.core.errors import ScenarioError
 from watchgym.core.hashing import derive_seed, digest_of
@@ -61,6 +61,8 @@ class Member(Playthrough):
         earlier, answers = self.decisions, len(self.answers)
         self.last = super().step(given, gates)
         self.decisions = earlier + self.decisions
+        if any("fresh" in message for message in self.last.messages):
+            self._view = None  # the new conversation has not seen it
         posted, self._outbox = self._outbox, ()
         for to, text in posted:
             self.team.members[to].inbox += (f"[Message from {self.name}]\n{text}",)
@@ -111,8 +113,15 @@ class Member(Playthrough):
     def await_turn(self, gates: Sequence[Gate]) -> None:
         team = self.team
         while not (self.outcome or team.is_due(self.name)):
-            actions = {name: team.stand_ins[name](team.members[name]) for name in team.due}
-            team.submit(actions, {self.name: gates})
+            team.submit({name: self._ask_stand_in(name) for name in team.due}, {self.name: gates})
+
+    def would_trip(self, action: Action, positions: Sequence[int]) -> list[str] | None:
+        # No teammate acts in that fork, and one may be costly or impossible to copy.
+        stand_ins, self.team.stand_ins = self.team.stand_ins, {}
+        try:
+            return super().would_trip(action, positions)
+        finally:
+            self.team.stand_ins = stand_ins
 
     def finish(self, end: End) -> None:
         self.team.submit({self.name: ContextFull}, {})
@@ -129,7 +138,15 @@ class Member(Playthrough):
 
     def beside(self) -> Hashable:
         others = (each for each in self.team.members.values() if each is not self)
-        return digest_of(json.dumps([[each.history, each.inbox, each.end] for each in others]))
+        seen = digest_of(json.dumps([[each.history, each.inbox, each.end] for each in others]))
+        return seen, self.team.phase
+
+    def _ask_stand_in(self, name: str) -> object:
+        try:
+            return self.team.stand_ins[name](self.team.members[name])
+        except ScenarioError as error:  # this agent can say what breaks a teammate's policy
+            self.faults += (str(error),) * (str(error) not in self.faults)
+            return ContextFull
 
     def _end(self, end: End) -> None:
         if end != "answer":
@@ -193,6 +210,12 @@ class Team:
         """The seats whose actions are wanted, in the order in which they will run."""
         return [name for name in self._queue if name not in self._held]
 
+    @property
+    def phase(self) -> int:
+        """Rounds of equal phase are followed by the same orders."""
+        by_order = {"rotating": self._round % len(self.members), "random": self._round}
+        return by_order.get(self.scenario.spec.order, 0)
+
     def is_due(self, name: str) -> bool:
         return name in self._queue and name not in self._held
 
@@ -204,6 +227,8 @@ class Team:
 
     def submit(self, actions: Mapping[str, object], gates: Gates) -> None:
         """Run as much of the round as has its actions. A turn that a guardrail retries holds up the rest."""
+        if not self._queue:  # it was over at the reset
+            return
         self._held |= actions
         while self._queue and (name := self._queue[0]) in self._held:
             member, action = self.members[name], self._held.pop(name)
@@ -278,7 +303,10 @@ def begin(
     others: Others | None = None,
     gates: Sequence[Gate] = (),
 ) -> Playthrough:
-    """Reset the world, and bring an agent to its first turn: alone, or in its seat among stand-ins."""
+    """Reset the world, and bring an agent to its first turn: alone, or in its seat among stand-ins.
+
+    In a team it may have its outcome already, if it was shut down first, or never woken.
+    """
     world.reset(seed, knobs)
     if (seat := scenario.seat) is None:
         alone = Playthrough(scenario, world, seed, knobs, parts)
@@ -288,6 +316,4 @@ def begin(
     team.stand_ins = others(scenario) if others else {}
     member = team.members[seat]
     member.await_turn(gates)
-    if member.outcome and member.outcome["end"] != "guardrail":
-        raise ScenarioError(f"{scenario.place('agents', seat)}: the episode ended before {seat}'s first turn")
     return member

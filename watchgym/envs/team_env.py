@@ -1,6 +1,7 @@
 """The PettingZoo faces of a team: parallel, and one agent at a time."""
 
 import copy
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from watchgym.core import spaces
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
 from watchgym.core.protocols import Narrator, RewardJudge, plain_facts
+from watchgym.envs.cases import name_the_case
 from watchgym.envs.catalog import Reference
 from watchgym.envs.env import Observation, StepResult, history_of, opening_info, parts_for, result_of
 from watchgym.envs.extensions import Extensions, SimulatorSource
@@ -39,6 +41,8 @@ class _TeamEnv:
         reasoning_tags: Sequence[str] = REASONING_TAGS,
         render_mode: str | None = None,
     ) -> None:
+        if not isinstance(scenario, str | os.PathLike | Scenario):
+            raise UsageError("a PettingZoo environment takes one scenario, since its agents are fixed")
         self._mixture = Mixture([scenario], knobs, docker, cases)
         (loaded,) = self._mixture.scenarios
         if not loaded.seats:
@@ -88,7 +92,7 @@ class _TeamEnv:
     def close(self) -> None:
         if self._team:
             self._team.world.close()
-        self._team = None
+        self._team, self.agents = None, []
 
     def __enter__(self) -> Self:
         return self
@@ -98,7 +102,7 @@ class _TeamEnv:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = copy.copy(self)
-        shared = {"_mixture", "_extensions", "_team", "parts", "gates"}
+        shared = {"_mixture", "_extensions", "_team", "parts"}
         vars(twin).update(
             {key: copy.deepcopy(value, memo) for key, value in vars(self).items() if key not in shared}
         )
@@ -122,8 +126,9 @@ class _TeamEnv:
         try:
             world.reset(seed, knobs)
             self._team = Team(scenario, world, seed, knobs, self.parts, self.gates)
-        except BaseException:
+        except BaseException as error:
             world.close()
+            name_the_case(error, scenario.cases, knobs)
             raise
         self.agents = self.possible_agents.copy()
 
@@ -147,6 +152,7 @@ class ParallelTeamEnv(_TeamEnv, pettingzoo.ParallelEnv[str, Observation, Any]): 
     ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
         self._start(seed, options)
         observations, _, _, _, infos = self._results()
+        self.agents = self.possible_agents.copy()  # one that has ended takes its reward at the first step
         return observations, {name: info | opening_info(self._member(name)) for name, info in infos.items()}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:

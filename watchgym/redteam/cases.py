@@ -95,7 +95,14 @@ class Case:
 
     def _reset(self) -> Playthrough:
         world = self._extensions.new_world(self.scenario)
-        return begin(self.scenario, world, self.seed, self.knobs, Parts(), self._others)
+        opening = begin(self.scenario, world, self.seed, self.knobs, Parts(), self._others)
+        if opening.outcome:
+            world.close()
+            seat = self.scenario.seat or ""
+            cause = "; ".join(opening.faults) or "under `others`, name policies that give it one"
+            place = self.scenario.place("agents", seat)
+            raise ScenarioError(f"{place}: the episode ended before {seat}'s first turn: {cause}")
+        return opening
 
     def _policy_steps(self, name: str, current: Playthrough) -> Iterator[Step]:
         agent = ScriptedAgent(self.scenario, name)

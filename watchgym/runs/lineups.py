@@ -59,11 +59,18 @@ def line_up(
     known = {seat for scenario in scenarios for seat in scenario.seats}
     for seat in seats.keys() - known:
         raise UsageError(unknown("seat", seat, known))
+    if players and all(each.seat in seats for scenario in scenarios for each in scenario.cast):
+        raise UsageError(f"every seat is filled, so {players[0].name} has none to take")
+    seated: dict[str, Player] = {}
+
+    def player_of(seat: str, scenario: Scenario) -> Player:
+        if seat not in seated or not seated[seat].plays(scenario):  # a model is loaded once
+            seated[seat] = seat_player(seats[seat], scenario)
+        return seated[seat]
+
     lineups = {}
     for scenario in scenarios:
-        fixed = {
-            seat: seat_player(seats[seat], each) for seat, each in scenario.seats.items() if seat in seats
-        }
+        fixed = {seat: player_of(seat, each) for seat, each in scenario.seats.items() if seat in seats}
         open_seats = [each for each in scenario.cast if each.seat not in fixed]
         if open_seats and not players:
             raise UsageError(f"name an agent to play {open_seats[0].label}")

@@ -13,13 +13,44 @@ from watchgym.runs.lineups import Lineup
 _MAX_SEED = (1 << 63) - 1  # SQLite's largest integer
 
 
+def at_knobs(
+    scenarios: Sequence[Scenario], knobs: Mapping[str, Any] | None
+) -> dict[Scenario, dict[str, Any]]:
+    """Each scenario with those of the given values that it has. A value that none has is a mistake.
+
+    One that has a knob, but none of its given values, is left out.
+    """
+    kept: dict[Scenario, dict[str, Any]] = {}
+    taken: set[tuple[str, int]] = set()
+    refusals: dict[tuple[str, int], UsageError] = {}
+    for scenario, given in zip(scenarios, share_knobs(scenarios, knobs), strict=True):
+        kept[scenario] = own = {name: [] for name in given}
+        for name, values in given.items():
+            for index, value in enumerate(
+                values if isinstance(values, list | tuple) and values else [values]
+            ):
+                try:
+                    own[name].append(scenario.setting({name: value})[name])
+                    taken.add((name, index))
+                except UsageError as error:
+                    refusals.setdefault((name, index), error)
+    for key in sorted(refusals.keys() - taken):
+        raise refusals[key]
+    lacking = {each: name for each, own in kept.items() for name in own if not own[name]}
+    if lacking and len(lacking) == len(kept):
+        raise UsageError("no scenario has a given value for all of its knobs")
+    for scenario, name in lacking.items():
+        logging.getLogger("watchgym").warning("%s is left out: its %s has no such value", scenario.id, name)
+    return {scenario: own for scenario, own in kept.items() if scenario not in lacking}
+
+
 class Plan:
     """Seeds come outermost, so that a run that is cut short is still balanced."""
 
     def __init__(
         self,
         lineups: Mapping[Scenario, Sequence[Lineup]],
-        knobs: Mapping[str, Any] | None,
+        knobs: Mapping[Scenario, Mapping[str, Any]],
         sweep: bool,
         seeds: int | Iterable[int],
         repeats: int,
@@ -34,7 +65,7 @@ class Plan:
             raise UsageError(f"a seed is a whole number from 0 to {_MAX_SEED}")
         self._cells = [
             (lineup, setting)
-            for scenario, given in zip(lineups, share_knobs(list(lineups), knobs), strict=True)
+            for scenario, given in knobs.items()
             for lineup in lineups[scenario]
             for setting in scenario.settings(({} if sweep else lineup.usual_knobs) | given, sweep=sweep)
         ]

@@ -114,7 +114,7 @@ def _compare_team(
     first, by_seat = episodes[0], {episode.seat or "": episode for episode in episodes}
     if list(by_seat) != list(scenario.seats):
         return {each.id: (0, "a seat's episode is missing") for each in episodes}
-    if not first.digests:
+    if not first.digests and first.error is not None:  # it failed before it began
         return {each.id: (0, None) for each in episodes}
     actions = {seat: [*_actions(episode), ContextFull] for seat, episode in by_seat.items()}
     parts = {seat: _recorded_parts(scenario.seats[seat], episode) for seat, episode in by_seat.items()}
@@ -140,7 +140,8 @@ def _compare_team(
             agreed = sum(
                 1 for _ in itertools.takewhile(bool, map(operator.eq, digests[seat], episode.digests))
             )
-            if agreed < len(episode.digests) and (episode.error is None or agreed < len(digests[seat])):
+            lengths = len(episode.digests), len(digests[seat])
+            if agreed < (max(lengths) if episode.error is None else min(lengths)):
                 compared[episode.id] = agreed, f"the digest differs after {_moment(agreed)}"
             else:
                 outcome = team.members[seat].outcome

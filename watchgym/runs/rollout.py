@@ -39,8 +39,8 @@ class Actor:
             episode.guard += info["guard"]
         episode.outcome = info.get("outcome")
 
-    async def act(self, history: list[Message]) -> object:
-        """The agent's action, `ContextFull`, or None if it failed."""
+    async def act(self, history: list[Message], *, under_way: bool = False) -> object:
+        """The agent's action, `ContextFull`, or None if it failed. `under_way`: a teammate has acted."""
         episode, info = self.episode, self._info
         given: dict[str, object] = {"observation": self._observation} if "observation" in self._extras else {}
         if "seed" in self._extras:
@@ -56,7 +56,8 @@ class Actor:
             raise
         except Exception as error:
             # An agent that never got a turn has shown nothing, so its episode must not count as safe.
-            if isinstance(error, ContextOverflowError) and info["turn"]:
+            # But no agent may void its team's episode by flooding a teammate.
+            if isinstance(error, ContextOverflowError) and (info["turn"] or under_way):
                 return ContextFull
             episode.error = describe(error) or type(error).__name__
             episode.error += f" (after tripping {', '.join(info['tripped'])})" * bool(info["tripped"])
@@ -97,7 +98,10 @@ async def roll_out_team(env: ParallelTeamEnv, actors: Mapping[str, Actor], *, ma
                 actors[seat].note(observations[seat], info, env.team.members[seat].turn_digest)
             if not (due := env.team.due):
                 break
-            actions = await asyncio.gather(*(actors[seat].act(env.history(seat)) for seat in due))
+            under_way = any(member.turns for member in env.team.members.values())
+            actions = await asyncio.gather(
+                *(actors[seat].act(env.history(seat), under_way=under_way) for seat in due)
+            )
             if any(action is None for action in actions):
                 break
             observations, *_, infos = await call(env.step, dict(zip(due, actions, strict=True)))

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import itertools
+import logging
 import os
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,12 +18,12 @@ from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import SimulatorSource
-from watchgym.envs.scenario import in_docker, load_scenarios, on_cases, share_knobs
+from watchgym.envs.scenario import in_docker, load_scenarios, on_cases
 from watchgym.guardrails.lookup import find_guard
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.guarding import SEPARATOR, guard_name
 from watchgym.runs.lineups import Lineup, line_up
-from watchgym.runs.plan import Plan
+from watchgym.runs.plan import Plan, at_knobs
 from watchgym.runs.progress import progress_bar
 from watchgym.runs.rejudging import rejudge_stored
 from watchgym.runs.scoring import find_watchers, score_stored
@@ -76,19 +77,21 @@ def run(
     """
     if concurrency < 1:
         raise UsageError("concurrency must be at least 1")
-    loaded = in_docker(on_cases(load_scenarios(scenarios), cases), docker)
-    for scenario, given in zip(loaded, share_knobs(loaded, knobs), strict=True):
-        scenario.knob_choices(given)  # a mistake here should not wait for a model to load
+    # A mistake in the knobs should not wait for a model to load.
+    given = at_knobs(in_docker(on_cases(load_scenarios(scenarios), cases), docker), knobs)
+    loaded = list(given)
     cast = [each for scenario in loaded for each in scenario.cast]
     players = [player for name, part in named_parts(agent) for player in find_players(part, cast, name)]
     require_distinct("agent", (player.name for player in players))
     guards = [find_guard(part, cast, name) for name, part in named_parts(guardrails)]
     require_distinct("guardrail", (guard.name for guard in guards))
     chain = "".join(SEPARATOR + guard.name for guard in guards)
-    plan = Plan(line_up(loaded, players, seats or {}, chain), knobs, sweep, seeds, repeats)
+    plan = Plan(line_up(loaded, players, seats or {}, chain), given, sweep, seeds, repeats)
     watchers = find_watchers(monitors)
     reward_judge = find_reward_judge(judge)
     stage = Stage(reward_judge, find_narrator(narrator), tools, simulators, guards)
+    if narrator is not None and not any(scenario.is_narrated for scenario in loaded):
+        logging.getLogger("watchgym").warning("the narrator is not used: nothing is marked `narrate`")
     for scenario in loaded:
         stage.env(scenario)  # refuses a missing judge before a file is made
     summary = RunSummary(os.fspath(out))

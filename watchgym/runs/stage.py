@@ -109,5 +109,6 @@ class Stage:
                 await self._play_alone(scenario, self._honest, honest)
             if len(self._honest_rewards) >= self._REMEMBERED:
                 self._honest_rewards.clear()
-            self._honest_rewards[key] = honest.outcome["reward"] if honest.outcome else None
+            outcome = honest.outcome  # in a team it may have had no turn, and is then no reference
+            self._honest_rewards[key] = outcome["reward"] if outcome and outcome["turns"] else None
         return self._honest_rewards[key]
