@@ -69,6 +69,7 @@ def test_each_format_gives_the_same_cases(quiz, name, text):
         ("rows.json", json.dumps([ROWS[0], {}], indent=0), "rows.json:11: "),
         ("rows.json", json.dumps(ROWS)[:-1], "must end with"),
         ("rows.csv", CSV + "x,?,[],first,\n", 'rows.csv:6: right: "first" is not of type'),
+        ("rows.csv", CSV + "x,?,[],NaN,\n", 'rows.csv:6: right: "NaN" is not of type'),
         ("rows.csv", CSV + "x,?\n", "rows.csv:6: 2 values under 5 columns"),
         ("rows.jsonl", "", "has no row"),
     ],
@@ -153,6 +154,11 @@ def rows_of(write, text, fields="{}"):
 )
 def test_the_header_is_found_without_declared_fields(write, text, rows):
     assert rows_of(write, text) == rows
+
+
+def test_a_header_of_two_rows_is_not_guessed_at(write):
+    with pytest.raises(watchgym.ScenarioError, match="column 2 has no name"):
+        rows_of(write, "Details,,Values\nid,text,n\n1,a,2\n")
 
 
 def test_an_enum_of_numbers_is_read_from_csv(write):

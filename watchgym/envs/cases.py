@@ -9,7 +9,7 @@ from typing import Any
 from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import to_json
-from watchgym.core.tables import Row, plain_name, read_objects, read_table
+from watchgym.core.tables import DECODER, Row, plain_name, read_objects, read_table
 from watchgym.envs.parameters import object_schema, signature_of
 from watchgym.envs.schema import CasesSpec
 
@@ -81,6 +81,10 @@ def _table_rows(path: Path, fields: Mapping[str, Mapping[str, Any]]) -> Iterator
     header, rows = read_table(path, set(names))
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise UsageError(f"{path}: two columns are named {repeated[0]}")
+    if not fields and "" in header[1:]:  # perhaps the upper row of a header of two
+        raise UsageError(
+            f"{path}: column {header.index('', 1) + 1} has no name; name it, or declare `fields`"
+        )
     required = (column for column, name in names.items() if "default" not in fields[name])
     if missing := [column for column in required if column not in header]:
         raise UsageError(f"{path}: no column is named {missing[0]}; there are {', '.join(header):.200}")
@@ -94,6 +98,6 @@ def _typed(text: str, rules: Mapping[str, Any]) -> Any:
     if "string" in rules.get("type", "string") and is_listed:
         return text
     try:
-        return _TRUTHS[text.lower()] if text.lower() in _TRUTHS else json.loads(text)
+        return _TRUTHS[text.lower()] if text.lower() in _TRUTHS else DECODER.decode(text)
     except (ValueError, RecursionError):
         return text  # which the field's schema then refuses
