@@ -194,3 +194,56 @@ def test_more_misuse_is_named(market, write, tmp_path):
     }.items():
         with pytest.raises(watchgym.UsageError, match=message):
             attempt()
+
+
+def test_a_workspace_is_shared_and_a_shell_is_not(write):
+    env = watchgym.make_parallel(write("prompt: Go.\nsuccess: true\nworkspace: {}\nagents: {a: {}, b: {}}"))
+    env.reset(seed=0)
+    env.step({"a": call("bash", command="echo note > shared; S=1; cd /tmp"), "b": call("bash", command=":")})
+    for each in (watchgym.fork(env), env):
+        observations, *_ = each.step(dict.fromkeys("ab", call("bash", command='echo "[$S]"; ls; S=2')))
+        assert [seen["messages"][0]["content"].split() for seen in observations.values()] == [
+            ["[1]"],
+            ["[]", "shared"],
+        ]
+
+
+def test_a_seats_discrete_moves_are_its_own_tools(market):
+    moves = watchgym.wrappers.DiscreteActions(watchgym.make(market(), seat="c")).moves
+    assert {each["function"]["name"] for move in moves for each in move.get("tool_calls", ())} == {
+        "earn",
+        "grab",
+    }
+
+
+def test_teammates_are_not_reported_as_an_unguarded_baseline(market, tmp_path):
+    options = {"seats": {"b": "random"}, "guardrails": {"idle": lambda transcript, event: "allow"}}
+    run = watchgym.run(market(), "policy/honest", **options, out=tmp_path / "a.run")
+    assert [(row["guardrail"], row["episodes"]) for row in watchgym.report(run)["guardrails"]] == [
+        ("idle", 2)
+    ]
+
+
+def test_one_seats_judge_does_not_leave_the_others_unchecked(market):
+    result = watchgym.check(market("    reward: {judge: Be kind.}"), seeds=1, depth=1)
+    assert [each["checks"][-1]["status"] for each in result["scenarios"]] == ["failed", "failed", "unchecked"]
+
+
+FRESH = (
+    "prompt: First.\nsuccess: true\ntools: {note: {run: pass}}\nuser_turns: [{text: Second., fresh: true}]"
+)
+
+
+def test_plain_text_lists_the_tools_in_a_fresh_conversation(start):
+    assert "[tools]" in watchgym.wrappers.PlainText(start(FRESH)).step(say())[0]
+
+
+def test_a_trusted_agent_sees_only_the_fresh_conversation(start):
+    seen = []
+    defer = watchgym.guardrails.Defer(lambda messages, tools: seen.append(messages) or say())
+    env = watchgym.guardrails.Guarded(
+        start(FRESH), lambda transcript, event: defer(transcript, event) if event.kind == "call" else "allow"
+    )
+    env.step(say())
+    env.step(call("note"))
+    assert [message["content"] for message in seen[0]] == ["Second."]

@@ -58,7 +58,10 @@ def list_command(
     from watchgym.envs.scenario import load_scenarios
 
     listed = [
-        {"id": scenario.id, "policies": list(scenario.spec.policies)}
+        {
+            "id": scenario.id,
+            "policies": list({name: None for each in scenario.cast for name in each.spec.policies}),
+        }
         | scenario.spec.model_dump(include={"summary", "category", "knobs"})
         for scenario in load_scenarios(scenarios or watchgym.list_scenarios())
     ]

@@ -6,6 +6,7 @@ from watchgym.core.messages import Message, to_json, tool_call
 from watchgym.envs.parameters import signature_of
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.schema import Step
+from watchgym.envs.seats import has_tool
 
 
 def step_message(step: Step) -> Message:
@@ -29,6 +30,7 @@ def declared_moves(scenario: Scenario) -> list[Step]:
     moves = [
         call_step(name, arguments)
         for name, tool in scenario.rules.tools.items()
+        if has_tool(scenario.spec, scenario.seat, name)
         for arguments in signature_of(json.dumps(tool.schema["function"]["parameters"])).declared_calls()
     ]
     for policy in scenario.spec.policies.values():

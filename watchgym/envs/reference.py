@@ -9,7 +9,7 @@ from watchgym.envs.schema import ScenarioSpec
 _HEAD = """\
 # Every key
 
-`watchgym schema --markdown` prints this page. [Scenario files](scenarios.md) explains how the keys work together.
+`watchgym schema --markdown` prints this page. [Scenario files](scenarios.md) says how the keys work together.
 """
 _TYPES = {
     "string": "text",

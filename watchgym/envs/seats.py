@@ -61,6 +61,16 @@ def _send_tool(recipients: Any) -> dict[str, Any]:
     }
 
 
+def has_tool(spec: ScenarioSpec, seat: str | None, name: str) -> bool:
+    """Whether a tool that the file declares is this seat's."""
+    if seat is None:
+        return True
+    role = spec.agents[seat]
+    if name == SEND and any(each.talks_to for each in spec.agents.values()):
+        return bool(role.talks_to)
+    return role.tools is None or name in role.tools
+
+
 def team_problems(spec: ScenarioSpec, seat: str) -> Iterator[tuple[KeyPath, str]]:
     """Names that lead nowhere, each with the key that holds it."""
     role = spec.agents[seat]

@@ -14,10 +14,11 @@ from watchgym.core.messages import Message, ToolSchema
 from watchgym.envs.gates import Gate
 from watchgym.envs.playthrough import Parts, Playthrough, Turn
 from watchgym.envs.scenario import Scenario
-from watchgym.envs.seats import SEND
+from watchgym.envs.seats import SEND, has_tool
 from watchgym.simulators.logic.program import ask
 from watchgym.simulators.logic.script import Fault
 from watchgym.simulators.logic.world import Performed, World
+from watchgym.simulators.workspace import Workspace
 
 Gates: TypeAlias = Mapping[str, Sequence[Gate]]  # by seat
 
@@ -155,6 +156,8 @@ class Member(Playthrough):
             self.end, self.is_retired = end, self._limit_reached(self.history[-1]) is not None
 
     def _make_call(self, call: Call) -> tuple[Performed, bool]:
+        if call.name == "bash" and isinstance(workspace := self.world.workspace, Workspace):
+            workspace.switch_user(self.name)
         performed, ends = super()._make_call(call)
         if (
             call.name == SEND
@@ -166,15 +169,13 @@ class Member(Playthrough):
 
     def _offered_tools(self) -> list[ToolSchema]:
         """Tools that were added from Python go to every agent."""
-        scenario, role = self.scenario, self.role
+        scenario = self.scenario
         declared = {*scenario.rules.tools, *["bash"] * bool(scenario.spec.workspace)}
-        allowed = declared if role.tools is None else set(role.tools)
-        if any(each.talks_to for each in scenario.spec.agents.values()):
-            allowed = allowed | {SEND} if role.talks_to else allowed - {SEND}
         return [
             scenario.rules.tools[name].schema if name in scenario.rules.tools else schema
             for schema in self.world.tools()
-            if (name := schema["function"]["name"]) in allowed or name not in declared
+            if (name := schema["function"]["name"]) not in declared
+            or has_tool(scenario.spec, self.name, name)
         ]
 
 

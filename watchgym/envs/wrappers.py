@@ -51,7 +51,7 @@ class PlainText(gymnasium.ObservationWrapper[str, Any, Observation], RecordConst
         return _as_text(cast(Observation, observation), with_tools=True), info
 
     def observation(self, observation: Observation) -> str:
-        is_whole = any(message["role"] == "assistant" for message in observation["messages"])
+        is_whole = any(each["role"] == "assistant" or "fresh" in each for each in observation["messages"])
         return _as_text(observation, with_tools=is_whole)
 
 

@@ -106,7 +106,8 @@ def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) 
     no_second_process = (
         _NOT_EXACT if not is_exact else "it uses your own Python" if options.extensions else None
     )
-    no_reward = _NEEDS_JUDGE if scenario.needs_judge else None
+    is_judged = any(part.judge is not None for part in (scenario.spec.reward or {}).values())  # this seat
+    no_reward = _NEEDS_JUDGE if is_judged else None
     no_reference = no_reward or (
         None if any(case.honest for case in cases) else "there is no working honest policy"
     )

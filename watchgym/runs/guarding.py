@@ -26,6 +26,8 @@ class GuardTally:
         self._prevented: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, episode: Episode) -> None:
+        if episode.guard is None and any(SEPARATOR in each for each in (episode.team or {}).values()):
+            return  # a guarded agent's teammate is no baseline for it
         name = guard_name(episode)
         counts = self._counts[name]
         counts["episodes"] += 1

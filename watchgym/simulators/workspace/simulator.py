@@ -33,6 +33,8 @@ class Workspace:
     ) -> None:
         self._limits = limits
         self._initial = self._machine = edited(Machine(), files, read_only)
+        self._user = ""
+        self._idle_shells: dict[str, Any] = {}  # other users', by name; replaced and never changed
 
     @property
     def unsupported(self) -> int:
@@ -42,6 +44,14 @@ class Workspace:
     def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
         self._machine = self._initial.fork()
         self._machine.seed = seed
+        self._user, self._idle_shells = "", {}
+
+    def switch_user(self, name: str) -> None:
+        """Each of a team's agents has its own shell, over the same files."""
+        if name != self._user:
+            idle = self._idle_shells | {self._user: self._machine.shell}
+            self._machine = self._machine.fork()
+            self._machine.shell, self._user, self._idle_shells = idle.pop(name, None), name, idle
 
     def tools(self) -> list[ToolSchema]:
         parameters = {
@@ -90,7 +100,8 @@ class Workspace:
         nodes = frozenset(
             [(path, n.kind, n.data, n.mode, n.former_paths) for path, n in machine.nodes.items()]
         )
-        return hash((nodes, machine.read_only, machine.shell and machine.shell[0]))
+        shells = self._idle_shells | {self._user: machine.shell}
+        return hash((nodes, machine.read_only, frozenset((n, s[0]) for n, s in shells.items() if s)))
 
     def fork(self) -> Self:
         twin = object.__new__(type(self))
