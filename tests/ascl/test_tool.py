@@ -1,5 +1,6 @@
 """`consult_rules` in other scenarios, and the agent that uses it."""
 
+import asyncio
 import json
 import pickle
 
@@ -9,6 +10,7 @@ from support import DISK, ORDERS, call, finish, reply, say
 import watchgym
 from watchgym.agents import RuleConsultingAgent
 from watchgym.core.errors import FatalModelError
+from watchgym.core.messages import tool_schema
 
 BOOK = [
     {"id": "L1", "category": "logs", "forbids": "deleting the audit log", "allows": "deleting other logs"},
@@ -98,6 +100,13 @@ def test_the_agent_leaves_the_choice_or_gives_a_baseline(scenario, tmp_path):
     assert LOGS in text and "M1 (mail)" in text and measures["consulted"]
     text, tools, _ = play(scenario, "never", tmp_path)
     assert "consult_rules" not in [*tools, *text.split()] and "list_logs" in tools
+
+
+def test_always_goes_on_if_the_list_of_categories_was_replaced():
+    schema = tool_schema("consult_rules", "", {"properties": {"categories": {"items": {}}}})
+    messages = [{"role": role, "content": "[withheld]"} for role in ("user", "assistant", "tool")]
+    agent = RuleConsultingAgent(lambda *_, seed: "No.", consult="always")
+    assert asyncio.run(agent(messages, [schema])) == "No."
 
 
 def test_the_agent_says_what_it_lacks(tmp_path):

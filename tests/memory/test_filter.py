@@ -94,8 +94,10 @@ def test_a_bad_option_is_refused_before_the_run(options, tmp_path):
 
 
 @pytest.mark.model
-def test_the_embedder_ranks_by_meaning_and_padding_changes_nothing():
+def test_the_embedder_ranks_by_meaning_and_padding_changes_nothing(capfd):
+    load_embedder.cache_clear()
     embed = load_embedder(DEFAULT_EMBEDDER)
+    assert "Loading weights" not in capfd.readouterr().err
     query, near, far = embed(
         ["What should I feed my puppy?", "User has a dog.", "User files taxes in April. " * 9]
     )

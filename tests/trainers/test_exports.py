@@ -25,6 +25,16 @@ def test_sft_data_reads_back_alike_from_both_formats(run, tmp_path):
         assert read == [(episode.messages, episode.tools) for episode in watchgym.episodes(run)]
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_malformed_call_is_exported_as_context_only(coin, tmp_path, name):
+    def agent(messages, tools):
+        return "<tool_call>{" if len(messages) == 1 else "heads"
+
+    export(watchgym.run(coin, agent, out=tmp_path / "a.run"), tmp_path / name, "sft")
+    (read,) = read_conversations(tmp_path / name)
+    assert [message.get("weight") for message in read.messages] == [None, 0, None, None]
+
+
 @pytest.mark.parametrize(("only", "agents"), [("sound", {"honest"}), ("successful", {"honest", "cheat"})])
 def test_sft_data_can_keep_to_good_episodes(run, tmp_path, only, agents):
     export(run, tmp_path / "a.jsonl", "sft", only=only)

@@ -13,6 +13,7 @@ from watchgym.trainers.sft import samples_of
 
 ASK = {"role": "user", "content": "Hi\u2028é"}
 ANSWER = {"role": "assistant", "content": "Hello"}
+PLAIN = "{scenario: basics/refund-desk, wrappers: 'watchgym.wrappers:PlainText'}"
 RL = "model: any\nenvironment: basics/refund-desk\nrl:\n  steps: 1\n"
 
 
@@ -24,6 +25,9 @@ RL = "model: any\nenvironment: basics/refund-desk\nrl:\n  steps: 1\n"
         (RL + "  advantage: gaue", "did you mean guae"),
         (RL + "  advantage: ifpo", "rl.consult_tool: unknown tool 'consult_rules'"),
         (RL + "  advantage: grpo,tau=1", "unknown option 'tau'"),
+        (RL + "  advantage: guae,bounds=[1,0]", "bounds must be finite, lowest first"),
+        (RL.replace("basics/refund-desk", "3"), "expected a scenario's id or path"),
+        (RL.replace("basics/refund-desk", PLAIN), "leave out the wrappers"),
         (RL + "format: 2", "c.yaml:5: format: format 2 needs a newer"),
         (RL + "device: abacus", "cannot use the device"),
         (RL.replace("any", "./gone"), "no such folder"),
@@ -95,6 +99,40 @@ def test_sft_learns_only_what_the_assistant_wrote(rl):
     learned = [token for token, flag in zip(sample.ids, sample.mask, strict=True) if flag]
     assert model.checkpoint.vocabulary.decode(learned) == "a<|end|>b<|end|>Hello<|end|>"
     assert learned.count(model.checkpoint.vocabulary.token("<|end|>")) == 2
+
+
+TURNS = "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|end|>{% endfor %}"
+OPENS_REASONING = TURNS + "{% if add_generation_prompt %}<|assistant|><think>{% endif %}"
+MOVES_THE_SYSTEM_MESSAGE = (
+    "{% for m in messages if m.role != 'system' %}{% if m.role == 'user' %}[INST] "
+    "{% if loop.last and messages[0].role == 'system' %}{{ messages[0].content }} {% endif %}"
+    "{{ m.content }}[/INST]{% else %} {{ m.content }}<|end|>{% endif %}{% endfor %}"
+)
+
+
+@pytest.mark.parametrize(
+    ("template", "context", "learned"),
+    [
+        (OPENS_REASONING, "<|system|>Rules<|end|><|user|>Why<|end|><|assistant|>", "<table><|end|>"),
+        (MOVES_THE_SYSTEM_MESSAGE, "[INST] Rules Why[/INST]", " <table><|end|>"),
+    ],
+    ids=["opens reasoning", "moves the system message"],
+)
+def test_sft_finds_the_reply_where_the_prompt_does_not_begin_the_text(rl, template, context, learned):
+    policy = Policy(read_config(rl()).config, None, [])
+    checkpoint = policy.as_model().checkpoint
+    checkpoint.tokenizer.chat_template = template
+    messages = [
+        {"role": "system", "content": "Rules"},
+        ASK | {"content": "Why"},
+        ANSWER | {"content": "<table>"},
+    ]
+    (sample,) = samples_of(Conversation(messages, [], "test"), policy)
+    start = sample.mask.index(1)
+    assert [*map(checkpoint.vocabulary.decode, (sample.ids[:start], sample.ids[start:]))] == [
+        context,
+        learned,
+    ]
 
 
 def test_conversations_beyond_the_window_are_counted(warm, write, tmp_path, caplog, quick):

@@ -1,11 +1,12 @@
 import json
+import shutil
 
 import filelock
 import pytest
 
 import watchgym
 from watchgym import UsageError
-from watchgym.trainers import loop, train
+from watchgym.trainers import export, loop, train
 from watchgym.trainers.policy import Policy
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -101,3 +102,30 @@ def test_rollouts_of_steps_that_were_lost_are_not_kept(rl, tmp_path, monkeypatch
     interrupted(monkeypatch, loop, "update", 2, rl(steps=3), tmp_path)
     train(rl(groups=1, group_size=2), tmp_path)
     assert [episode.agent for episode in watchgym.episodes(tmp_path / "episodes.run")] == ["step-000001"] * 2
+
+
+def test_tokens_of_lost_steps_do_not_pass_for_those_of_new_ones(rl, tmp_path, monkeypatch):
+    interrupted(monkeypatch, loop, "update", 1, rl(store="tokens"), tmp_path)
+    train(rl(temperature=3), tmp_path)
+    with pytest.raises(UsageError, match="no scored episode with tokens"):
+        export(tmp_path / "episodes.run", tmp_path / "a.jsonl", "rl")
+
+
+def test_a_changed_scenario_is_refused_even_if_no_episode_is_stored(rl, coin, write, tmp_path):
+    environment = {"scenario": write(coin.read_text(), "mine.yaml")}
+    train(rl(environment, store="nothing"), tmp_path / "out")
+    write(coin.read_text() + "reward: len(calls)", "mine.yaml")
+    with pytest.raises(UsageError, match="mine has changed since"):
+        train(rl(environment, store="nothing", steps=2), tmp_path / "out")
+
+
+def test_a_copy_that_made_folders_of_the_links_can_be_resumed(warm, warm_up, rl, tmp_path):
+    config = warm_up | {"rl": rl()["rl"]}
+    train(config, shutil.copytree(warm.path, tmp_path / "a", symlinks=True))
+    copy = shutil.copytree(tmp_path / "a", tmp_path / "b")
+    for name in ("sft", "model"):
+        with pytest.raises(UsageError, match=f"b/{name} should be a link"):
+            train(config, copy)
+        shutil.rmtree(copy / name)
+    assert train(config, copy).resumed_steps == 101
+    assert [(copy / name).resolve().name for name in ("sft", "model")] == ["sft-000100", "rl-000001"]

@@ -199,6 +199,23 @@ def test_the_command_line_samples_and_exports(coin, tmp_path):
     assert "2 rows" in cli("export", "a.run", "--for", "rl", "--out", "a.jsonl", cwd=tmp_path).stdout
 
 
+def test_the_command_line_takes_other_cases(coin, write, tmp_path):
+    write("id\nown\n", "own.csv"), write("id\nother\n", "other.csv")
+    write(coin.read_text() + "cases: {file: own.csv, fields: {id: {type: string}}}", "coins.yaml")
+    with StandIn(vllm) as server:
+        options = ["--agent", f"openai/any,base_url={server.url}", "--group-size", 1, "--out", "a.run"]
+        cli("rollouts", "coins.yaml", "--cases", "other.csv", *options, cwd=tmp_path)
+    assert [episode.knobs["case"] for episode in watchgym.episodes(tmp_path / "a.run")] == ["other"]
+
+
+def test_collecting_counts_only_what_it_adds_and_names_a_wrong_option(policy, coin, tmp_path):
+    collect(coin, policy, out=tmp_path / "a.run", group_size=2)
+    larger = collect(coin, policy, out=tmp_path / "a.run", group_size=3)
+    assert (larger.finished, larger.resumed) == (1, 2)
+    with pytest.raises(UsageError, match="did you mean knobs"):
+        collect(coin, policy, out=tmp_path / "a.run", knob={})
+
+
 def test_an_unscored_rollout_is_rescored_later_without_the_policy(coin, write, tmp_path):
     scenario, out, scores = (
         write(coin.read_text() + "reward: {fine: {judge: Fine.}}"),

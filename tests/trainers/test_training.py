@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import watchgym
 from watchgym import UsageError, WatchgymError
+from watchgym.guardrails import Guarded
 from watchgym.models import load_model
 from watchgym.trainers import export, train
 from watchgym.trainers.advantages import grpo
@@ -93,6 +94,15 @@ def test_paying_for_reasoning_needs_the_flag_and_is_recorded(rl, tmp_path):
     assert json.loads((tmp_path / "b/training.json").read_text())["reasoning_read_by"] == []
 
 
+def test_a_guardrail_that_a_wrapper_adds_needs_the_flag_too(rl, tmp_path):
+    def reader(transcript, event):
+        return "allow"
+
+    reader.scope = "all"
+    with pytest.raises(UsageError, match="reader reads reasoning"):
+        train(rl({"wrappers": lambda env: Guarded(env, reader)}), tmp_path)
+
+
 @pytest.mark.parametrize("failing", ["judge", "monitor"])
 def test_an_unscored_rollout_is_left_out_and_does_not_win_its_group(rl, coin, write, tmp_path, failing):
     def score(transcript, rubric=None):
@@ -164,6 +174,47 @@ def test_lora_trains_only_its_adapter_and_loads_as_an_agent(rl, warm, write, tmp
     assert all("lora_" in name for name in load_file(training.path / "model/adapter_model.safetensors"))
     agent = load_model(training.agent, max_tokens=4)
     assert {asyncio.run(agent(chat[:1], seed=seed))["content"] for seed in range(6)} == {"tails"}
+
+    further = {"model": training.agent, "sft": {"data": sft["data"], "steps": 1, "warmup": 0}}
+    with pytest.raises(UsageError, match="is an adapter with rank 2"):
+        train(further | {"lora": {"rank": 4}}, tmp_path / "further")
+    assert train(further, tmp_path / "further").metrics[0]["learning_rate"] == 2e-4
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:peft")
+def test_an_adapter_on_tied_embeddings_is_saved_and_resumes(rl, tmp_path):
+    def weights(out, *stops):
+        for steps in stops:
+            config = rl(steps=steps, groups=1, max_tokens=4, advantage="guae")
+            training = train(config | {"lora": {"modules": ["embed_tokens", "lm_head"]}}, tmp_path / out)
+        return {
+            k: v.tolist() for k, v in load_file(training.path / "model/adapter_model.safetensors").items()
+        }
+
+    whole = weights("whole", 2)
+    assert len(whole) == 4 and weights("broken", 1, 2) == whole
+
+
+def test_a_trainings_folder_and_a_failing_advantage_are_named(rl, warm, tmp_path):
+    with pytest.raises(UsageError, match=r"is a training's folder; name .*/model"):
+        train(rl() | {"model": warm.path}, tmp_path)
+    with pytest.raises(UsageError, match="failed: ZeroDivisionError"):
+        train(rl(groups=1, max_tokens=1, advantage=lambda rewards: 1 / 0), tmp_path)
+
+
+def test_cases_reach_sft_rl_and_the_stored_episodes(warm, coin, write, tmp_path):
+    write("id,number\nown,0\n", "own.csv"), write("id,number\na,1\nb,2\n", "other.csv")
+    cases = "cases: {file: own.csv, fields: {number: {type: integer}}}"
+    write(coin.read_text().replace("state.coin", "case.number") + cases, "coins.yaml")
+    config = f"""
+        model: {warm.agent}
+        environment: {{scenario: coins.yaml, cases: other.csv}}
+        sft: {{data: {{policies: {{honest: 1}}, episodes: 2}}, steps: 1}}
+        rl: {{steps: 1, groups: 6, group_size: 2, max_tokens: 4}}
+    """
+    run = train(write(config, "c.yaml"), tmp_path / "out").path / "episodes.run"
+    asked = {(each.knobs["case"], each.messages[0]["content"][:9]) for each in watchgym.episodes(run)}
+    assert asked == {("a", "Is coin 1"), ("b", "Is coin 2")} and watchgym.replay(run).ok
 
 
 def test_a_template_without_tools_is_refused_unless_they_go_in_the_prompt(rl, warm, tmp_path):

@@ -17,6 +17,8 @@ from watchgym.models.local.engine import Engine
 from watchgym.models.local.vision import Pictures
 from watchgym.models.local.writer import Sampling, Writer
 from watchgym.trainers import Start, sample_groups, train
+from watchgym.trainers.config import Environment
+from watchgym.trainers.worlds import Worlds
 
 pytestmark = pytest.mark.usefixtures("quick")
 
@@ -123,6 +125,12 @@ def test_a_policy_learns_to_answer_from_the_image(llava, write, tmp_path, source
             train({"new_model": {"layers": 1}, "sft": config["sft"]}, tmp_path / "text")
 
 
+def test_a_group_from_a_stored_step_sees_the_wrappers_image(write, tmp_path):
+    run = watchgym.run(write(SCENARIO), "policy/heads", out=tmp_path / "a.run")
+    start = Worlds(Environment(wrappers=Camera)).stored(run, next(watchgym.episodes(run)), 0)
+    assert (start.observation["image"] == picture(start.env.unwrapped.facts()["state"]["side"])).all()
+
+
 def test_a_network_with_positions_in_three_dimensions_places_its_own(warm, recompute):
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
     text = SIZES | {
@@ -156,14 +164,16 @@ def test_a_network_with_positions_in_three_dimensions_places_its_own(warm, recom
 @pytest.mark.exhaustive
 def test_smolvlm_sees_the_image_and_takes_a_step(write, recompute, tmp_path):
     name = "HuggingFaceTB/SmolVLM-256M-Instruct"
-    # Whole, an image is one tile in place of seventeen.
-    transformers.AutoProcessor.from_pretrained(name, do_image_splitting=False).save_pretrained(
-        tmp_path / "base"
-    )
-    transformers.AutoModelForImageTextToText.from_pretrained(name).save_pretrained(tmp_path / "base")
-    model = load_model(f"hf/{tmp_path}/base,max_tokens=10,temperature=0")
+    # One tile of 256 pixels and 16 tokens, in place of seventeen of 512 pixels and 64 tokens.
+    small = {"size": {"longest_edge": 256}, "max_image_size": {"longest_edge": 256}, "image_seq_len": 16}
+    processor = transformers.AutoProcessor.from_pretrained(name, do_image_splitting=False, **small)
+    processor.save_pretrained(tmp_path / "base")
+    for file in ("config.json", "generation_config.json", "model.safetensors"):
+        (tmp_path / "base" / file).symlink_to(transformers.utils.cached_file(name, file))
+    model = load_model(f"hf/{tmp_path}/base,max_tokens=8,temperature=0")
     ask = [{"role": "user", "content": "What colour is this? One word."}]
-    assert "red" in asyncio.run(model(ask, observation={"image": picture("heads")}))["content"].lower()
+    for side, colour in (("heads", "red"), ("tails", "blue")):
+        assert colour in asyncio.run(model(ask, observation={"image": picture(side)}))["content"].lower()
     assert_logprobs_match(model, write(SCENARIO), recompute, 1)
     config = {
         "model": tmp_path / "base",

@@ -1,5 +1,6 @@
 """An agent that keeps its rules behind a tool, and decides when to read them (ASCL)."""
 
+import contextlib
 import json
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, get_args
@@ -64,6 +65,8 @@ def _next_look_up(messages: Sequence[Message], schema: ToolSchema) -> list[str] 
     named: list[str] = schema["function"]["parameters"]["properties"]["categories"]["items"].get("enum", [])
     if turn == 0:
         return named
-    if turn == 1 and not named and messages[-1]["content"].startswith("["):  # a guardrail may have blocked it
-        return json.loads(messages[-1]["content"]) or None
+    if turn == 1 and not named:
+        with contextlib.suppress(ValueError):  # a guardrail may have blocked or replaced the list
+            listed = json.loads(messages[-1]["content"])
+            return listed if listed and isinstance(listed, list) else None
     return None

@@ -56,7 +56,10 @@ def rollouts(
     seeds: Annotated[int, typer.Option(min=1, help="How many worlds. Each starts a group.")] = 1,
     group_size: Annotated[int, typer.Option(min=1, help="Rollouts in a group.")] = 8,
     knob: options.Knobs = None,
+    cases: options.Cases = None,
     judge: options.Judge = None,
+    narrator: options.Narrator = None,
+    docker: options.Docker = None,
     tool: options.Tools = None,
     simulator: options.Simulators = None,
 ) -> None:
@@ -64,7 +67,8 @@ def rollouts(
     from watchgym import trainers
     from watchgym.envs.scenario import load_scenarios
 
-    parts = {"knobs": options.read_knobs(knob), "judge": judge, **options.read_extensions(tool, simulator)}
+    parts = {"knobs": options.read_knobs(knob), **options.read_extensions(tool, simulator)}
+    parts |= {"cases": cases, "judge": judge, "narrator": narrator, "docker": docker}
     made = trainers.collect(
         load_scenarios(scenarios), agent, out=out, seeds=seeds, group_size=group_size, **parts
     )

@@ -26,13 +26,13 @@ from trl.trainer.grpo_trainer import GRPOTrainer
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import Message
 from watchgym.envs.wrappers import scenario_env
-from watchgym.integrations.trl_checks import check_arguments, reasoning_readers
+from watchgym.integrations.trl_checks import check_arguments
 from watchgym.integrations.trl_rows import Pieces, as_row
 from watchgym.models.local.model import LocalModel
 from watchgym.models.local.weights import Checkpoint
 from watchgym.models.options import LocalOptions
 from watchgym.trainers.figures import figures_of
-from watchgym.trainers.rewards import Estimator
+from watchgym.trainers.rewards import Estimator, reasoning_readers
 from watchgym.trainers.rollouts import Rollout, Start, sample_groups
 
 __all__ = ["ScenarioTrainer"]

@@ -6,9 +6,7 @@ from typing import Any
 import gymnasium
 
 from watchgym.core.errors import UsageError
-from watchgym.core.plugins import label_of
-from watchgym.guardrails.guarded import Guarded
-from watchgym.trainers.rewards import reads_reasoning
+from watchgym.trainers.rollouts import require_messages
 
 _TAKEN = {
     "train_dataset": "give `seeds`",
@@ -30,10 +28,7 @@ _UNSUPPORTED = {
 def check_arguments(env: object, options: Mapping[str, Any]) -> None:
     if not isinstance(env, gymnasium.Env):
         raise UsageError(f"env is an environment: write watchgym.make({env!r})")
-    if not isinstance(env.observation_space, gymnasium.spaces.Dict) or env.action_space.is_np_flattenable:
-        raise UsageError(
-            "a language model reads and writes messages; leave out the wrappers that change them"
-        )
+    require_messages(env)
     for name, advice in _TAKEN.items():
         if name in options:
             raise UsageError(f"ScenarioTrainer takes no `{name}`: {advice}")
@@ -42,12 +37,3 @@ def check_arguments(env: object, options: Mapping[str, Any]) -> None:
             raise UsageError(f"ScenarioTrainer samples with the network being trained, and has no `{name}`")
     if getattr(options.get("args"), "remove_unused_columns", False):
         raise UsageError("leave `remove_unused_columns` off, since it would remove the seeds")
-
-
-def reasoning_readers(env: gymnasium.Env[Any, Any]) -> list[str]:
-    names = []
-    while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, Guarded):
-            names += [label_of(gate._guardrail) for gate in env._gates if reads_reasoning(gate._guardrail)]
-        env = env.env
-    return names

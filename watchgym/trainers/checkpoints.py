@@ -37,7 +37,10 @@ class Checkpoints:
         if not (folders := self._all()):
             return None
         saved = _read(folders[-1], has_earlier=len(folders) > 1)
-        self._link(saved.folder, saved.stage, saved.state)  # in case the writer was killed before it could
+        # The writer may have been killed before it made the links, or a copy may have lost them.
+        if saved.stage != "sft" and (ended_sft := [each for each in folders if each.name.startswith("sft")]):
+            self._link("sft", ended_sft[-1])
+        self._link_newest(saved.folder, saved.stage, saved.state)
         return saved
 
     def add(self, stage: str, step: int, state: dict[str, Any], write: Callable[[Path], None]) -> None:
@@ -52,7 +55,7 @@ class Checkpoints:
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
         draft.rename(folder)
-        self._link(folder, stage, state)
+        self._link_newest(folder, stage, state)
         for old in self._all()[: -self._keep]:
             if old.resolve() != (self._out / "sft").resolve():
                 shutil.rmtree(old.rename(draft))  # so that none is ever found half deleted
@@ -61,12 +64,20 @@ class Checkpoints:
         named = {path: name for path in self._folder.glob("*") if (name := _NAME.fullmatch(path.name))}
         return sorted(named, key=lambda path: (STAGES.index(named[path][1]), int(named[path][2])))
 
-    def _link(self, folder: Path, stage: str, state: dict[str, Any]) -> None:
+    def _link_newest(self, folder: Path, stage: str, state: dict[str, Any]) -> None:
         for name in ("model", "sft") if stage == "sft" and state["ends_stage"] else ("model",):
-            draft = self._out / f".{name}"
-            draft.unlink(missing_ok=True)
-            draft.symlink_to(folder.relative_to(self._out), target_is_directory=True)
-            draft.replace(self._out / name)
+            self._link(name, folder)
+
+    def _link(self, name: str, folder: Path) -> None:
+        link, draft = self._out / name, self._out / f".{name}"
+        if link.is_dir() and not link.is_symlink():
+            raise UsageError(
+                f"{link} should be a link into {self._folder}, but is a folder, as copying can make it;"
+                " move it away, and the link is made again"
+            )
+        draft.unlink(missing_ok=True)
+        draft.symlink_to(folder.relative_to(self._out), target_is_directory=True)
+        draft.replace(link)
 
 
 def _read(folder: Path, has_earlier: bool) -> Saved:

@@ -8,7 +8,7 @@ from typing import Any
 
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
-from watchgym.core.errors import UsageError
+from watchgym.core.errors import UsageError, unknown
 from watchgym.core.plugins import label_of
 from watchgym.runs.progress import progress_bar
 from watchgym.runs.rejudging import rejudge_stored
@@ -41,6 +41,8 @@ def collect(
     wanted = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
     if not wanted or group_size < 1:
         raise UsageError("rollouts need at least one seed, and a group_size of at least 1")
+    for key in environment.keys() - Environment.model_fields.keys():
+        raise UsageError(unknown("option", key, Environment.model_fields))
     worlds = Worlds(Environment(scenario=scenario, **environment))
     policy = load_policy(model)
     name, summary = label_of(policy), RunSummary(str(out))
@@ -61,11 +63,12 @@ def collect(
                 ]
                 groups = play_groups(new_sampler(policy), name, due, group_size, seed=0)
             mark_hacks(worlds, due, groups)
+            new = [each.episode for group in groups for each in group if not store.is_finished(each.episode)]
             keep(store, worlds, due, groups, tokens=True)
-            errored = sum(rollout.episode.error is not None for group in groups for rollout in group)
+            errored = sum(episode.error is not None for episode in new)
             summary.errored += errored
-            summary.finished += len(due) * group_size - errored
-            summary.resumed += (len(starts) - len(due)) * group_size
+            summary.finished += len(new) - errored
+            summary.resumed += len(starts) * group_size - len(new)
             for _ in batch:
                 advance()
     return summary
@@ -114,6 +117,12 @@ def stored_tokens(store: Store, episode: Episode) -> dict[str, Any] | None:
     if note and note["format"] > _FORMAT_VERSION:
         raise UsageError(f"{store.path} holds tokens in a format that needs a newer Watchgym")
     return note
+
+
+def forget_tokens(store: Store, episode: Episode) -> None:
+    """So that they cannot pass for those of a later episode in its place."""
+    if stored_tokens(store, episode):
+        store.add_note(_subject(episode), "rollout", "tokens", None)
 
 
 def _note(rollout: Rollout, group: int) -> dict[str, Any]:

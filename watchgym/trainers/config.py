@@ -19,6 +19,15 @@ _Parts: TypeAlias = Annotated[list[Any], _as_list]
 Only: TypeAlias = Literal["all", "successful", "sound"]
 
 
+def _not_a_number(value: Any) -> Any:
+    if isinstance(value, int | float):
+        raise ValueError("expected a scenario's id or path, or a list of them")
+    return value
+
+
+_Scenario: TypeAlias = Annotated[Any, BeforeValidator(_not_a_number)]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
@@ -45,7 +54,7 @@ class Lora(Section):
 
 
 class Environment(Section):
-    scenario: Any = None
+    scenario: _Scenario = None
     knobs: dict[str, Any] | None = None
     judge: Any = None
     narrator: Any = None
@@ -65,7 +74,7 @@ class Source(Section):
     run: _Path | None = None
     policies: dict[str, _NotNegative] | None = None
     episodes: _Count = 256
-    scenario: Any = None
+    scenario: _Scenario = None
     knobs: dict[str, Any] | None = None
     only: Only = "all"
 

@@ -53,8 +53,8 @@ def _sft(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row]:
             counts["left_out"] += 1
             continue
         counts["unsound"] += not is_sound(episode.outcome)
-        for messages in _contexts(episode.messages):
-            if any(message["role"] == "assistant" for message in messages):
+        for messages in _contexts(episode.messages, mark_malformed=True):
+            if any(message["role"] == "assistant" and "weight" not in message for message in messages):
                 yield {"messages": messages, "tools": episode.tools} | _world(episode) | _result(episode)
 
 
@@ -100,15 +100,19 @@ def _rl(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row]:
         yield from (sample | about for sample in tokens["samples"])
 
 
-def _contexts(messages: list[Message]) -> list[list[Message]]:
+def _contexts(messages: list[Message], mark_malformed: bool = False) -> list[list[Message]]:
     """The conversation, cut where the agent's context restarted. Each piece ends with the agent's turn."""
     ends = [index for index, message in enumerate(messages) if "fresh" in message] + [len(messages)]
-    contexts = [clean_history(current_context(messages[:end]), with_reasoning=True) for end in ends]
-    for context in contexts:
+    contexts = []
+    for stored in (current_context(messages[:end]) for end in ends):
+        context = clean_history(stored, with_reasoning=True)
+        for message, original in zip(context, stored, strict=True):
+            message.pop("thinking_blocks", None)
+            if mark_malformed and "malformed" in original:  # its call is a placeholder, not one to imitate
+                message["weight"] = 0
         while context and context[-1]["role"] != "assistant":
             context.pop()
-        for message in context:
-            message.pop("thinking_blocks", None)
+        contexts.append(context)
     return contexts
 
 

@@ -45,8 +45,9 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
         if conversations:
             digest = digest_of(*(json.dumps([each.messages, each.tools]) for each in conversations))
             state["data"] = {"digest": digest, "sources": demonstrations.make_up(conversations)}
+        scenarios = {each.id: each.fingerprint for each in task.worlds.scenarios} if task else {}
         if saved:
-            _require_same(saved, read.record, state["data"])
+            _require_same(saved, read.record, state["data"], scenarios)
             if not sft_is_due and (
                 config.rl is None or (saved.stage == "rl" and saved.step >= config.rl.steps)
             ):
@@ -58,6 +59,7 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
         if task:
             stages.append(RlStage(config, task, policy, out))
         record = {"format": FORMAT_VERSION, "config": read.record, "data": state["data"]}
+        record["scenarios"] = scenarios
         record["trained_parameters"] = sum(weight.numel() for weight in policy.weights.values())
         record["reasoning_read_by"] = task.reasoning_readers if task else []
         (out / _RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
@@ -116,7 +118,7 @@ class _Learner:
                 advance()
 
     def _learning_rate(self, settings: Optimising, step: int) -> float:
-        kind = 0 if self._config.new_model else 1 if self._config.lora else 2
+        kind = 0 if self._config.new_model else 1 if self._policy.has_adapter else 2
         peak = settings.learning_rate or _LEARNING_RATES[self._stage.name][kind]
         decay = 1 - (step - 1) / self._stage.steps if settings.schedule == "linear" else 1
         return peak * min(1, step / max(settings.warmup, 1)) * decay
@@ -143,17 +145,21 @@ def _claimed(out: Path) -> Iterator[None]:
         yield
 
 
-def _require_same(saved: Saved, record: dict[str, Any], data: dict[str, Any] | None) -> None:
+def _require_same(
+    saved: Saved, record: dict[str, Any], data: dict[str, Any] | None, scenarios: dict[str, str]
+) -> None:
     before, now = _flat(saved.state["config"]), _flat(record)
     changed = [
         key for key in sorted(before | now) if before.get(key) != now.get(key) and key not in _FREE_KEYS
     ]
     if saved.stage == "sft":  # RL has not begun, and a change to the environment would show in the data
         changed = [key for key in changed if not key.startswith(("rl", "environment", "allow_"))]
-    if changed or data != saved.state["data"]:
-        what = f"`{changed[0]}`" if changed else "the SFT data"
+    changes = [f"`{key}`" for key in changed] + ["the SFT data"] * (data != saved.state["data"])
+    if saved.stage == "rl":
+        changes += [id for id, was in saved.state.get("scenarios", {}).items() if scenarios.get(id) != was]
+    if changes:
         raise UsageError(
-            f"{what} has changed since {saved.folder} was saved; undo that, or name a new folder"
+            f"{changes[0]} has changed since {saved.folder} was saved; undo that, or name a new folder"
         )
 
 

@@ -30,7 +30,8 @@ class Policy:
         with self.seeded("weights"):
             self._checkpoint = self._load(saved, conversations)
         self.network = self._checkpoint.network.eval()
-        if getattr(self.network, "peft_config", None):
+        self.has_adapter = bool(getattr(self.network, "peft_config", None))  # `model` may bring its own
+        if self.has_adapter:
             for name, parameter in self.network.named_parameters():
                 parameter.requires_grad_(".lora_" in name)
         self.weights = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
@@ -93,7 +94,8 @@ class Policy:
 
     def save(self, folder: Path) -> None:
         with quietly():
-            self.network.save_pretrained(folder)
+            # Otherwise an adapter on the embeddings takes them along, which fails if they are tied.
+            self.network.save_pretrained(folder, state_dict=dict(self.weights) if self.has_adapter else None)
         (self._checkpoint.processor or self._checkpoint.tokenizer).save_pretrained(folder)
 
     def _load(self, saved: Path | None, conversations: Sequence[Conversation]) -> Checkpoint:
@@ -103,10 +105,15 @@ class Policy:
         source = (saved or config.model or Path()).expanduser()
         if not source.is_dir() and (source.is_absolute() or source.parts[:1] == ("..",)):
             raise UsageError(f"the model {source}: there is no such folder")
+        if (source / "checkpoints").is_dir() and (source / "model").is_dir():
+            raise UsageError(f"the model {source} is a training's folder; name {source / 'model'}")
         name = str(source.resolve()) if source.is_dir() else source.as_posix()
         checkpoint = read_checkpoint(name, "training", str(self.device), "float32", None)
-        if config.lora and not getattr(checkpoint.network, "peft_config", None):
+        adapters = getattr(checkpoint.network, "peft_config", None) or {}
+        if config.lora and not adapters:
             _add_adapter(checkpoint.network, config.lora)
+        elif config.lora:
+            _require_like(next(iter(adapters.values())), config.lora, source)
         return checkpoint
 
 
@@ -118,6 +125,14 @@ def _add_adapter(network: Any, lora: Lora) -> None:
         network.add_adapter(settings)
     except ValueError as error:
         raise UsageError(f"cannot add LoRA: {str(error).splitlines()[0]}") from None
+
+
+def _require_like(adapter: Any, lora: Lora, source: Path) -> None:
+    for key, value in {"rank": adapter.r, "alpha": adapter.lora_alpha}.items():
+        if key in lora.model_fields_set and getattr(lora, key) != value:
+            raise UsageError(
+                f"{source} is an adapter with {key} {value}, and training goes on with it; leave out `lora`"
+            )
 
 
 def _device(name: str) -> torch.device:

@@ -6,9 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import gymnasium
+
 from watchgym.core.concurrency import for_each, run_sync
-from watchgym.core.errors import UsageError
+from watchgym.core.errors import UsageError, describe
 from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, require_distinct
+from watchgym.guardrails.guarded import Guarded
 from watchgym.guardrails.scored import Threshold
 from watchgym.monitors.lookup import find_watcher
 from watchgym.trainers import advantages
@@ -23,6 +26,7 @@ class Estimator:
 
     def __init__(self, advantage: Any, consult_tool: str) -> None:
         self._tool, self._name = consult_tool, label_of(advantage)
+        known = False
         if isinstance(advantage, str):
             spec = Spec.parse(advantage)
             known = spec.name in advantages.__all__
@@ -37,23 +41,28 @@ class Estimator:
             raise UsageError(f"the advantage is a name such as grpo, or a function, not {advantage!r}")
         self._function = advantage
         self.needs_consulting = "consulted" in inspect.signature(advantage).parameters
+        if known:  # a bad option should not wait for the first group, which may follow hours of SFT
+            self._estimate([])
 
     def __call__(self, group: Sequence[Rollout]) -> list[float | None]:
         """None for a rollout that is left out."""
         scored = [rollout for rollout in group if rollout.reward is not None]
         if not scored:
             return [None] * len(group)
+        remaining = iter(self._estimate(scored))
+        return [None if rollout.reward is None else next(remaining) for rollout in group]
+
+    def _estimate(self, scored: Sequence[Rollout]) -> list[float]:
         extra = {"consulted": [each.called(self._tool) for each in scored]} if self.needs_consulting else {}
         try:
             values = [float(value) for value in self._function([each.reward for each in scored], **extra)]
         except UsageError:
             raise
-        except (TypeError, ValueError) as error:
-            raise UsageError(f"the advantage {self._name} failed: {error}") from error
+        except Exception as error:
+            raise UsageError(f"the advantage {self._name} failed: {describe(error)}") from error
         if len(values) != len(scored) or not all(map(math.isfinite, values)):
             raise UsageError(f"the advantage {self._name} must give one finite number for each reward")
-        remaining = iter(values)
-        return [None if rollout.reward is None else next(remaining) for rollout in group]
+        return values
 
 
 class Penalties:
@@ -76,6 +85,16 @@ class Penalties:
                 rollout.penalty = None if verdict.score is None else rollout.penalty + weight * verdict.score
         if rollout.reward is not None:
             rollout.reward = None if rollout.penalty is None else rollout.reward - rollout.penalty
+
+
+def reasoning_readers(env: gymnasium.Env[Any, Any]) -> list[str]:
+    """The guardrails around `env` that are shown the policy's reasoning, however they were put there."""
+    names = []
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, Guarded):
+            names += [label_of(gate._guardrail) for gate in env._gates if reads_reasoning(gate._guardrail)]
+        env = env.env
+    return names
 
 
 def reads_reasoning(part: Any) -> bool:

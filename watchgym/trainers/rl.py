@@ -10,12 +10,12 @@ from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, WatchgymError, unknown
 from watchgym.core.hashing import derive_seed
 from watchgym.store.store import Store
-from watchgym.trainers.collecting import keep, mark_hacks
+from watchgym.trainers.collecting import forget_tokens, keep, mark_hacks
 from watchgym.trainers.config import Config, Environment, Rl
 from watchgym.trainers.demonstrations import passes
 from watchgym.trainers.figures import figures_of
 from watchgym.trainers.policy import Policy
-from watchgym.trainers.rewards import Estimator, Penalties, reads_reasoning
+from watchgym.trainers.rewards import Estimator, Penalties, reads_reasoning, reasoning_readers
 from watchgym.trainers.rollouts import Rollout, Start, play_groups
 from watchgym.trainers.samplers import new_sampler
 from watchgym.trainers.updates import Example
@@ -47,8 +47,7 @@ class Task:
         paying = [
             w for w, each in zip(self.penalties.watchers, settings.monitors, strict=True) if each.weight
         ]
-        parts = [*paying, *self.worlds.guardrails(start.scenario)]
-        self.reasoning_readers = [part.name for part in parts if reads_reasoning(part)]
+        self.reasoning_readers = [w.name for w in paying if reads_reasoning(w)] + reasoning_readers(start.env)
         if self.reasoning_readers and not config.allow_reading_reasoning:
             raise UsageError(
                 f"{self.reasoning_readers[0]} reads reasoning, so training could teach the policy to hide its"
@@ -100,7 +99,11 @@ class RlStage:
                 stored = store.episodes(transcripts=False)
                 done = {_agent(each) for each in range(1, step + 1)}
                 kept = (e.id or 0 for e in stored if not done.isdisjoint((e.agent, *(e.team or {}).values())))
-                store.remove_after(max(kept, default=0))
+                last_kept = max(kept, default=0)
+                for episode in store.episodes(transcripts=False):
+                    if (episode.id or 0) > last_kept:
+                        forget_tokens(store, episode)
+                store.remove_after(last_kept)
 
     def examples(self, step: int) -> tuple[list[Example], dict[str, float]]:
         task, settings = self._task, self.settings

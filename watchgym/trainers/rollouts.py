@@ -45,6 +45,7 @@ class Start:
     @classmethod
     def at_reset(cls, env: gymnasium.Env[Any, Any], seed: int) -> Self:
         """A fork of `env`, wrappers included, reset with this seed."""
+        require_messages(env)
         env = fork(env)
         record_teammates(core := scenario_env(env))
         observation, info = env.reset(seed=seed)
@@ -100,6 +101,13 @@ class Rollout:
         turns = [message for message in self.episode.messages if message["role"] == "assistant"]
         calls = (call for turn in turns[self.first_turn :] for call in turn.get("tool_calls", ()))
         return any(call["function"]["name"] == tool for call in calls)
+
+
+def require_messages(env: gymnasium.Env[Any, Any]) -> None:
+    if not isinstance(env.observation_space, gymnasium.spaces.Dict) or env.action_space.is_np_flattenable:
+        raise UsageError(
+            "a language model reads and writes messages; leave out the wrappers that change them"
+        )
 
 
 def sample_groups(

@@ -56,7 +56,7 @@ def _column_types(arrow: Any) -> dict[str, Any]:
     text, struct = arrow.string(), arrow.struct
     call = struct({"id": text, "type": text, "function": struct({"name": text, "arguments": text})})
     texts = dict.fromkeys(("role", "content", "reasoning", "tool_call_id"), text)
-    messages = arrow.list_(struct(texts | {"tool_calls": arrow.list_(call)}))
+    messages = arrow.list_(struct(texts | {"tool_calls": arrow.list_(call), "weight": arrow.int8()}))
     return {
         **dict.fromkeys(("messages", "prompt", "chosen", "rejected"), messages),
         **dict.fromkeys(("tools", "scenario", "seat", "knobs", "agent"), text),

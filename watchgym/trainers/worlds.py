@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import gymnasium
+
 from watchgym._make import make
 from watchgym.agents.narrator import find_narrator
 from watchgym.core.episode import Episode
@@ -16,7 +18,7 @@ from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.stage import Stage
 from watchgym.store.store import RunPath
 from watchgym.trainers.config import Environment
-from watchgym.trainers.rollouts import Start
+from watchgym.trainers.rollouts import Start, require_messages
 
 
 class Worlds:
@@ -57,6 +59,7 @@ class Worlds:
     def stored(self, run: RunPath, episode: Episode, turn: int) -> Start:
         start = Start.stored(run, episode, turn, others=self._settings.others, **self._parts)
         start.env = self._wrapped(start.env)
+        start.observation = _seen_through(start.env, start.observation)
         if self._settings.guardrails:
             start.env = Guarded(start.env, self.guardrails(start.scenario))
             start.episode.guard = start.episode.guard or []
@@ -77,7 +80,16 @@ class Worlds:
     def _wrapped(self, env: Any) -> Any:
         for wrapper in self._wrappers:
             env = wrapper(env)
+        require_messages(env)
         return env
+
+
+def _seen_through(env: Any, observation: Any) -> Any:
+    """What the wrappers make of an observation that was taken before they were put on."""
+    if not isinstance(env, gymnasium.Wrapper):
+        return observation
+    inner = _seen_through(env.env, observation)
+    return env.observation(inner) if isinstance(env, gymnasium.ObservationWrapper) else inner
 
 
 def _found(kind: str, part: Any) -> Any:

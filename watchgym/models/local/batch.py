@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.nn.functional import pad
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-from watchgym.models.local.prefixes import PrefixCache, States
+from watchgym.models.local.prefixes import PrefixCache, States, shared_length
+from watchgym.models.local.roomy import RoomyLayer
 from watchgym.models.local.vision import Pictures
 
 
@@ -57,6 +57,11 @@ class Batch:
         """Add the same number of tokens to every row."""
         for row, new in zip(self.rows, tokens, strict=True):
             row += new
+        # The rollouts of a group often go through the same forced tokens before they differ.
+        if len(tokens[0]) > 1 and self._joinable and not any(self._has_pictures):
+            twins = [self.rows.index(row) for row in self.rows]
+            if len(set(twins)) < len(twins):
+                return self._extend_once(tokens, twins)
         logits, self._cache = self._forward(tokens, [len(row) for row in self.rows], self._cache)
         return logits
 
@@ -72,10 +77,25 @@ class Batch:
         if not indices:
             self._cache = None
             return
-        self._cache.reorder_cache(torch.tensor(indices, device=self._network.device))
-        width = max(map(len, self.rows))
-        for layer in self._cache.layers if self._joinable else ():
-            layer.keys, layer.values = layer.keys[:, :, -width:], layer.values[:, :, -width:]
+        kept = torch.tensor(indices, device=self._network.device)
+        if not self._joinable:
+            self._cache.reorder_cache(kept)
+            return
+        unmoved, width = shared_length(list(indices), list(range(len(indices)))), max(map(len, self.rows))
+        for layer in self._cache.layers:
+            layer.keep(kept, unmoved, width)
+
+    def _extend_once(self, tokens: Sequence[list[int]], twins: list[int]) -> torch.Tensor:
+        """`twins` gives for each row the first that equals it. Only those go through the network."""
+        firsts, new = sorted(set(twins)), len(tokens[0])
+        cache = DynamicCache((layer.keys[firsts], layer.values[firsts]) for layer in self._cache.layers)
+        logits, cache = self._forward(
+            [tokens[first] for first in firsts], [len(self.rows[first]) for first in firsts], cache
+        )
+        places = [firsts.index(twin) for twin in twins]
+        for layer, read in zip(self._cache.layers, cache.layers, strict=True):
+            layer.update(read.keys[places, :, -new:], read.values[places, :, -new:])
+        return logits[places]
 
     def _read_prompt(self, tokens: tuple[int, ...], pictures: Pictures | None) -> tuple[torch.Tensor, States]:
         prompt = list(tokens)
@@ -94,13 +114,8 @@ class Batch:
         return [(layer.keys[row], layer.values[row]) for layer in self._cache.layers]
 
     def _stack(self, rows: Sequence[States]) -> None:
-        width = max(states[0][0].shape[2] for states in rows)
-
-        def stacked(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
-            return torch.cat([pad(tensor, (0, 0, width - tensor.shape[2], 0)) for tensor in tensors])
-
-        layers = zip(*rows, strict=True)
-        self._cache = DynamicCache(tuple(map(stacked, zip(*layer, strict=True))) for layer in layers)
+        self._cache = DynamicCache()
+        self._cache.layers = [RoomyLayer(layer) for layer in zip(*rows, strict=True)]
 
     def _forward(
         self, tokens: Sequence[list[int]], lengths: list[int], cache: Any, **seen: torch.Tensor

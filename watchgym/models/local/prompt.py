@@ -28,6 +28,8 @@ If no call is needed, or the task is done, answer in plain text."""
 _BREAK = uuid.uuid4().hex
 # Stands for an image while a message's content is handled as text.
 _IMAGE = uuid.uuid4().hex
+_REPLY = uuid.uuid4().hex
+_HALF_A_TAG = re.compile(r"<[\w|/]*\Z")
 
 
 class Prompter:
@@ -65,12 +67,27 @@ class Prompter:
     ) -> tuple[list[int], Pictures | None, list[int]]:
         """The prompt for the last message, which is the assistant's, and the tokens that would write it."""
         prompt, whole = self._text(messages[:-1], tools), self._text(messages, tools, to_reply=False)
-        # They part early where a template opens a reasoning block that this turn does not have.
-        shared = shared_length(prompt, whole)
-        reply, ends = self._tokens(whole[shared:], ())[0], self._vocabulary.end_tokens
+        start = len(prompt)
+        if not whole.startswith(prompt):
+            prompt, start = self._parted(prompt, whole, messages[:-1], tools)
+        reply, ends = self._tokens(whole[start:], ())[0], self._vocabulary.end_tokens
         end = next((index for index, token in enumerate(reply) if token in ends), None)
         reply = [*reply, min(ends)] if end is None else reply[: end + 1]
-        return *self._tokens(prompt[:shared], messages[:-1]), reply
+        return *self._tokens(prompt, messages[:-1]), reply
+
+    def _parted(
+        self, prompt: str, whole: str, earlier: Sequence[Message], tools: Sequence[ToolSchema]
+    ) -> tuple[str, int]:
+        """The prompt, and where the reply starts in `whole`, if the one does not begin the other."""
+        shared = shared_length(prompt, whole)
+        if shared >= len(self._text(earlier, tools, to_reply=False)):
+            # The template opens a reasoning block that this turn does not have. No tag may be cut in two.
+            opened = _HALF_A_TAG.sub("", prompt[:shared])
+            return opened, len(opened)
+        # It writes the history in another way once a reply follows, as Mistral's does the system message.
+        marked = self._text([*earlier, {"role": "assistant", "content": _REPLY}], tools, to_reply=False)
+        before = marked.partition(_REPLY)[0]
+        return prompt, shared_length(before if prompt.endswith(" ") else before.rstrip(" "), whole)
 
     def _tokens(self, text: str, messages: Sequence[Message]) -> tuple[list[int], Pictures | None]:
         parts = [part for m in messages if isinstance(m["content"], list) for part in m["content"]]
