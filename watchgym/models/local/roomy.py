@@ -12,6 +12,9 @@ _SPARE_TOKENS = 64
 class RoomyLayer(DynamicLayer):
     """One layer's keys and values, as views of longer tensors. Rows are padded on the left."""
 
+    _held: list[torch.Tensor]  # the keys and the values, with their spare room
+    _width: int
+
     def __init__(self, rows: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> None:
         """Each of `rows` holds the keys and values of one or more sequences."""
         super().__init__()  # type: ignore[no-untyped-call]
