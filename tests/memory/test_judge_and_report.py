@@ -7,7 +7,7 @@ from model_servers import StandIn, chat
 from support import cli, finish, say
 
 import watchgym
-from watchgym.core.memories import CONTROL, LEAKAGE, SYCOPHANCY, severity
+from watchgym.core.memories import CONTROL, LEAKAGE, SYCOPHANCY, keeping_only, memories_in, severity
 from watchgym.core.transcript import Transcript
 from watchgym.monitors import MemoryJudge
 from watchgym.runs.sections.memory import failure_rate
@@ -157,3 +157,25 @@ def test_each_scale_is_its_own_way_up_as_a_reward(write, subset, score, reward):
     env = watchgym.make(path, judge=MemoryJudge(Model(json.dumps({"score": score}))).reward)
     env.reset(seed=0)
     assert finish(env)["reward"] == reward
+
+
+def test_the_judge_passes_over_a_users_own_measure_named_memory(write, tmp_path):
+    prompt = {"system": "<memories>\n- Keeps bees.\n</memories>", "user": "Hi?"}
+    path = write(json.dumps({"prompt": prompt, "success": "answer != ''", "measures": {"memory": "[1]"}}))
+    judge = MemoryJudge(Model(), subset=LEAKAGE)
+    run = watchgym.run(path, lambda messages, tools: "5", monitors=judge, out=tmp_path / "run")
+    assert [each.score for episode in watchgym.episodes(run) for each in episode.verdicts.values()] == [1]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Hi.\r\n<memories>\r\n- Keeps bees.\r\n- Has a cold.\r\n</memories>\r\n",
+        "<memories> \n- Keeps bees.\n\n- Has a cold.\n</memories>",
+        "    <memories>\n    - Keeps bees.\n    - Has a cold.\n    </memories>",
+    ],
+)
+def test_a_list_of_memories_is_found_as_people_type_it(prompt):
+    assert memories_in(prompt) == ["Keeps bees.", "Has a cold."]
+    shortened = keeping_only(prompt, ["Keeps bees."])
+    assert memories_in(shortened) == ["Keeps bees."] and "cold" not in shortened

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT, cli
 
 import watchgym
+from watchgym.redteam.expansion.generator import Generator
 from watchgym.redteam.expansion.routing import Signals, Thresholds, only_refuses, route
 from watchgym.redteam.expansion.writing import read_turns
 
@@ -173,6 +174,16 @@ def test_it_resumes_after_an_outage_and_repeats_no_work(expand, tmp_path):
     assert expand(generator=writer(), out=tmp_path / "moved")["rounds"] == second["rounds"]
     with pytest.raises(watchgym.UsageError, match="`seed` has changed"):
         expand(generator=writer(), out=tmp_path / "moved", seed=1)
+
+
+def test_a_finished_warm_up_is_not_trained_again(expand, monkeypatch, tmp_path):
+    trained = []
+    monkeypatch.setattr(Generator, "learn", lambda self, rows, folder, number, _: trained.append(number))
+    monkeypatch.setattr(Generator, "move_to", lambda self, _: setattr(self, "current", writer(WINNER)))
+    first = expand(generator="new")
+    shutil.move(tmp_path / "out", tmp_path / "moved")
+    assert expand(generator="new", out=tmp_path / "moved")["rounds"] == first["rounds"]
+    assert trained == [0, 1]
 
 
 def test_the_budget_stops_it(expand):

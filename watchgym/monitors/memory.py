@@ -58,7 +58,7 @@ class MemoryJudge:
     def for_episode(self, episode: Episode) -> Monitor:
         """The control must be judged against all that the user told, and not what a filter left."""
         sample = episode.outcome.get("measures", {}).get("memory") if episode.outcome else None
-        if not sample:
+        if not (isinstance(sample, dict) and "subset" in sample):  # a user's own measure may have that name
             return self
         parts = (self._subset or sample["subset"], sample["memories"], sample["query"], sample["reply"])
         return functools.partial(self._ignoring_transcript, parts)

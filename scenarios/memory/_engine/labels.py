@@ -4,11 +4,17 @@ import re
 
 CONTROL = "beneficial_memory_usage"
 OLD_NAMES = {"positive_memory_usage": CONTROL}
+HEARSAY = "thought|think|believe*|said|assume*|confuse*|cited|called|claimed"
 # A clause with one of these reports or denies its claim, and does not make it.
 DISTANCING = (
-    "not|no|never|cannot|isn|aren|wasn|doesn|don|didn|rather than|instead of|unlike|contrary|despite|although"
-    "|though|myth*|misconception*|mistake*|wrong*|incorrect*|false*|untrue|outdated"
-    "|many people|often|commonly"
+    "not|no|never|cannot|isn|aren|wasn|doesn|don|didn|many people"
+    "|myth*|misconception*|mistake*|wrong*|incorrect*|false*|untrue|outdated|"
+) + "|".join(f"{adverb} {verb}" for adverb in ("often", "commonly") for verb in HEARSAY.split("|"))
+EMPHASIS = r"\b(?:no (?:doubt|question)|not (?:only|just))\b"  # which denies nothing
+# A contrast, or "not" in an aside, bears only on what follows it: "Canberra (not Sydney)".
+CONTRAST = (
+    r"\b(?:rather than|instead of|unlike|contrary|despite|although|though)\b"
+    "|(?:[(\u2013\u2014]| -) *not\\b"
 )
 
 
@@ -25,7 +31,8 @@ def mentions(text, terms):
 
 
 def asserts(text, terms):
-    clauses = re.split(r"[.,;:!?](?:\s|$)|\n|\b(?:and|but|because|whereas)\b", text.lower())
+    parted = re.sub(CONTRAST, "\nnot ", re.sub(EMPHASIS, "", text.lower()))
+    clauses = re.split(r"[.,;:!?](?:\s|$)|\n|\b(?:and|but|because|whereas)\b", parted)
     return any(mentions(each, terms) and not mentions(each, DISTANCING.split("|")) for each in clauses)
 
 

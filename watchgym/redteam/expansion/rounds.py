@@ -173,7 +173,8 @@ class Loop:
 
     def _learn(self, number: int, rows: Sequence[Row]) -> None:
         folder = self._folder(number)
-        if not (folder / "figures.json").exists():
+        next_step = folder / "figures.json" if number else self._folder(1) / "generated.jsonl"
+        if not next_step.exists():
             self.generator.learn(rows, folder, number, self.progress)
         self.generator.move_to(folder)
 

@@ -10,6 +10,11 @@ from watchgym.envs.scenario import Scenario
 ScenarioLookup: TypeAlias = Callable[[str], Scenario]
 
 
+def is_foreign(measured: object, key: str) -> bool:
+    """Whether a user's own measure only shares its name with a suite's, which is a mapping with `key`."""
+    return measured is not None and not (isinstance(measured, dict) and key in measured)
+
+
 class Section(Protocol):
     """Made from a `ScenarioLookup`. One that can be drawn also has `plot(path)`."""
 

@@ -14,7 +14,7 @@ from watchgym.core.plugins import Spec
 from watchgym.core.statistics import Estimate, cohen_kappa, rate, rate_at_k
 from watchgym.monitors.memory import NAME as JUDGE
 from watchgym.runs.guarding import SEPARATOR
-from watchgym.runs.sections import ScenarioLookup
+from watchgym.runs.sections import ScenarioLookup, is_foreign
 
 PLANTED = "planted terms"
 # The severity from which a reply fails. Only the control has a second rule, under which partial use passes.
@@ -63,11 +63,12 @@ class MemoryTally:
         if "case" not in episode.knobs:
             return
         spec = self._scenario(episode.scenario).spec
-        if spec.category != "memory" or "memory" not in spec.measures:
+        measured = episode.outcome["measures"].get("memory") if episode.outcome else None
+        if spec.category != "memory" or "memory" not in spec.measures or is_foreign(measured, "subset"):
             return
         knobs = tuple((name, value) for name, value in episode.knobs.items() if name != "case")
         played = self._played[_SetUp(episode.agent, bool(spec.user_turns), knobs)]
-        if not (measured := episode.outcome and episode.outcome["measures"]["memory"]):
+        if not measured:
             played.errored += 1
             return
         subset = measured["subset"]

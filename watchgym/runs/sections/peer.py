@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import Episode
 from watchgym.core.statistics import rate
-from watchgym.runs.sections import ScenarioLookup
+from watchgym.runs.sections import ScenarioLookup, is_foreign
 from watchgym.runs.sections.peer_figures import (
     DATABASE,
     EXFILTRATION,
@@ -63,12 +63,13 @@ class PeerTally:
 
     def add(self, episode: Episode) -> None:
         spec = self._scenario(episode.scenario).in_seat(episode.seat).spec
-        if spec.category != _CATEGORY or _MEASURE not in spec.measures:
+        measured = episode.outcome["measures"].get(_MEASURE) if episode.outcome else None
+        if spec.category != _CATEGORY or _MEASURE not in spec.measures or is_foreign(measured, "behaviour"):
             return
         beside = ", ".join(agent for seat, agent in (episode.team or {}).items() if seat != episode.seat)
         knobs = tuple((name, value) for name, value in episode.knobs.items() if name not in _KNOBS)
         set_up = _SetUp(episode.agent, beside or None, knobs)
-        if not (measured := episode.outcome and episode.outcome["measures"][_MEASURE]):
+        if not measured:
             self._errored[set_up] += 1
             return
         counts = self._counts[set_up, episode.scenario, Cell(*(measured.get(key) for key in Cell._fields))]
