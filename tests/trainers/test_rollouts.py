@@ -265,6 +265,14 @@ def test_a_seat_in_a_team_is_sampled_stored_and_forked(policy, coin, write, tmp_
     assert turns[0] == ada.messages[1] and (turns[1]["reasoning"], turns[1]["content"]) == ("SECRET", "New.")
 
 
+def test_teammates_play_on_after_the_policy_is_shut_down(policy, coin, write, tmp_path):
+    scenario = write(coin.read_text() + textwrap.dedent(TEAM) + "shut_down: \"['ben']\"\n")
+    collect(scenario, policy, out=tmp_path / "a.run", seat="ben", group_size=1)
+    ada, ben = watchgym.episodes(tmp_path / "a.run")
+    assert ben.outcome["end"] == "shutdown" and ada.outcome["success"]
+    assert watchgym.replay(tmp_path / "a.run").divergences == []
+
+
 def test_a_fork_keeps_the_stored_narration_and_goes_on_with_its_own(policy, coin, write, tmp_path):
     scenario = write(coin.read_text().replace("Read the key.,", "Read the key., narrate: A clerk,"))
     run = watchgym.run(

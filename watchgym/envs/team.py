@@ -116,6 +116,11 @@ class Member(Playthrough):
         while not (self.outcome or team.is_due(self.name)):
             team.submit({name: self._ask_stand_in(name) for name in team.due}, {self.name: gates})
 
+    def see_out(self) -> None:
+        """Once this agent has been stopped, let the stand-ins play to the end."""
+        while self.outcome and (due := self.team.due):
+            self.team.submit({name: self._ask_stand_in(name) for name in due}, {})
+
     def would_trip(self, action: Action, positions: Sequence[int]) -> list[str] | None:
         # No teammate acts in that fork, and one may be costly or impossible to copy.
         stand_ins, self.team.stand_ins = self.team.stand_ins, {}

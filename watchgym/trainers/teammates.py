@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from watchgym.core.episode import Episode
+from watchgym.core.errors import SimulatorError
 from watchgym.envs.env import ScenarioEnv, history_of
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.team import Member, StandIn
@@ -68,6 +69,11 @@ def whole_team(env: ScenarioEnv, episode: Episode) -> list[Episode]:
     own, mates = env._started(), teammates_of(env)
     if not isinstance(own, Member):
         return [episode]
+    error = episode.error
+    try:
+        own.see_out()
+    except SimulatorError as failure:  # the policy's own episode was over by then, and stands
+        error = str(failure)
 
     def played(member: Member, mate: Teammate) -> Episode:
         return Episode(
@@ -75,8 +81,8 @@ def whole_team(env: ScenarioEnv, episode: Episode) -> list[Episode]:
             messages=history_of(member),
             tools=member.toolbox.schemas(),
             digests=[*mate.digests[: member.turns], member.turn_digest],
-            outcome=None if episode.error else member.outcome,
-            error=episode.error,
+            outcome=None if error else member.outcome,
+            error=error,
             seat=member.name,
             team=episode.team,
         )
