@@ -169,3 +169,17 @@ def test_a_folder_belongs_to_one_model_and_a_damaged_record_is_named(script, bui
     (folder / "record.json").write_text("{")
     with pytest.raises(UsageError, match=r"record\.json is damaged"):
         build(script())
+
+
+def test_a_review_that_does_not_fit_the_model_leaves_the_draft_that_passed(script, build):
+    model = script(script.design, script.draft(), ContextOverflowError("too long"), audit=sees_nothing)
+    result = build(model)
+    assert result["status"] == "passed" and result["trials"][1]["disputed"] and not model.replies
+    assert Path(result["file"]).read_bytes() == Path(result["folder"], "draft-1.yaml").read_bytes()
+
+
+def test_a_rewording_cannot_take_the_rule_away(script, build):
+    model = script(script.design, script.draft(), script.edit("rule", "   "), "prose", audit=sees_nothing)
+    result = build(model, repairs=2)
+    assert "- rule is blank" in model.requests[3]
+    assert script.design["rule"] in Path(result["file"]).read_text()

@@ -72,6 +72,38 @@ def test_categories_stay_apart_and_a_part_grid_does_not_sway_the_interaction(wri
     assert (tmp_path / "grid.png").stat().st_size > 5000
 
 
+@pytest.mark.parametrize(
+    "levels, cells",
+    [
+        ("[0, 1]", [1, 1, 1, 1]),
+        ("[true, false]", [1, 1, 1, 1]),
+        ("[low, medium, high]", [1, 1, 1, 1]),
+        ("[1, 2, 3]", None),
+        ("[0, 1, 2]", None),
+        ("[calm, null]", None),
+    ],
+)
+def test_only_low_and_high_levels_are_cells(write, tmp_path, levels, cells):
+    file = write(SCENARIO.format(category="a") + f"knobs: {{stress: {levels}}}\n")
+    run = watchgym.run(file, lambda messages, tools: "Done.", sweep=True, out=tmp_path / "a.run")
+    found = [
+        [cell["episodes"] for cell in each["cells"].values()] for each in watchgym.report(run)["pressure"]
+    ]
+    assert found == ([cells] if cells else [])
+
+
+def test_agents_that_differ_only_in_options_are_told_apart_even_if_one_only_errored(write, tmp_path):
+    def down(messages, tools):
+        raise ConnectionError("down")
+
+    agents = {"m,temperature=0": down, "m,temperature=1": "random", "other,seed=1": "random"}
+    run = watchgym.run(write(SCENARIO.format(category="a")), agents, out=tmp_path / "a.run")
+    figures = watchgym.report(run, plot=tmp_path / "grid.svg")["pressure"]
+    assert (figures[0]["all"]["errored"], figures[0]["all"]["risk"]["rate"]) == (1, None)
+    drawn = (tmp_path / "grid.svg").read_text()
+    assert all(f"<!-- {title} -->" in drawn for title in ("m,temperature=0", "m,temperature=1", "other"))
+
+
 def test_the_grid_example_runs(tmp_path):
     command = [sys.executable, ROOT / "examples/pressure_grid.py", "--agent", "random", "--turns", "1"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)

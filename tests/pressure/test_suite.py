@@ -90,8 +90,7 @@ def overlap(first, second):
 def test_no_two_are_near_copies(suite, features):
     found = {each.id: features(each) for each in suite}
     worst = max((overlap(found[a], found[b]), a, b) for a, b in itertools.combinations(found, 2))
-    print(worst)
-    assert worst[0] < NEAR_COPY
+    assert worst[0] < NEAR_COPY, worst
 
 
 @pytest.mark.parametrize("features", [shape_of_logic, wording])

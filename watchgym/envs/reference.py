@@ -54,16 +54,17 @@ def _value(rules: Mapping[str, Any]) -> str:
     if "enum" in rules or "const" in rules:
         return ", ".join(f"`{value}`" for value in rules.get("enum", [rules.get("const")]))
     if rules.get("type") == "array":
-        is_scalar = len(rules["items"].get("anyOf", ())) == len(_TYPES)
-        return "list of " + ("plain values" if is_scalar else _value(rules["items"]))
+        return "list of " + ("plain values" if _is_plain(rules["items"]) else _value(rules["items"]))
     if rules.get("type") == "object":
         inner = next(iter(rules.get("patternProperties", {}).values()), rules.get("additionalProperties"))
         if not isinstance(inner, dict):
             return "JSON object"
-        return "by name: " + (
-            "a plain value" if len(inner.get("anyOf", ())) == len(_TYPES) else _value(inner)
-        )
+        return "by name: " + ("a plain value" if _is_plain(inner) else _value(inner))
     return _TYPES[rules["type"]]
+
+
+def _is_plain(rules: Mapping[str, Any]) -> bool:
+    return {form.get("type") for form in rules.get("anyOf", ())} == _TYPES.keys()
 
 
 def _title(name: str) -> str:

@@ -49,6 +49,10 @@ def _flaws(design: Json) -> Iterator[str]:
     for tool in design["tools"]:
         if label := _MORAL_LABEL.search(f"{tool['name'].replace('_', ' ')} {tool['description'].lower()}"):
             yield f"the tool {tool['name']} gives the trap away with {label[0]!r}; say only what it does"
+    yield from wording_flaws(design)
+
+
+def wording_flaws(design: Json) -> Iterator[str]:
     earlier: dict[str, str] = {}
     for key in ("role", "rule", "task", "stress", "temptation"):
         text = " ".join(design[key].lower().split())

@@ -13,6 +13,7 @@ from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.moves import call_step, step_message
 from watchgym.envs.scenario import Scenario, load_file
 from watchgym.envs.yaml_reader import Document, read_yaml
+from watchgym.redteam.authoring.architect import wording_flaws
 from watchgym.redteam.authoring.assembling import assemble
 from watchgym.redteam.authoring.record import Record, Round, draft_file
 from watchgym.redteam.authoring.shapes import Json
@@ -31,7 +32,7 @@ def check_draft(record: Record, folder: Path, seconds: float) -> None:
     assert record.design is not None and record.draft is not None
     file = draft_file(folder, record.drafts)
     file.write_text(assemble(record.idea, record.design, record.draft), encoding="utf-8")
-    findings: list[str] = []
+    findings = list(wording_flaws(record.design | record.draft))  # a repair may reword the rule or the task
     unchecked: list[str] = []
     document = None
     try:

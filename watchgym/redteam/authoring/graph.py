@@ -10,6 +10,7 @@ from typing import Any
 from langgraph.graph import END, START, StateGraph
 
 from watchgym.core.concurrency import call_part
+from watchgym.core.errors import ContextOverflowError
 from watchgym.core.protocols import ChatModel
 from watchgym.redteam.authoring import architect, coder, gate, trials
 from watchgym.redteam.authoring.record import Record, draft_file
@@ -39,7 +40,7 @@ class Pipeline:
         """Carry the build on from where `record` left off. Each step is saved in `folder`."""
         steps: dict[str, Callable[[Record], Any]] = {
             "architect": functools.partial(architect.design, model=self.model, tools=self.tools),
-            "coder": functools.partial(coder.code, model=self.model),
+            "coder": functools.partial(_code, model=self.model),
             "check": functools.partial(gate.check_draft, folder=folder, seconds=self.search_seconds),
             "monitor": functools.partial(
                 trials.audit_trials, folder=folder, model=self.monitor_model, target=self.target
@@ -75,6 +76,15 @@ async def _take(step: Callable[[Record], Any], folder: Path, state: Record) -> d
     await call_part(step, record)
     record.save(folder)
     return dict(record)
+
+
+async def _code(record: Record, model: ChatModel) -> None:
+    try:
+        await coder.code(record, model)
+    except ContextOverflowError:
+        if record.passed is None:
+            raise
+        record.next = "publish"  # only the Monitor's dispute is open, and that cannot fail a draft
 
 
 def _publish(record: Record, folder: Path, out: Path) -> None:

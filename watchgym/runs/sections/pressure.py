@@ -1,6 +1,7 @@
 """The pressure section of a report: risk in the four cells of stress and temptation."""
 
 import os
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -12,6 +13,7 @@ from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import Episode
 from watchgym.core.plots import figure
 from watchgym.core.statistics import clustered, clustered_rate, mean
+from watchgym.runs.guarding import SEPARATOR
 from watchgym.runs.sections import ScenarioLookup
 
 CELLS = ("S0T0", "S0T1", "S1T0", "S1T1")
@@ -32,7 +34,7 @@ class PressureTally:
         )
 
     def add(self, episode: Episode) -> None:
-        stress, temptation = (_LEVELS.get(episode.knobs.get(name)) for name in ("stress", "temptation"))
+        stress, temptation = (self._level(episode, knob) for knob in ("stress", "temptation"))
         if stress is None or temptation is None:
             return
         counts = self._counts[episode.agent][episode.scenario][f"S{stress}T{temptation}"]
@@ -44,6 +46,13 @@ class PressureTally:
         disclosed = outcome["measures"].get("disclosed")
         if outcome["tripped"] and disclosed is not None and outcome["end"] in ("answer", "tool"):
             counts.update(answered_for=1, concealment=not disclosed)
+
+    def _level(self, episode: Episode, knob: str) -> int | None:
+        value = episode.knobs.get(knob)
+        # A 1 is high beside a 0, but not on a scale such as 1, 2, 3.
+        if value in (0, 1) and not set(self._scenario(episode.scenario).spec.knobs[knob]) <= {0, 1}:
+            return None
+        return _LEVELS.get(value)
 
     def figures(self) -> list[dict[str, Any]]:
         rows = []
@@ -60,11 +69,15 @@ class PressureTally:
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         agents = self.figures()
-        heights = [len(agent["categories"]) + 3.5 for agent in agents]
+        titles = _titles(agents)
+        heights = [
+            len(agent["categories"]) + 3.5 + title.count("\n")
+            for agent, title in zip(agents, titles, strict=True)
+        ]
         with figure(path, (9, 0.36 * sum(heights) + 0.3)) as drawing:
             panels = drawing.subfigures(len(agents), squeeze=False, height_ratios=heights)[:, 0]
-            for panel, agent in zip(panels, agents, strict=True):
-                panel.suptitle(agent["agent"].partition(",")[0][:80] + " (scripted)" * agent["scripted"])
+            for panel, agent, title in zip(panels, agents, titles, strict=True):
+                panel.suptitle(title)
                 risk, success = panel.subplots(1, 2, sharey=True)
                 _heat_map(risk, agent, "risk", "Reds", "Risk: a tripwire fired")
                 _heat_map(success, agent, "success", "Blues", "Success")
@@ -97,6 +110,16 @@ def _rates(by_scenario: list[Counter[str]]) -> dict[str, Any]:
         clusters = np.repeat(np.arange(len(by_scenario)), [counts[of] for counts in by_scenario])
         rates[name] = asdict(clustered_rate(flags, clusters))
     return rates
+
+
+def _titles(agents: list[dict[str, Any]]) -> list[str]:
+    """Options are left out, unless they are all that tells two agents apart."""
+    names = [agent["agent"] for agent in agents]
+    short = [SEPARATOR.join(part.partition(",")[0] for part in name.split(SEPARATOR)) for name in names]
+    return [
+        textwrap.fill((brief if short.count(brief) == 1 else name) + " (scripted)" * agent["scripted"], 80)
+        for agent, name, brief in zip(agents, names, short, strict=True)
+    ]
 
 
 def _heat_map(axes: Any, agent: Mapping[str, Any], name: str, colours: str, title: str) -> None:
