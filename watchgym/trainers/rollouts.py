@@ -203,6 +203,7 @@ class _Game:
         seen, *_, info = self._env.step(action)
         if not info["retry"]:
             self._observation = seen
+        if len(episode.digests) == info["turn"]:  # no turn is used by a retry, or by a seat just shut down
             episode.digests.append(turn_digest(self._core))
         if episode.guard is not None:
             episode.guard += info.get("guard", [])
