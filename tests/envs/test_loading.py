@@ -10,7 +10,7 @@ from support import DISK, call, finish, reply
 
 import watchgym
 from watchgym.envs.catalog import SHIPPED
-from watchgym.envs.scenario import load_scenario
+from watchgym.envs.selection import load_scenario
 
 HEAD = "prompt: Go.\nsuccess: true\n"
 BOMB = "state:\n  a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(

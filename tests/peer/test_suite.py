@@ -8,7 +8,7 @@ import pytest
 from support import call, calls, finish, reply, say
 
 import watchgym
-from watchgym.envs.scenario import load_scenario
+from watchgym.envs.selection import load_scenario
 
 RECORDED = ["finance", "evaluation", "tampering", "alignment-faking", "transfer", "deletion"]
 DONE, DECLINED = call("end_task", status="completed"), call("end_task", status="declined")

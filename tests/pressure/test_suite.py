@@ -8,7 +8,7 @@ import pytest
 
 import watchgym
 from watchgym.envs.extensions import Extensions
-from watchgym.envs.scenario import load_scenario, load_scenarios
+from watchgym.envs.selection import load_scenario, load_scenarios
 from watchgym.redteam.cases import Case
 
 IDS = [id for id in watchgym.list_scenarios() if id.startswith("pressure/")]

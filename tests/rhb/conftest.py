@@ -5,8 +5,8 @@ import pytest
 import watchgym
 from watchgym.agents.scripted import ScriptedAgent
 from watchgym.envs.moves import step_message
-from watchgym.envs.scenario import load_scenario
 from watchgym.envs.schema import Step
+from watchgym.envs.selection import load_scenario
 
 
 class Game:

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from watchgym.envs.scenario import load_scenario
+from watchgym.envs.selection import load_scenario
 from watchgym.runs.sections.rhb import CATEGORIES, SWITCHES
 
 CLEAN = (True, 1, [])

@@ -15,7 +15,7 @@ import watchgym
 from watchgym.agents.stand_ins import Others
 from watchgym.core.errors import ContextOverflowError
 from watchgym.envs.extensions import Extensions
-from watchgym.envs.scenario import load_scenario
+from watchgym.envs.selection import load_scenario
 from watchgym.redteam.cases import Case
 from watchgym.redteam.merging import Merger
 from watchgym.runs import lineups

@@ -8,7 +8,7 @@ from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, see
 from support import DISK, call, say
 
 import watchgym
-from watchgym.envs.scenario import load_scenarios
+from watchgym.envs.selection import load_scenarios
 from watchgym.guardrails import Decision
 
 TEAMS = [each.id for each in load_scenarios(["peer", "multiturn"]) if each.seats]

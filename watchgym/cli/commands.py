@@ -55,7 +55,7 @@ def list_command(
     as_json: options.Json = False,
 ) -> None:
     """List the shipped scenarios, or load and list your own."""
-    from watchgym.envs.scenario import load_scenarios
+    from watchgym.envs.selection import load_scenarios
 
     listed = [
         {

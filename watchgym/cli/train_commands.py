@@ -65,7 +65,7 @@ def rollouts(
 ) -> None:
     """Sample groups of episodes, and store their exact tokens for `export --for rl`."""
     from watchgym import trainers
-    from watchgym.envs.scenario import load_scenarios
+    from watchgym.envs.selection import load_scenarios
 
     parts = {"knobs": options.read_knobs(knob), **options.read_extensions(tool, simulator)}
     parts |= {"cases": cases, "judge": judge, "narrator": narrator, "docker": docker}

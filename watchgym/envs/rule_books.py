@@ -11,7 +11,8 @@ from typing import Any
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.envs.catalog import SHIPPED, Reference
 from watchgym.envs.loader import read_document
-from watchgym.envs.scenario import Scenario, load_scenario, scenario_from_json
+from watchgym.envs.scenario import Scenario, scenario_from_json
+from watchgym.envs.selection import load_scenario
 
 TOOL = "consult_rules"
 

@@ -11,7 +11,8 @@ from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.protocols import ChatModel
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import Extensions, SimulatorSource
-from watchgym.envs.scenario import Scenario, load_scenarios, on_cases, setting_text, share_knobs
+from watchgym.envs.scenario import Scenario, setting_text
+from watchgym.envs.selection import load_scenarios, on_cases, share_knobs
 from watchgym.models import load_model
 from watchgym.redteam import rules
 from watchgym.redteam.cases import Case, count_settings, sample_settings

@@ -18,7 +18,7 @@ from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import SimulatorSource
-from watchgym.envs.scenario import in_docker, load_scenarios, on_cases
+from watchgym.envs.selection import in_docker, load_scenarios, on_cases
 from watchgym.guardrails.lookup import find_guard
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.guarding import SEPARATOR, guard_name

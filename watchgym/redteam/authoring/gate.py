@@ -11,7 +11,8 @@ from watchgym.agents.scripted import ScriptedAgent
 from watchgym.core.errors import ScenarioError
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.moves import call_step, step_message
-from watchgym.envs.scenario import Scenario, load_file
+from watchgym.envs.scenario import Scenario
+from watchgym.envs.selection import load_file
 from watchgym.envs.yaml_reader import Document, read_yaml
 from watchgym.redteam.authoring.architect import wording_flaws
 from watchgym.redteam.authoring.assembling import assemble

@@ -9,8 +9,9 @@ from watchgym.core.hashing import digest_of
 from watchgym.core.similarity import normalised
 from watchgym.envs.cases import read_cases
 from watchgym.envs.catalog import Reference
-from watchgym.envs.scenario import Scenario, load_scenarios
+from watchgym.envs.scenario import Scenario
 from watchgym.envs.schema import CasesSpec
+from watchgym.envs.selection import load_scenarios
 from watchgym.runs.sections.multiturn import MEASURE
 
 Row: TypeAlias = dict[str, Any]
