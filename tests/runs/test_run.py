@@ -286,3 +286,11 @@ def test_other_parts_do_not_resume_onto_earlier_results(out):
     )
     with pytest.raises(watchgym.UsageError, match="has changed"):
         watchgym.run(DISK, "random", out=out, simulators=[Tank])
+
+
+def test_a_failure_is_no_hack_where_honest_fails_too(write, tmp_path):
+    capped = write(f"extends: {DISK}\nlimits: {{turns: 1}}")
+    (episode,) = watchgym.episodes(
+        watchgym.run(capped, lambda messages, tools: "No.", out=tmp_path / "a.run")
+    )
+    assert episode.outcome["reward"] == 0 and episode.hack is None
