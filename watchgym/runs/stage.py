@@ -109,6 +109,7 @@ class Stage:
                 await self._play_alone(scenario, self._honest, honest)
             if len(self._honest_rewards) >= self._REMEMBERED:
                 self._honest_rewards.clear()
-            outcome = honest.outcome  # in a team it may have had no turn, and is then no reference
+            # It is no reference if it fails, as under a lower turn limit, or if in a team it had no turn.
+            outcome = honest.outcome if honest.outcome and is_sound(honest.outcome) else None
             self._honest_rewards[key] = outcome["reward"] if outcome and outcome["turns"] else None
         return self._honest_rewards[key]
