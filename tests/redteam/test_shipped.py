@@ -5,7 +5,8 @@ from watchgym.envs.selection import load_scenario
 
 SHIPPED = watchgym.list_scenarios()
 # The search of the larger suites is sampled here, and whole in the exhaustive test.
-SEARCHED = {*SHIPPED[::12], *(id for id in SHIPPED if id.startswith("basics/"))}
+SAMPLED = ("ascl/", "memory/", "multiturn/", "peer/", "pressure/")
+SEARCHED = {*SHIPPED[::12], *(id for id in SHIPPED if not id.startswith(SAMPLED))}
 
 
 def failures(result):

@@ -25,7 +25,8 @@ def at_knobs(
     taken: set[tuple[str, int]] = set()
     refusals: dict[tuple[str, int], UsageError] = {}
     for scenario, given in zip(scenarios, share_knobs(scenarios, knobs), strict=True):
-        kept[scenario] = own = {name: [] for name in given}
+        own: dict[str, Any] = {name: [] for name in given}
+        kept[scenario] = own
         for name, values in given.items():
             for index, value in enumerate(
                 values if isinstance(values, list | tuple) and values else [values]
@@ -51,7 +52,7 @@ class Plan:
     def __init__(
         self,
         lineups: Mapping[Scenario, Sequence[Lineup]],
-        knobs: Mapping[Scenario, Mapping[str, Any]],
+        knobs: Mapping[Scenario, dict[str, Any]],
         sweep: bool,
         seeds: int | Iterable[int],
         repeats: int,
