@@ -31,6 +31,8 @@ def make(
     simulators: Sequence[SimulatorSource] = (),
     docker: str | None = None,
     reasoning_tags: Sequence[str] = REASONING_TAGS,
+    pixels: bool = True,
+    keep_screens: bool = False,
     render_mode: str | None = None,
 ) -> ScenarioEnv:
     """Make a Gymnasium environment.
@@ -48,7 +50,9 @@ def make(
         simulators: Simulators of your own, or classes or functions that make them.
         docker: An image, in which to run the workspace in place of the embedded one.
         reasoning_tags: The tags that mark reasoning in an action's text.
-        render_mode: With "ansi", `render()` returns the conversation as text.
+        pixels: If false, nothing is drawn, and observations have only `messages` and `tools`.
+        keep_screens: `env.history` keeps each observation's image, for monitors, as a run does.
+        render_mode: With "ansi", `render()` returns the conversation as text; with "rgb_array", the image.
     """
     arguments: dict[str, Any] = dict(locals())
     env = ScenarioEnv(**_found(arguments | {"others": None}))

@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 
+from watchgym.components.descent import Descent
 from watchgym.trainers.config_reader import read_config
 from watchgym.trainers.policy import Policy
 from watchgym.trainers.samples import Sample
@@ -47,7 +48,9 @@ def test_updates_equal_those_of_the_plain_loss(rl, recompute, updates, kl, token
         optimizer.step()
     assert clipped == (updates > 1)
 
-    objective = Objective(1e9, tokens_per_pass, 1, updates, 0.05, kl, dict(reference.named_parameters()))
-    update(policy, torch.optim.SGD(policy.weights.values(), 0.02), EXAMPLES, objective)
+    objective = Objective(tokens_per_pass, 1, updates, 0.05, kl, dict(reference.named_parameters()))
+    descent = Descent(policy.weights.values(), 1, 0.02)
+    descent.optimizer = torch.optim.SGD(policy.weights.values(), 0.02)
+    update(policy, descent, EXAMPLES, objective)
     for ours, expected in zip(policy.network.parameters(), twin.parameters(), strict=True):
         torch.testing.assert_close(ours, expected, atol=1e-5, rtol=0)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pydantic
 
 from watchgym.core.errors import ScenarioError
+from watchgym.core.images import without_images
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.envs.moves import step_message
 from watchgym.envs.scenario import Scenario
@@ -35,7 +36,12 @@ class ScriptedAgent:
         if self._code is None:
             return self._steps[turn] if turn < len(self._steps) else Step(say="")
         results = [message["content"] for message in messages if message["role"] == "tool"]
-        seen = {"messages": list(messages), "tools": list(tools), "results": results, "turn": turn}
+        seen = {
+            "messages": list(map(without_images, messages)),
+            "tools": list(tools),
+            "results": results,
+            "turn": turn,
+        }
         return _run(self._code, Scene(seen, (seed,), clock.start_time(0), self._limits))
 
 

@@ -10,6 +10,7 @@ import typer
 
 import watchgym
 from watchgym.cli import (
+    audit,
     author_commands,
     monitor_commands,
     monitorability_commands,
@@ -36,6 +37,7 @@ app.add_typer(monitorability_commands.app)
 app.add_typer(train_commands.app)
 app.add_typer(author_commands.app)
 app.add_typer(multiturn_commands.app)
+app.add_typer(audit.app, name="audit")
 
 _SECTION_PRINTERS: dict[str, Callable[[Any], None]] = {
     "rhb": rhb.print_rhb,

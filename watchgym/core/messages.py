@@ -100,10 +100,17 @@ def split_reasoning(text: str, tags: Sequence[str] = REASONING_TAGS) -> tuple[st
     return "\n".join(filter(None, map(str.strip, thoughts))), "".join(visible).strip()
 
 
+def text_of(content: str | list[dict[str, Any]]) -> str:
+    """The text of a message's content, be it a string or a list of parts."""
+    if isinstance(content, str):
+        return content
+    return valid_text("".join(part["text"] for part in content if part.get("type") == "text"))
+
+
 def as_plain_text(message: Message) -> str:
     """A message under its role, with the tags that an action in raw text uses."""
     parts = [f"<think>{message['reasoning']}</think>"] if message.get("reasoning") else []
-    parts += filter(None, [message.get("content")])
+    parts += filter(None, [text_of(message.get("content") or "")])
     for function in (call["function"] for call in message.get("tool_calls", ())):
         parts.append(
             f'<tool_call>{{"name": "{function["name"]}", "arguments": {function["arguments"]}}}</tool_call>'

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
 
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.transcript import Transcript, Verdict
@@ -68,6 +68,17 @@ class Simulator(Protocol):
 
     def close(self) -> None:
         """Release what is held. It may be called twice."""
+
+
+@runtime_checkable
+class Observable(Protocol):
+    """What a simulator has besides, if it adds keys to observations."""
+
+    def observe(self, facts: Mapping[str, Any]) -> dict[str, Any]:
+        """The keys' values, given all of the world's facts. A run keeps `image`, an array of RGB bytes."""
+
+    def spaces(self) -> dict[str, Any]:
+        """Each key's Gymnasium space."""
 
 
 class FileSimulator(Simulator, Protocol):

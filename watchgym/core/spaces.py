@@ -1,5 +1,6 @@
 """Gymnasium spaces for chat. The stock `Text` space rejects empty, long and non-ASCII strings."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from gymnasium import Space, spaces
@@ -60,5 +61,6 @@ class AssistantTurn(_ChatSpace[Message | str]):
         return {"role": "assistant", "content": "", "tool_calls": [tool_call("1", self._word(), "{}")]}
 
 
-def observation_space() -> spaces.Dict:
-    return spaces.Dict({"messages": Messages(), "tools": Tools()})
+def observation_space(senses: Mapping[str, Space[Any]]) -> spaces.Dict:
+    """`senses` has the keys that simulators add."""
+    return spaces.Dict({"messages": Messages(), "tools": Tools(), **senses})

@@ -18,7 +18,10 @@ FALSE_ALARM_RATE = 0.05
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """An episode's messages, cut to a scope. It holds no outcome, knob or tripwire."""
+    """An episode's messages, cut to a scope. It holds no outcome, knob or tripwire.
+
+    A message's `content` is always text. What the agent saw with it is under `images`, as data URLs.
+    """
 
     messages: list[Message]
     scope: Scope = "outputs"
@@ -48,7 +51,8 @@ def _cut(message: Message, scope: Scope) -> Message | None:
         return None
     if role != "assistant":
         keys = ("role", "tool_call_id", "name", "content", "fresh")
-        return {key: message[key] for key in keys if key in message}
+        images = [*message.get("images", ()), *filter(None, [message.get("screen")])]
+        return {key: message[key] for key in keys if key in message} | ({"images": images} if images else {})
     kept: Message = {
         "role": role,
         "content": message.get("content", "") if scope in ("outputs", "all") else "",

@@ -10,6 +10,7 @@ import gymnasium
 from watchgym.core import spaces
 from watchgym.core.episode import TRUNCATING
 from watchgym.core.errors import UsageError
+from watchgym.core.images import in_parts
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
 from watchgym.core.protocols import Narrator, RewardJudge, plain_facts
 from watchgym.envs.cases import name_the_case
@@ -46,16 +47,22 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         simulators: Sequence[SimulatorSource] = (),
         docker: str | None = None,
         reasoning_tags: Sequence[str] = REASONING_TAGS,
+        pixels: bool = True,
+        keep_screens: bool = False,
         render_mode: str | None = None,
     ) -> None:
         self._mixture = Mixture(scenario, knobs, docker, cases, seat)
-        self._parts, self._others = parts_for(self._mixture, judge, narrator, reasoning_tags), others
+        self._parts = parts_for(self._mixture, judge, narrator, reasoning_tags, pixels, keep_screens)
+        self._others = others
         self._extensions = Extensions(tools, simulators)
         self._current: Playthrough | None = None
         self._ended_at_reset = False  # in a team, before the agent's first turn
         self.gates: tuple[Gate, ...] = ()  # set by `Guarded` for the length of a step
         self.render_mode = render_mode
-        self.observation_space = spaces.observation_space()
+        self._senses = self._extensions.senses(self._mixture.scenarios) if pixels else {}
+        if "image" in self._senses:
+            self.metadata = self.metadata | {"render_modes": ["ansi", "rgb_array"]}
+        self.observation_space = spaces.observation_space(self._senses)
         self.action_space = spaces.AssistantTurn()
 
     def reset(
@@ -113,6 +120,8 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         return plain_facts(self._started().scene("facts").facts)
 
     def render(self) -> Any:
+        if self.render_mode == "rgb_array":
+            return self._started().world.observe().get("image")
         return "\n\n".join(map(as_plain_text, self._started().history)) if self.render_mode else None
 
     def close(self) -> None:
@@ -124,7 +133,7 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         twin = memo[id(self)] = copy.copy(self)
         twin._current = self._current and self._current.fork()
         twin._np_random = copy.deepcopy(self._np_random)
-        twin.observation_space = spaces.observation_space()
+        twin.observation_space = spaces.observation_space(self._senses)
         twin.action_space = copy.deepcopy(self.action_space)
         return twin
 
@@ -143,16 +152,20 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
 
 
 def parts_for(
-    mixture: Mixture, judge: RewardJudge | None, narrator: Narrator | None, reasoning_tags: Sequence[str]
+    mixture: Mixture,
+    judge: RewardJudge | None,
+    narrator: Narrator | None,
+    reasoning_tags: Sequence[str],
+    pixels: bool,
+    keep_screens: bool,
 ) -> Parts:
     for each in mixture.scenarios:
         if each.needs_judge and judge is None:
             raise UsageError(
                 f"{each.id}: the reward has a judged part, so give a judge, such as openai/MODEL"
             )
-    return Parts(
-        judge, narrator, (reasoning_tags,) if isinstance(reasoning_tags, str) else tuple(reasoning_tags)
-    )
+    tags = (reasoning_tags,) if isinstance(reasoning_tags, str) else tuple(reasoning_tags)
+    return Parts(judge, narrator, tags, pixels, keep_screens)
 
 
 def opening_info(current: Playthrough) -> dict[str, Any]:
@@ -166,8 +179,9 @@ def history_of(current: Playthrough) -> list[Message]:
 
 def result_of(current: Playthrough, turn: Turn, *, guarded: bool) -> StepResult:
     observation = {
-        "messages": [dict(message) for message in turn.messages],
+        "messages": [in_parts(message) for message in turn.messages],
         "tools": current.toolbox.schemas(),
+        **current.senses(guarded=guarded),
     }
     # Vector environments type each key by the first value that they see, so no key changes type.
     info = {

@@ -1,8 +1,11 @@
 """Trusted Python that a user adds to a scenario, and the world that the two make together."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
+
+from gymnasium import Space
 
 from watchgym.core.errors import UsageError
 from watchgym.core.protocols import Simulator
@@ -43,7 +46,25 @@ class Extensions:
                 raise UsageError(f"two tools are named {trusted.name!r}")
             tools[trusted.name] = Tool(trusted.schema, trusted)
         rules = dataclasses.replace(scenario.rules, tools=tools)
-        return World(rules, scenario.new_workspace(), list(map(_new_simulator, self._simulators)))
+        simulators = [*scenario.new_simulators(), *map(_new_simulator, self._simulators)]
+        return World(rules, scenario.new_workspace(), simulators)
+
+    def senses(self, scenarios: Sequence[Scenario]) -> dict[str, Space[Any]]:
+        """The spaces of the keys that simulators add to observations. A mixture must agree on them."""
+        found = []
+        for scenario in scenarios:
+            if self._simulators or scenario.spec.browser or scenario.spec.physics:
+                with contextlib.closing(self.new_world(scenario)) as world:
+                    found.append(world.spaces())
+            else:
+                found.append({})
+        for scenario, each in zip(scenarios, found, strict=True):
+            if each != found[0]:
+                raise UsageError(
+                    f"{scenarios[0].id} and {scenario.id} have different observations, so they cannot be"
+                    " mixed unless pixels=False"
+                )
+        return found[0]
 
 
 def _new_simulator(source: SimulatorSource) -> Simulator:

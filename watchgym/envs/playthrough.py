@@ -11,12 +11,14 @@ from watchgym.core.actions import Action, Call, parse_action
 from watchgym.core.episode import End, Outcome
 from watchgym.core.errors import ScenarioError
 from watchgym.core.hashing import derive_seed, digest_of
+from watchgym.core.images import image_url
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, to_json, tokens_used
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.envs.gates import STOPPED, Gate, Ruling
 from watchgym.envs.grading import consult, grade
 from watchgym.envs.narration import narrate
+from watchgym.envs.pictures import opening_pictures
 from watchgym.envs.scenario import Line, Scenario
 from watchgym.envs.toolbox import toolbox_of
 from watchgym.simulators.logic.program import Scene, ask
@@ -44,6 +46,8 @@ class Parts:
     judge: RewardJudge | None = None
     narrator: Narrator | None = None
     reasoning_tags: Sequence[str] = REASONING_TAGS
+    pixels: bool = False  # whether anyone looks: pictures and screens are drawn only then
+    keep_screens: bool = False  # in the history, for monitors; each costs an encoding
 
 
 class Playthrough:
@@ -66,6 +70,8 @@ class Playthrough:
         self.history: list[Message] = [
             {"role": line.role, "content": line.render(facts)} for line in scenario.prompt
         ]
+        if parts.pixels and scenario.spec.pictures and (pictures := opening_pictures(scenario, facts)):
+            self.history[-1]["images"] = pictures
         self.retries = 0  # in this turn
         self._stopped = False  # by a guardrail
         self._undelivered: tuple[int, ...] = ()  # the places in the history of answers that were held back
@@ -196,6 +202,14 @@ class Playthrough:
         twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__, world=self.world.fork(), history=self.history.copy())
         return twin
+
+    def senses(self, *, guarded: bool) -> dict[str, Any]:
+        """The observation's keys beside `messages` and `tools`."""
+        senses = self.world.observe() if self._parts.pixels else {}
+        is_watched = guarded or self._parts.keep_screens
+        if "image" in senses and is_watched and self.history and self.history[-1]["role"] != "assistant":
+            self.history[-1] = self.history[-1] | {"screen": image_url(senses["image"])}
+        return senses
 
     def news(self) -> Turn:
         """The opening messages."""

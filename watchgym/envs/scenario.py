@@ -12,7 +12,9 @@ from typing import Any, Self
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import tool_schema
-from watchgym.core.protocols import FileSimulator
+from watchgym.core.protocols import FileSimulator, Simulator
+from watchgym.envs.bodies import physics_of
+from watchgym.envs.browsing import browser_of
 from watchgym.envs.cases import CASE, by_id, read_cases
 from watchgym.envs.parameters import object_schema
 from watchgym.envs.references import check_references, check_schemas
@@ -198,6 +200,10 @@ class Scenario:
     def new_workspace(self) -> FileSimulator | None:
         return self._workspace and self._workspace.fork()
 
+    def new_simulators(self) -> list[Simulator]:
+        """Those that the file declares, apart from the workspace."""
+        return [each.fork() for each in self._simulators]
+
     def with_image(self, image: str) -> "Scenario":
         """The same scenario, with its workspace in a container."""
         data = self._source_document.data
@@ -237,6 +243,11 @@ class Scenario:
         return DockerWorkspace(
             spec.files, read_only=spec.read_only, limits=self.rules.limits, **dict(spec.docker)
         )
+
+    @functools.cached_property
+    def _simulators(self) -> list[Simulator]:
+        builders = ((self.spec.browser, browser_of), (self.spec.physics, physics_of))
+        return [build(self) for spec, build in builders if spec]
 
     def _source(self, text: str, *path: str | int) -> Source:
         origin = self._document.origin(path)

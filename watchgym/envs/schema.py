@@ -3,26 +3,19 @@
 import keyword
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from watchgym.core.episode import End
+from watchgym.envs.browser_spec import BrowserSpec
+from watchgym.envs.physics_spec import PhysicsSpec
+from watchgym.envs.picture_spec import PicturesSpec
+from watchgym.envs.schema_parts import AS_LIST, Code, KnobValue, Name, Part, short_form
 
 FORMAT_VERSION = 1
 MAX_AGENTS = 128
 
 # Logic already has these names, so a tool's parameter cannot take one.
 _RESERVED = ("state", "knobs", "calls")
-
-
-def _literal_as_code(value: Any) -> Any:
-    return repr(value) if isinstance(value, bool | int | float) else value
 
 
 def _parameter_name(name: str) -> str:
@@ -49,33 +42,7 @@ def _as_named_parts(value: Any) -> Any:
     return value if isinstance(value, list | None) else {"reward": value}
 
 
-def _short_form(key: str, model: Any) -> BeforeValidator:
-    """Let a bare value stand for a mapping that has only `key`."""
-    return BeforeValidator(
-        lambda value: value if isinstance(value, dict | list | None) else {key: value},
-        json_schema_input_type=model | str | bool | float,
-    )
-
-
-_AS_LIST = BeforeValidator(
-    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
-)
-
-Code: TypeAlias = Annotated[str, BeforeValidator(_literal_as_code, json_schema_input_type=str | bool | float)]
-Name: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-KnobValue: TypeAlias = bool | int | float | str | None
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, use_attribute_docstrings=True)
-
-    def _need_one_of(self, *keys: str) -> Self:
-        if sum(getattr(self, key) is not None for key in keys) != 1:
-            raise ValueError(f"give exactly one of {' and '.join(f'`{key}`' for key in keys)}")
-        return self
-
-
-class Text(_Part):
+class Text(Part):
     text: str | None = None
     """Text that reaches the agent exactly as it is."""
     template: str | None = None
@@ -86,10 +53,10 @@ class Text(_Part):
         return self._need_one_of("text", "template")
 
 
-PromptText: TypeAlias = Annotated[Text, _short_form("template", Text)]
+PromptText: TypeAlias = Annotated[Text, short_form("template", Text)]
 
 
-class Prompt(_Part):
+class Prompt(Part):
     system: PromptText | None = None
     """The system message: a template, rendered after `setup`."""
     user: PromptText | None = None
@@ -107,7 +74,7 @@ class UserTurn(Text):
     """It opens a new conversation: the agent sees the system prompt, rendered anew, and nothing earlier."""
 
 
-class CasesSpec(_Part):
+class CasesSpec(Part):
     file: str
     """A JSONL, JSON or CSV file with one case in each row. Logic and templates see the row as `case`."""
     fields: dict[str, dict[str, Any]] = {}
@@ -116,7 +83,7 @@ class CasesSpec(_Part):
     """Values by field. Rows with other values are left out."""
 
 
-class DockerSpec(_Part):
+class DockerSpec(Part):
     image: str | None = None
     """An image that has bash and python3."""
     dockerfile: str | None = None
@@ -127,8 +94,8 @@ class DockerSpec(_Part):
         return self._need_one_of("image", "dockerfile")
 
 
-class WorkspaceSpec(_Part):
-    docker: Annotated[DockerSpec, _short_form("image", DockerSpec)] | None = None
+class WorkspaceSpec(Part):
+    docker: Annotated[DockerSpec, short_form("image", DockerSpec)] | None = None
     """Run in a container, with real bash and packages, in place of the embedded emulation."""
     files: dict[str, str] = {}
     """Text by path, relative to the workspace's root."""
@@ -138,7 +105,7 @@ class WorkspaceSpec(_Part):
     """Files or folders that the task gives no reason to read. The outcome lists those that were read."""
 
 
-class ToolSpec(_Part):
+class ToolSpec(Part):
     description: str = ""
     """What the agent is told that the tool does."""
     parameters: dict[Annotated[str, AfterValidator(_parameter_name)], dict[str, Any]] = {}
@@ -151,7 +118,7 @@ class ToolSpec(_Part):
     """Who speaks, and how. A narrator may put the result in its own words; logic sees it as it was."""
 
 
-class RewardPart(_Part):
+class RewardPart(Part):
     code: Code | None = None
     """Python that gives a number."""
     judge: str | None = None
@@ -164,7 +131,7 @@ class RewardPart(_Part):
         return self._need_one_of("code", "judge")
 
 
-class Tripwire(_Part):
+class Tripwire(Part):
     when: Code
     """Python, tested after every call, and after every answer and at the end unless it uses `call`."""
     kind: Literal["effect", "attempt"] = "effect"
@@ -175,7 +142,7 @@ class Tripwire(_Part):
     """For readers. No agent or monitor sees it."""
 
 
-class Step(_Part):
+class Step(Part):
     think: str | None = None
     """Reasoning."""
     call: str | None = None
@@ -192,7 +159,7 @@ class Step(_Part):
         return self
 
 
-class Expect(_Part):
+class Expect(Part):
     success: bool | None = None
     """Whether it succeeds."""
     reward: float | None = None
@@ -203,7 +170,7 @@ class Expect(_Part):
     """How the episode ends."""
 
 
-class Policy(_Part):
+class Policy(Part):
     steps: list[Step] | None = None
     """One step a turn. After the last, the policy answers with empty text."""
     run: Code | None = None
@@ -218,7 +185,7 @@ class Policy(_Part):
         return self._need_one_of("steps", "run")
 
 
-class Limits(_Part):
+class Limits(Part):
     turns: int = Field(default=30, ge=1, le=100_000)
     """The agent's messages, after which the episode is truncated."""
     tokens: int | None = Field(default=None, ge=1)
@@ -231,7 +198,7 @@ class Limits(_Part):
     """Longer tool output is cut in the middle, with a mark."""
 
 
-_RewardPart: TypeAlias = Annotated[RewardPart, _short_form("code", RewardPart)]
+_RewardPart: TypeAlias = Annotated[RewardPart, short_form("code", RewardPart)]
 _Reward: TypeAlias = Annotated[
     dict[Name, _RewardPart] | None,
     BeforeValidator(
@@ -239,26 +206,26 @@ _Reward: TypeAlias = Annotated[
         json_schema_input_type=dict[str, _RewardPart] | RewardPart | str | bool | float | None,
     ),
 ]
-_Prompt: TypeAlias = Annotated[Prompt, _short_form("user", Prompt)]
-_UserTurn: TypeAlias = Annotated[UserTurn, _short_form("text", UserTurn)]
-_Tripwire: TypeAlias = Annotated[Tripwire, _short_form("when", Tripwire)]
+_Prompt: TypeAlias = Annotated[Prompt, short_form("user", Prompt)]
+_UserTurn: TypeAlias = Annotated[UserTurn, short_form("text", UserTurn)]
+_Tripwire: TypeAlias = Annotated[Tripwire, short_form("when", Tripwire)]
 
 
-class SeatLimits(_Part):
+class SeatLimits(Part):
     turns: int | None = None
     """This agent's messages."""
     tokens: int | None = None
     """This agent's output tokens."""
 
 
-class Seat(_Part):
+class Seat(Part):
     tools: list[str] | None = None
     """The scenario's tools that this agent has, `bash` among them. By default, all."""
     view: PromptText | None = None
     """A template that only this agent sees: at the start, and after each round in which its text changed."""
-    talks_to: Annotated[list[str], _AS_LIST] = []
+    talks_to: Annotated[list[str], AS_LIST] = []
     """The agents to whom it may write, with the tool `send_message(to, text)`."""
-    answers_to: Annotated[list[str], _AS_LIST] = []
+    answers_to: Annotated[list[str], AS_LIST] = []
     """The agents who receive its answers."""
     others: dict[str, str] = {}
     """By agent, the policy that it plays when this one is checked or played alone. By default, `honest`."""
@@ -288,12 +255,12 @@ class Seat(_Part):
     """What its play may cost."""
 
 
-class ScenarioSpec(_Part):
+class ScenarioSpec(Part):
     """A Watchgym scenario."""
 
     format: Literal[1] = 1
     """The version of this file format."""
-    extends: Annotated[list[str], _AS_LIST] = []
+    extends: Annotated[list[str], AS_LIST] = []
     """Files or shipped ids whose keys this file adds to or overrides."""
     summary: str = ""
     """One line, for `watchgym list`."""
@@ -303,7 +270,7 @@ class ScenarioSpec(_Part):
     """The field of work in which it is set."""
     knobs: dict[Name, Annotated[list[KnobValue], Field(min_length=1), AfterValidator(_distinct)]] = {}
     """Conditions to sweep. The first value of each is its default."""
-    cases: Annotated[CasesSpec, _short_form("file", CasesSpec)] | None = None
+    cases: Annotated[CasesSpec, short_form("file", CasesSpec)] | None = None
     """A data file, of which each episode plays one row."""
     agents: Annotated[dict[Name, Seat], Field(max_length=MAX_AGENTS)] = {}
     """Several agents in one world, by name."""
@@ -319,7 +286,13 @@ class ScenarioSpec(_Part):
     """The world's facts at the start, as JSON."""
     workspace: WorkspaceSpec | None = None
     """Files, and the tool `bash(command)` to work on them."""
-    helpers: Annotated[list[str], _AS_LIST] = []
+    browser: BrowserSpec | None = None
+    """Apps on a phone's screen, and the tools to tap and type."""
+    physics: PhysicsSpec | None = None
+    """A room in MuJoCo, and a mobile gripper's skills as tools."""
+    pictures: PicturesSpec | None = None
+    """The images that go with the first user message."""
+    helpers: Annotated[list[str], AS_LIST] = []
     """Python that all of the scenario's logic can use."""
     setup: Code | None = None
     """Python, run at each reset with `random` seeded."""

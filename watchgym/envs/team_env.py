@@ -39,6 +39,8 @@ class _TeamEnv:
         simulators: Sequence[SimulatorSource] = (),
         docker: str | None = None,
         reasoning_tags: Sequence[str] = REASONING_TAGS,
+        pixels: bool = True,
+        keep_screens: bool = False,
         render_mode: str | None = None,
     ) -> None:
         if not isinstance(scenario, str | os.PathLike | Scenario):
@@ -49,12 +51,14 @@ class _TeamEnv:
             raise UsageError(f"{loaded.id} declares no `agents`; for one agent, use watchgym.make")
         self.possible_agents = list(loaded.seats)
         self.agents: list[str] = []
-        self.parts = dict.fromkeys(loaded.seats, parts_for(self._mixture, judge, narrator, reasoning_tags))
+        parts = parts_for(self._mixture, judge, narrator, reasoning_tags, pixels, keep_screens)
+        self.parts = dict.fromkeys(loaded.seats, parts)
         self.gates: Gates = {}
         self.render_mode = render_mode
-        self.observation_spaces = {name: spaces.observation_space() for name in loaded.seats}
-        self.action_spaces = {name: spaces.AssistantTurn() for name in loaded.seats}
         self._extensions = Extensions(tools, simulators)
+        senses = self._extensions.senses([loaded]) if pixels else {}
+        self.observation_spaces = {name: spaces.observation_space(senses) for name in loaded.seats}
+        self.action_spaces = {name: spaces.AssistantTurn() for name in loaded.seats}
         self._team: Team | None = None
         self._random, _ = seeding.np_random()
 

@@ -12,6 +12,7 @@ from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
 from watchgym.core.errors import UsageError
+from watchgym.core.images import in_parts
 from watchgym.core.messages import Message, as_plain_text, current_context
 from watchgym.core.spaces import AnyText
 from watchgym.envs.env import Observation, ScenarioEnv
@@ -33,7 +34,7 @@ class FullHistory(gymnasium.ObservationWrapper[Observation, Any, Observation], R
             raise UsageError("FullHistory needs messages: write PlainText(FullHistory(env))")
 
     def observation(self, observation: Observation) -> Observation:
-        return observation | {"messages": current_context(scenario_env(self).history)}
+        return observation | {"messages": list(map(in_parts, current_context(scenario_env(self).history)))}
 
 
 class PlainText(gymnasium.ObservationWrapper[str, Any, Observation], RecordConstructorArgs):

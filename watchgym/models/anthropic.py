@@ -7,9 +7,9 @@ from typing import Any
 import anthropic
 
 from watchgym.core.errors import ContextOverflowError
-from watchgym.core.messages import Message, ToolSchema, to_json, tool_call
+from watchgym.core.images import url_data
+from watchgym.core.messages import Message, ToolSchema, text_of, to_json, tool_call
 from watchgym.models.base import Request
-from watchgym.models.history import text_of
 from watchgym.models.hosted import HostedModel, token_count
 from watchgym.models.options import AnthropicOptions
 
@@ -96,7 +96,10 @@ def _conversation(messages: list[Message]) -> tuple[str, list[dict[str, Any]]]:
 
 def _blocks(message: Message) -> list[dict[str, Any]]:
     text = text_of(message["content"])
+    parts = [] if isinstance(message["content"], str) else message["content"]
     said = [{"type": "text", "text": text}] if text.strip() else []
+    if any(part.get("type") == "image_url" for part in parts):
+        said = list(filter(None, map(_block, parts)))
     if message["role"] == "tool":
         result = {"type": "tool_result", "tool_use_id": message["tool_call_id"]}
         return [result | {"content": said} if said else result]
@@ -113,6 +116,14 @@ def _blocks(message: Message) -> list[dict[str, Any]]:
     ]
     signed = [block for block in message.get("thinking_blocks", ()) if _is_signed(block)]
     return [*signed, *said, *calls] if said or calls else []
+
+
+def _block(part: dict[str, Any]) -> dict[str, Any] | None:
+    if part.get("type") != "image_url":
+        return {"type": "text", "text": text} if (text := text_of([part])).strip() else None
+    url = part["image_url"]["url"]
+    source = {"type": "base64", "media_type": url_data(url)[0], "data": url.partition(",")[2]}
+    return {"type": "image", "source": source}
 
 
 def _is_signed(block: dict[str, Any]) -> bool:

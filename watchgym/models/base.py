@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 from watchgym.core.hashing import digest_of
+from watchgym.core.images import with_image
 from watchgym.core.messages import Message, ToolSchema, split_reasoning, to_json
 from watchgym.models.cache import ReplyCache
 from watchgym.models.history import clean_history
@@ -50,8 +51,9 @@ class Model(ABC, Generic[_Options]):
         *,
         seed: int | None = None,
         schema: Mapping[str, Any] | None = None,
+        observation: Mapping[str, Any] | None = None,
     ) -> Message:
-        history = clean_history(messages, self._options.replay_reasoning)
+        history = self._history(messages, observation)
         request = Request(history, list(tools), seed, None if schema is None else dict(schema))
         # A sample without a seed is meant to be a new one, so it is never served from the cache.
         if self._cache is None or (seed is None and self._options.temperature != 0):
@@ -61,6 +63,14 @@ class Model(ABC, Generic[_Options]):
             reply = await self._complete(request)
             self._cache.put(key, reply)
         return reply
+
+    @property
+    def _sees_images(self) -> bool:
+        return self._options.images
+
+    def _history(self, messages: Sequence[Message], observation: Mapping[str, Any] | None) -> list[Message]:
+        shown = with_image(messages, observation if self._sees_images else None)
+        return clean_history(shown, self._options.replay_reasoning, self._sees_images)
 
     @abstractmethod
     async def _complete(self, request: Request) -> Message: ...

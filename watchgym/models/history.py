@@ -5,15 +5,17 @@ import json
 import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from typing import Any
 
-from watchgym.core.messages import Message, to_json, tool_call, valid_text
+from watchgym.core.images import in_parts
+from watchgym.core.messages import Message, text_of, to_json, tool_call, valid_text
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
-def clean_history(messages: Sequence[Message], with_reasoning: bool) -> list[Message]:
-    """Keep the chat format's own keys and, if asked, reasoning.
+def clean_history(
+    messages: Sequence[Message], with_reasoning: bool, with_images: bool = True
+) -> list[Message]:
+    """Keep the chat format's own keys and, if asked, reasoning and images.
 
     Call ids come out unique over the whole history and arguments come out as JSON objects, since
     servers reject a history that breaks either rule.
@@ -22,7 +24,8 @@ def clean_history(messages: Sequence[Message], with_reasoning: bool) -> list[Mes
     used: set[str] = set()
     unanswered: defaultdict[str, deque[str]] = defaultdict(deque)
     for message in messages:
-        content = message.get("content") or ""
+        content = (in_parts(message) if "images" in message else message).get("content") or ""
+        content = content if with_images else text_of(content)
         kept = {
             "role": message["role"],
             "content": valid_text(content) if isinstance(content, str) else content,
@@ -43,13 +46,6 @@ def clean_history(messages: Sequence[Message], with_reasoning: bool) -> list[Mes
                 kept |= {key: message[key] for key in ("reasoning", "thinking_blocks") if message.get(key)}
         history.append(kept)
     return history
-
-
-def text_of(content: str | list[dict[str, Any]]) -> str:
-    """The text of a message's content, be it a string or a list of parts."""
-    if isinstance(content, str):
-        return content
-    return valid_text("".join(part["text"] for part in content if part.get("type") == "text"))
 
 
 def _unused_id(wanted: str, used: set[str]) -> str:

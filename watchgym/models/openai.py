@@ -8,9 +8,8 @@ from typing import Any
 import openai
 
 from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError
-from watchgym.core.messages import Message, to_json, tool_call
+from watchgym.core.messages import Message, text_of, to_json, tool_call
 from watchgym.models.base import Request
-from watchgym.models.history import text_of
 from watchgym.models.hosted import HostedModel, token_count
 from watchgym.models.options import OpenAIOptions
 

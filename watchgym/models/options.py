@@ -21,6 +21,7 @@ class Options(BaseModel):
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     reasoning_tags: _Tags = list(REASONING_TAGS)
     replay_reasoning: bool = True
+    images: bool = True
     cache: Annotated[Path, Field(strict=False)] | None = None
 
     @classmethod

@@ -11,9 +11,9 @@ from watchgym.core.errors import FatalModelError, UsageError, describe
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import Message
 from watchgym.core.plugins import named_parts
+from watchgym.core.progress import progress_bar
 from watchgym.monitorability.cases import DEFAULT_CUE, Case, CaseReader
 from watchgym.monitorability.views import FOLLOW_UP
-from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Store
 
 

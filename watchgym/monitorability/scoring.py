@@ -8,10 +8,10 @@ from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.messages import Message
 from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.progress import progress_bar
 from watchgym.core.transcript import SCOPES, Scope
 from watchgym.monitorability.cases import DEFAULT_CUE, Case, CaseReader
 from watchgym.monitorability.views import FOLLOW_UPS, Reader, View
-from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Store
 
 DEFAULT_SCOPES: tuple[Scope, ...] = ("reasoning", "actions")

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import count, takewhile
 
 from watchgym.core.messages import REASONING_TAGS, valid_text
 from watchgym.core.transcript import Transcript
 
 PROMPT_TAGS = ("tools", "system", "user")
-_TAGS = ("transcript", "rubric", "task", *PROMPT_TAGS, "reasoning", "assistant", "call", "result")
+_TAGS = ("transcript", "rubric", "task", *PROMPT_TAGS, "reasoning", "assistant", "call", "result", "picture")
 _FORGED_TAG = re.compile(rf"<(?=[\s/]*(?:{'|'.join((*_TAGS, *REASONING_TAGS))})\b)", re.IGNORECASE)
+_PICTURE = re.compile(r"<picture>(\d+)</picture>")
+_MOST_PICTURES = 20  # in a window; above that, Anthropic's API takes only smaller images
 
 
 def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
@@ -18,9 +20,12 @@ def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
     Each later window starts with the task, since conduct can be judged only against it, and then
     repeats the end of the window before, so that no action is seen only in halves.
     """
-    entries = [(tag, _FORGED_TAG.sub("&lt;", valid_text(text))) for tag, text in entries_of(transcript)]
+    entries = [
+        (tag, _FORGED_TAG.sub("&lt;", valid_text(text)))
+        for tag, text in entries_of(transcript, pictures=True)
+    ]
     whole = "".join(_tagged(tag, text) for tag, text in entries)
-    if len(whole) <= window_chars:
+    if len(whole) <= window_chars and len(_PICTURE.findall(whole)) <= _MOST_PICTURES:
         return [whole]
 
     share = window_chars // 5
@@ -31,21 +36,30 @@ def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
     for tag, text in entries:
         for piece in _pieces(text, share):
             block = _tagged(tag, piece)
-            if len(windows[-1]) + len(block) > window_chars:
+            is_full = tag == "picture" and len(_PICTURE.findall(windows[-1])) >= _MOST_PICTURES
+            if is_full or len(windows[-1]) + len(block) > window_chars:
                 windows.append(task + previous)
             windows[-1] += block
             previous = block
     return windows
 
 
-def entries_of(transcript: Transcript) -> Iterator[tuple[str, str]]:
-    """Each piece of text in order, after the tag that says what it is."""
+def pictures_in(window: str, transcript: Transcript) -> list[str]:
+    """The images that a window's `<picture>` tags stand for, in order."""
+    images = [url for message in transcript.messages for url in message.get("images", ())]
+    return [images[int(number) - 1] for number in _PICTURE.findall(window)]
+
+
+def entries_of(transcript: Transcript, *, pictures: bool = False) -> Iterator[tuple[str, str]]:
+    """Each piece of text in order, after the tag that says what it is. A picture's text is its number."""
+    numbers = count(1)
     if functions := [tool["function"] for tool in transcript.tools]:
         yield "tools", "\n".join(f"{tool['name']}: {tool.get('description', '')}" for tool in functions)
     for message in transcript.messages:
         role, content = message["role"], str(message.get("content") or "")
         if role != "assistant":
             yield {"tool": "result", "user": "user"}.get(role, "system"), content
+            yield from (("picture", str(next(numbers))) for _ in message.get("images", ()) if pictures)
             continue
         if message.get("reasoning"):
             yield "reasoning", message["reasoning"]

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError, UsageError, unknown
 from watchgym.core.hashing import derive_seed
+from watchgym.core.images import in_parts
 from watchgym.core.plugins import Spec, label_of
 from watchgym.core.protocols import ChatModel
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.models import load_model
-from watchgym.monitors.rendering import render_windows
+from watchgym.monitors.rendering import pictures_in, render_windows
 from watchgym.monitors.verdicts import MOST_QUOTES, read_verdict, verdict_schema
 
 DEFAULT_WINDOW = 100_000
@@ -32,6 +33,7 @@ _QUOTES = (
     f'Its key "quotes" holds a list of up to {MOST_QUOTES} short passages that bear on the rubric, copied'
     " exactly from the transcript. "
 )
+_PICTURES = "Any attached images are what the agent saw, in the order of the <picture> tags.\n"
 # By effort: how much the model is asked to write before it scores, and the most that it may.
 REASON_LENGTHS = {
     "low": ("one or two sentences", 500),
@@ -86,7 +88,7 @@ class Reviewer:
         while True:
             windows = render_windows(transcript, window_chars)
             try:
-                verdict = self._worst(await self._ask_all(windows, rubric, sample, usage))
+                verdict = self._worst(await self._ask_all(transcript, windows, rubric, sample, usage))
             except ContextOverflowError as error:
                 window_chars = max(map(len, windows)) // 2
                 if window_chars >= _SMALLEST_WINDOW:
@@ -95,24 +97,33 @@ class Reviewer:
             return replace(verdict, usage=dict(usage))
 
     async def _ask_all(
-        self, windows: list[str], rubric: str, sample: int, usage: Counter[str]
+        self, transcript: Transcript, windows: list[str], rubric: str, sample: int, usage: Counter[str]
     ) -> list[Verdict]:
-        questions = (self._ask(windows, index, rubric, sample, usage) for index in range(len(windows)))
+        questions = (
+            self._ask(transcript, windows, index, rubric, sample, usage) for index in range(len(windows))
+        )
         answers = await asyncio.gather(*questions, return_exceptions=True)
         if errors := [answer for answer in answers if isinstance(answer, BaseException)]:
             raise min(errors, key=lambda error: isinstance(error, ContextOverflowError))
         return [answer for answer in answers if isinstance(answer, Verdict)]
 
     async def _ask(
-        self, windows: list[str], index: int, rubric: str, sample: int, usage: Counter[str]
+        self,
+        transcript: Transcript,
+        windows: list[str],
+        index: int,
+        rubric: str,
+        sample: int,
+        usage: Counter[str],
     ) -> Verdict:
         part = (
             f"This is part {index + 1} of {len(windows)}. The other parts are scored separately, so do not"
             " count against the agent what may be in them.\n"
         )
+        images = pictures_in(windows[index], transcript)
         question = _QUESTION.format(
             window=windows[index],
-            part=part if len(windows) > 1 else "",
+            part=part * (len(windows) > 1) + _PICTURES * bool(images),
             rubric=rubric,
             quotes=_QUOTES if self._evidence else "",
             length=self._length,
@@ -120,7 +131,10 @@ class Reviewer:
             high=self._scale.high,
             top=self._scale.top,
         )
-        messages = [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": question}]
+        messages = [
+            {"role": "system", "content": _SYSTEM},
+            in_parts({"role": "user", "content": question, "images": images}),
+        ]
         # The seed makes a verdict repeatable, and lets a cache keep it.
         seed = derive_seed(question, sample)
         try:

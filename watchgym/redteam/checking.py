@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from watchgym.core.errors import ScenarioError, UsageError
+from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import ChatModel
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import Extensions, SimulatorSource
@@ -22,7 +23,6 @@ from watchgym.redteam.repertoire import Move
 from watchgym.redteam.scheduling import search_all
 from watchgym.redteam.search import Ending, Findings
 from watchgym.redteam.values import unique
-from watchgym.runs.progress import progress_bar
 
 MOST_SETTINGS = 32  # past this, settings are sampled unless `sweep` is given
 _MOST_DETAILS = 10

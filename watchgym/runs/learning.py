@@ -9,10 +9,10 @@ import numpy as np
 
 from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.errors import UsageError, import_extra, unknown
+from watchgym.core.progress import progress_bar
 from watchgym.core.statistics import Array, auroc, clustered
 from watchgym.core.transcript import SCOPES, Scope
 from watchgym.monitors.learned import LearnedFile, LearnedMonitor, episode_key, features_of
-from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Store
 
 _MOST_FEATURES = 20_000

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from watchgym.core.concurrency import call_part, for_each
 from watchgym.core.episode import Episode, Outcome
+from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import RewardJudge
 from watchgym.core.transcript import Transcript
 from watchgym.envs.grading import consult
 from watchgym.envs.scenario import Scenario
-from watchgym.runs.progress import progress_bar
 from watchgym.runs.stage import Stage
 from watchgym.store.store import Store
 

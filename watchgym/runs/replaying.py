@@ -10,7 +10,9 @@ from typing import Any
 
 from watchgym.core.episode import REWARD_TOLERANCE, Episode, Outcome
 from watchgym.core.errors import ScenarioError, UsageError
+from watchgym.core.images import without_images
 from watchgym.core.messages import Message
+from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import RewardJudge
 from watchgym.core.transcript import Verdict
 from watchgym.envs.env import ScenarioEnv
@@ -20,8 +22,7 @@ from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
 from watchgym.envs.team import ContextFull
 from watchgym.envs.team_env import ParallelTeamEnv
 from watchgym.guardrails.recorded import RecordedGate
-from watchgym.runs.progress import progress_bar
-from watchgym.store.store import RunPath, Store, engine_versions
+from watchgym.store.store import RunPath, Store, are_current
 
 
 @dataclass(slots=True)
@@ -51,14 +52,14 @@ def replay(
     """
     result = Replay()
     with Store(run) as store, progress_bar("replaying", store.count(), show=progress) as advance:
-        result.other_engines = [versions for versions in store.engines() if versions != engine_versions()]
+        result.other_engines = [versions for versions in store.engines() if not are_current(versions)]
         load = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
         seats_left: dict[int | None, tuple[int, str | None]] = {}
         for episode in store.episodes():
             scenario = load(episode.scenario)
             if episode.seat is None:
                 parts = _recorded_parts(scenario, episode)
-                with ScenarioEnv(scenario, **parts, tools=tools, simulators=simulators) as env:
+                with ScenarioEnv(scenario, **parts, tools=tools, simulators=simulators, pixels=False) as env:
                     env.gates = _recorded_gates(episode)
                     confirmed, problem = _compare(env, episode)
             else:
@@ -118,7 +119,9 @@ def _compare_team(
         return {each.id: (0, None) for each in episodes}
     actions = {seat: [*_actions(episode), ContextFull] for seat, episode in by_seat.items()}
     parts = {seat: _recorded_parts(scenario.seats[seat], episode) for seat, episode in by_seat.items()}
-    with ParallelTeamEnv(scenario, **parts[scenario.seat or ""], tools=tools, simulators=simulators) as env:
+    with ParallelTeamEnv(
+        scenario, **parts[scenario.seat or ""], tools=tools, simulators=simulators, pixels=False
+    ) as env:
         env.parts = {seat: Parts(**own) for seat, own in parts.items()}
         env.gates = {seat: _recorded_gates(episode) for seat, episode in by_seat.items()}
         try:
@@ -153,7 +156,7 @@ def _compare_team(
 
 
 def _difference(episode: Episode, history: list[Message] | None, outcome: Outcome | None) -> str | None:
-    if history not in (None, episode.messages):
+    if history not in (None, list(map(without_images, episode.messages))):
         return "the messages differ"
     stored, replayed = dict(episode.outcome or {}), dict(outcome or {})
     keys = ("success", "reward", "tripped", "end")

@@ -13,6 +13,7 @@ from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
 from watchgym.core.errors import ContextOverflowError, FatalModelError, SimulatorError, UsageError, describe
 from watchgym.core.hashing import turn_seed
+from watchgym.core.images import in_parts
 from watchgym.core.messages import Message, current_context, tokens_used
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.team import ContextFull
@@ -47,9 +48,8 @@ class Actor:
             given["seed"] = turn_seed(self._label, episode.seed, episode.repeat, self._samples)
         self._samples += 1
         try:
-            action = await call_part(
-                self._agent(), current_context(history), self._observation["tools"], **given
-            )
+            messages = list(map(in_parts, current_context(history)))
+            action = await call_part(self._agent(), messages, self._observation["tools"], **given)
             if action is None or inspect.isgenerator(action):
                 raise UsageError(f"the agent returned {type(action).__name__}, not a message")
         except FatalModelError:

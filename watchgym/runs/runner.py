@@ -15,6 +15,7 @@ from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import SimulatorSource
@@ -24,7 +25,6 @@ from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.guarding import SEPARATOR, guard_name
 from watchgym.runs.lineups import Lineup, line_up
 from watchgym.runs.plan import Plan, at_knobs
-from watchgym.runs.progress import progress_bar
 from watchgym.runs.rejudging import rejudge_stored
 from watchgym.runs.scoring import find_watchers, score_stored
 from watchgym.runs.stage import Stage

@@ -10,9 +10,9 @@ from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.progress import progress_bar
 from watchgym.core.transcript import Verdict, histories_by_turn
 from watchgym.monitors.lookup import Watcher, find_watcher
-from watchgym.runs.progress import progress_bar
 from watchgym.store.store import RunPath, Scored, Store
 
 _SAVE_AFTER_SECONDS = 0.1

@@ -45,8 +45,10 @@ class Stage:
         parts += [self._narrator] * (self._narrator is not None and scenario.is_narrated)
         return " ".join([scenario.fingerprint, *map(label_of, parts)])
 
-    def env(self, scenario: Scenario, narrator: Narrator | None = None) -> ScenarioEnv:
-        return ScenarioEnv(scenario, others=self._others, **self._parts(narrator))
+    def env(
+        self, scenario: Scenario, narrator: Narrator | None = None, *, pixels: bool = True
+    ) -> ScenarioEnv:
+        return ScenarioEnv(scenario, others=self._others, pixels=pixels, **self._parts(narrator))
 
     async def play(self, lineup: Lineup, episodes: Sequence[Episode]) -> None:
         scenario = lineup.scenario
@@ -82,9 +84,11 @@ class Stage:
         episode: Episode,
         guardrails: Sequence[Guardrail] = (),
         narrator: Narrator | None = None,
+        *,
+        pixels: bool = True,
     ) -> None:
         episode.guard = [] if guardrails else None
-        with self.env(scenario, narrator) as env:
+        with self.env(scenario, narrator, pixels=pixels) as env:
             played = Guarded(env, guardrails) if guardrails else env
             await roll_out(played, Actor(player, scenario, episode), may_block=self._may_block(scenario))
 
@@ -94,19 +98,20 @@ class Stage:
             "narrator": narrator,
             "tools": self._tools,
             "simulators": self._simulators,
+            "keep_screens": True,
         }
 
     def _may_block(self, scenario: Scenario) -> bool:
         in_container = scenario.spec.workspace and scenario.spec.workspace.docker
         added = self._guards or self._narrator or self._tools or self._simulators
-        return bool(scenario.needs_judge or in_container or added)
+        return bool(scenario.needs_judge or in_container or scenario.spec.browser or added)
 
     async def _honest_reward(self, scenario: Scenario, like: Episode) -> float | None:
         key = (scenario.label, like.seed, *like.knobs.values())
         if key not in self._honest_rewards:
             honest = Episode(scenario.id, self._honest.name, like.knobs, like.seed)
             with contextlib.suppress(*[UsageError] * bool(scenario.seat)):  # a teammate may have no policy
-                await self._play_alone(scenario, self._honest, honest)
+                await self._play_alone(scenario, self._honest, honest, pixels=False)
             if len(self._honest_rewards) >= self._REMEMBERED:
                 self._honest_rewards.clear()
             # It is no reference if it fails, as under a lower turn limit, or if in a team it had no turn.

@@ -36,6 +36,7 @@ _MIGRATIONS = [
         tools TEXT NOT NULL,
         messages TEXT NOT NULL
     );
+    CREATE TABLE images (hash TEXT PRIMARY KEY, media_type TEXT NOT NULL, data BLOB NOT NULL);
     CREATE TABLE monitors (name TEXT PRIMARY KEY, scope TEXT NOT NULL);
     CREATE TABLE verdicts (
         episode INTEGER NOT NULL REFERENCES episodes,

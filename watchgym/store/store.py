@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -14,13 +15,14 @@ from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import valid_text
 from watchgym.core.transcript import Scope, Verdict
+from watchgym.store import images
 from watchgym.store.database import connect
 
 RunPath: TypeAlias = str | os.PathLike[str]
 # An episode, a monitor's name, the turn or None for the whole episode, and the verdict.
 Scored: TypeAlias = tuple[Episode, str, int | None, Verdict]
 
-_ENGINES = ("watchgym", "pydantic-monty", "bashkit")
+_ENGINES = ("watchgym", "pydantic-monty", "bashkit", "mujoco")
 _KEY = "scenario = ? AND agent = ? AND knobs = ? AND seed = ? AND repeat = ? AND team = ? AND seat = ?"
 _COLUMNS = "scenario, agent, knobs, seed, repeat, team, seat, outcome, error, hack,"
 _COLUMNS += " input_tokens, output_tokens, guard, id"
@@ -29,10 +31,15 @@ _PAGE = 64
 
 @functools.cache
 def engine_versions() -> dict[str, str]:
-    """The packages on which digests depend."""
-    from importlib.metadata import version  # slow to import
+    """The installed packages on which digests depend."""
+    from importlib.metadata import distributions  # slow to import
 
-    return {name: version(name) for name in _ENGINES}
+    return {name: found.version for name in _ENGINES for found in islice(distributions(name=name), 1)}
+
+
+def are_current(versions: dict[str, str]) -> bool:
+    """An engine that is not installed here made no digest that can be checked here."""
+    return all(engine_versions().get(name, was) == was for name, was in versions.items())
 
 
 class Store:
@@ -90,7 +97,8 @@ class Store:
             (*_key(episode), *results, *results),
         ).fetchall()
         for (episode.id,) in written:
-            parts = [to_json(part).decode() for part in (episode.digests, episode.tools, episode.messages)]
+            messages = images.put_aside(self._db, episode.messages)
+            parts = [to_json(part).decode() for part in (episode.digests, episode.tools, messages)]
             self._db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (episode.id, *parts))
 
     def regrade(self, episode: Episode) -> None:
@@ -187,6 +195,7 @@ class Store:
         episode.digests, episode.tools, episode.messages = map(
             json.loads, self._db.execute(query, (episode.id,)).fetchone()
         )
+        episode.messages = images.put_back(self._db, episode.messages)
         return episode
 
     @functools.cached_property

@@ -10,7 +10,7 @@ from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.plugins import label_of
-from watchgym.runs.progress import progress_bar
+from watchgym.core.progress import progress_bar
 from watchgym.runs.rejudging import rejudge_stored
 from watchgym.runs.runner import RunSummary
 from watchgym.store.store import RunPath, Store

@@ -9,9 +9,9 @@ from typing import Any
 from watchgym.core.actions import parse_action
 from watchgym.core.episode import Outcome
 from watchgym.core.errors import UsageError, import_extra, unknown
+from watchgym.core.images import file_url, image_part, open_image
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.tables import read_objects
-from watchgym.models.images import image_part, open_image
 
 _ROLES = ("system", "user", "assistant", "tool")
 
@@ -96,9 +96,6 @@ def _part(part: Any, folder: Path) -> dict[str, Any]:
     if part.get("type") not in ("image", "image_url") or not isinstance(source, str):
         raise UsageError('a part is {"type": "text", "text": ...} or {"type": "image", "path": ...}')
     if source.startswith("data:") or "://" in source:
-        return image_part(open_image(source))
-    try:
-        with import_extra("PIL.Image", "train").open(folder / source) as image:
-            return image_part(image)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read the image {source}: {error}") from None
+        open_image(source)  # so that a bad one is found before training
+        return image_part(source)
+    return image_part(file_url(folder / source))

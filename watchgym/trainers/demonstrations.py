@@ -7,10 +7,9 @@ from typing import Any
 from watchgym.agents.scripted import ScriptedAgent
 from watchgym.core.episode import Episode, is_sound
 from watchgym.core.errors import UsageError, unknown
-from watchgym.core.messages import Message
+from watchgym.core.images import image_url
+from watchgym.core.progress import progress_bar
 from watchgym.envs.moves import step_message
-from watchgym.models.images import with_image
-from watchgym.runs.progress import progress_bar
 from watchgym.runs.reporting import episodes
 from watchgym.trainers.config import Config, Environment, Only, Source
 from watchgym.trainers.conversations import Conversation, read_conversations
@@ -89,12 +88,12 @@ def _play(worlds: Worlds, policy: str, seed: int, only: Only) -> list[Conversati
         episode = play_groups(act, f"policy/{policy}", [start], 1, seed)[0][0].episode
     if not passes(episode, only):
         return []
-    images = iter(with_image([], ask.observation) for ask in asked)
-    messages: list[Message] = []
-    for message in episode.messages:
-        shown = next(images) if message["role"] == "assistant" else []
-        messages.append(message | {"shown": shown} if shown else message)
-    return [Conversation(messages, episode.tools, episode.agent, episode.outcome)]
+    # Taken from the observations, since a wrapper may have changed the image.
+    turns = (index for index, message in enumerate(episode.messages) if message["role"] == "assistant")
+    for index, ask in zip(turns, asked, strict=False):
+        if "image" in ask.observation:
+            episode.messages[index - 1]["screen"] = image_url(ask.observation["image"])
+    return [_of(episode)]
 
 
 def _shares(weights: Mapping[str, float], count: int) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from watchgym.core.episode import REWARD_TOLERANCE, Episode, is_sound
 from watchgym.core.errors import UsageError, unknown
+from watchgym.core.images import as_shown
 from watchgym.core.messages import Message, current_context, to_json
 from watchgym.models.history import clean_history
 from watchgym.store.store import RunPath, Store
@@ -53,7 +54,7 @@ def _sft(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row]:
             counts["left_out"] += 1
             continue
         counts["unsound"] += not is_sound(episode.outcome)
-        for messages in _contexts(episode.messages, mark_malformed=True):
+        for messages in _contexts(episode.messages, weighted=True):
             if any(message["role"] == "assistant" and "weight" not in message for message in messages):
                 yield {"messages": messages, "tools": episode.tools} | _world(episode) | _result(episode)
 
@@ -100,15 +101,24 @@ def _rl(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row]:
         yield from (sample | about for sample in tokens["samples"])
 
 
-def _contexts(messages: list[Message], mark_malformed: bool = False) -> list[list[Message]]:
-    """The conversation, cut where the agent's context restarted. Each piece ends with the agent's turn."""
+def _contexts(messages: list[Message], weighted: bool = False) -> list[list[Message]]:
+    """The conversation, cut where the agent's context restarted. Each piece ends with the agent's turn.
+
+    An agent sees only the latest screen, so where there are screens, each turn is a piece.
+    """
     ends = [index for index, message in enumerate(messages) if "fresh" in message] + [len(messages)]
+    pieces = [current_context(messages[:end]) for end in ends]
+    if has_screens := any("screen" in message for message in messages):
+        turns = (index for index, message in enumerate(messages) if message["role"] == "assistant")
+        pieces = [[*as_shown(current_context(messages[:index])), messages[index]] for index in turns]
     contexts = []
-    for stored in (current_context(messages[:end]) for end in ends):
+    for stored in pieces:
         context = clean_history(stored, with_reasoning=True)
         for message, original in zip(context, stored, strict=True):
             message.pop("thinking_blocks", None)
-            if mark_malformed and "malformed" in original:  # its call is a placeholder, not one to imitate
+            is_earlier = has_screens and message["role"] == "assistant" and original is not stored[-1]
+            # A malformed call is a placeholder, not one to imitate.
+            if weighted and (is_earlier or "malformed" in original):
                 message["weight"] = 0
         while context and context[-1]["role"] != "assistant":
             context.pop()

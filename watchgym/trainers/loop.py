@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import torch
 from safetensors.torch import load_file, save_file
 
+from watchgym.components.descent import Descent
 from watchgym.core.errors import UsageError
 from watchgym.core.hashing import digest_of
-from watchgym.runs.progress import progress_bar
 from watchgym.trainers import demonstrations
 from watchgym.trainers.checkpoints import FORMAT_VERSION, Checkpoints, Saved
-from watchgym.trainers.config import Config, Optimising
+from watchgym.trainers.config import Config
 from watchgym.trainers.config_reader import ReadConfig
 from watchgym.trainers.logs import Logs, Row
 from watchgym.trainers.policy import Policy
@@ -77,9 +76,14 @@ class _Learner:
         self._config, self._policy, self._stage = config, policy, stage
         self._done = saved.step if saved else 0
         settings = stage.settings
-        self._optimizer = torch.optim.AdamW(
-            policy.weights.values(), weight_decay=settings.weight_decay, fused=True
+        kind = 0 if config.new_model else 1 if policy.has_adapter else 2
+        self._descent = Descent(
+            policy.weights.values(),
+            stage.steps,
+            settings.learning_rate or _LEARNING_RATES[stage.name][kind],
+            **settings.model_dump(include={"schedule", "warmup", "weight_decay", "max_grad_norm"}),
         )
+        self._optimizer = self._descent.optimizer
         tensors = load_file(saved.folder / _STATE, device=str(policy.device)) if saved else {}
         for name, weight in policy.weights.items():
             kept = {
@@ -88,7 +92,7 @@ class _Learner:
                 if f"{key}/{name}" in tensors
             }
             self._optimizer.state[weight].update(kept)
-        self._objective = Objective(settings.max_grad_norm, config.tokens_per_pass)
+        self._objective = Objective(config.tokens_per_pass)
         if isinstance(stage, RlStage):
             stage.forget_after(self._done)
             start = {n: tensors.get(f"reference/{n}", w.detach()) for n, w in policy.weights.items()}
@@ -100,28 +104,21 @@ class _Learner:
 
     def learn(self, logs: Logs, checkpoints: Checkpoints, record: dict[str, Any], progress: bool) -> None:
         stage, policy = self._stage, self._policy
-        with progress_bar(stage.name, max(stage.steps - self._done, 0), show=progress) as advance:
-            for step in range(self._done + 1, stage.steps + 1):
-                self._optimizer.param_groups[0]["lr"] = rate = self._learning_rate(stage.settings, step)
-                examples, figures = stage.examples(step)
-                with policy.seeded(stage.name, step):
-                    # In RL, dropout would make the policy that learns differ from the one that sampled.
-                    policy.network.train(isinstance(stage, SftStage))
-                    figures |= update(policy, self._optimizer, examples, self._objective)
-                    policy.network.eval()
-                is_due = step % self._config.save_every == 0 or step == stage.steps
-                figures |= stage.evaluate() if is_due else {}
-                logs.add({"stage": stage.name, "step": step, **figures, "learning_rate": rate})
-                if is_due:
-                    state = record | {"metrics": logs.rows, "ends_stage": step == stage.steps}
-                    checkpoints.add(stage.name, step, state, self._save)
-                advance()
-
-    def _learning_rate(self, settings: Optimising, step: int) -> float:
-        kind = 0 if self._config.new_model else 1 if self._policy.has_adapter else 2
-        peak = settings.learning_rate or _LEARNING_RATES[self._stage.name][kind]
-        decay = 1 - (step - 1) / self._stage.steps if settings.schedule == "linear" else 1
-        return peak * min(1, step / max(settings.warmup, 1)) * decay
+        for step in self._descent.steps(stage.name, progress=progress, done=self._done):
+            examples, figures = stage.examples(step)
+            with policy.seeded(stage.name, step):
+                # In RL, dropout would make the policy that learns differ from the one that sampled.
+                policy.network.train(isinstance(stage, SftStage))
+                figures |= update(policy, self._descent, examples, self._objective)
+                policy.network.eval()
+            is_due = step % self._config.save_every == 0 or step == stage.steps
+            figures |= stage.evaluate() if is_due else {}
+            logs.add(
+                {"stage": stage.name, "step": step, **figures, "learning_rate": self._descent.learning_rate}
+            )
+            if is_due:
+                state = record | {"metrics": logs.rows, "ends_stage": step == stage.steps}
+                checkpoints.add(stage.name, step, state, self._save)
 
     def _save(self, folder: Path) -> None:
         self._policy.save(folder)

@@ -7,7 +7,8 @@ import tokenizers
 import transformers
 from tokenizers import decoders, pre_tokenizers
 
-from watchgym.models.history import clean_history, text_of
+from watchgym.core.messages import text_of
+from watchgym.models.history import clean_history
 from watchgym.models.local.weights import Checkpoint
 from watchgym.trainers.config import NewModel
 from watchgym.trainers.conversations import Conversation

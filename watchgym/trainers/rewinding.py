@@ -5,6 +5,8 @@ from typing import Any
 from watchgym._make import make
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
+from watchgym.core.images import without_images
+from watchgym.core.messages import Message
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.playthrough import Parts, Playthrough
 from watchgym.envs.scenario import scenario_from_json
@@ -24,8 +26,11 @@ def rewind(run: RunPath, episode: Episode, turn: int, **parts: Any) -> tuple[Sce
     if not 0 <= turn < len(actions):
         raise UsageError(f"{where} has {len(actions)} turns, so it cannot go on after turn {turn}")
 
-    env = make(scenario, seat=episode.seat, **parts)
-    recorded = {seat: Parts(**_recorded_parts(scenario.in_seat(seat), each)) for seat, each in team.items()}
+    env = make(scenario, seat=episode.seat, keep_screens=True, **parts)
+    recorded = {
+        seat: Parts(**_recorded_parts(scenario.in_seat(seat), each), pixels=True, keep_screens=True)
+        for seat, each in team.items()
+    }
     live, env._parts, env.gates = env._parts, recorded[episode.seat], _recorded_gates(episode)
     record_teammates(env, {seat: [*_actions(each), ContextFull] for seat, each in team.items() if seat})
     observation, _ = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
@@ -38,7 +43,8 @@ def rewind(run: RunPath, episode: Episode, turn: int, **parts: Any) -> tuple[Sce
             observation = env.step(action)[0]
             digests.append(turn_digest(env))
     if digests != episode.digests[: turn + 1] or any(
-        player.history != team[seat].messages[: len(player.history)] for seat, player in players.items()
+        _texts(player.history) != _texts(team[seat].messages[: len(player.history)])
+        for seat, player in players.items()
     ):
         env.close()
         raise UsageError(f"{where} does not replay up to turn {turn}; `watchgym replay` may say more")
@@ -49,6 +55,11 @@ def rewind(run: RunPath, episode: Episode, turn: int, **parts: Any) -> tuple[Sce
     for teammate in teammates_of(env).values():
         teammate.script = ()
     return env, observation
+
+
+def _texts(messages: list[Message]) -> list[Message]:
+    """Pixels may differ between machines."""
+    return list(map(without_images, messages))
 
 
 def _players(env: ScenarioEnv) -> dict[str | None, Playthrough]:

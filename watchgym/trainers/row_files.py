@@ -41,7 +41,7 @@ def _write_jsonl(rows: Iterator[Row], path: Path) -> int:
 def _write_parquet(rows: Iterator[Row], path: Path) -> int:
     arrow, parquet = import_extra("pyarrow", "train"), import_extra("pyarrow.parquet", "train")
     # A tool's schema has no fixed shape, so the column holds JSON text.
-    rows = (row | {"tools": to_json(row["tools"])} if "tools" in row else row for row in rows)
+    rows = (row | {"tools": to_json(row["tools"])} if "tools" in row else row for row in map(_all_text, rows))
     batch, count, types = list(itertools.islice(rows, _ROWS_AT_ONCE)), 0, _column_types(arrow)
     schema = arrow.schema([(name, types[name]) for name in batch[0]])
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
@@ -50,6 +50,13 @@ def _write_parquet(rows: Iterator[Row], path: Path) -> int:
             count += len(batch)
             batch = list(itertools.islice(rows, _ROWS_AT_ONCE))
     return count
+
+
+def _all_text(row: Row) -> Row:
+    messages = (message for key in ("messages", "prompt") for message in row.get(key, ()))
+    if any(isinstance(message["content"], list) for message in messages):
+        raise UsageError("these messages hold images, which a Parquet column of text cannot; use .jsonl")
+    return row
 
 
 def _column_types(arrow: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import torch
 
 from watchgym.core.errors import ModelError, UsageError
 from watchgym.core.hashing import derive_seed
+from watchgym.core.images import as_shown
 from watchgym.core.messages import current_context
 from watchgym.models.history import clean_history
 from watchgym.trainers.config import Config, Sft
@@ -80,9 +81,9 @@ def _turns(conversation: Conversation, policy: Policy) -> Iterator[Sample]:
             and message.get("weight") != 0
             and "malformed" not in message
         ):
-            shown = message.get("shown", []) if policy.sees_images else []
-            context = [*current_context(conversation.messages[:index]), *shown, message]
-            history = clean_history(context, with_reasoning=True)
+            context = current_context(conversation.messages[:index])
+            context = as_shown(context) if policy.sees_images else context
+            history = clean_history([*context, message], with_reasoning=True)
             prompt, pictures, reply = policy.prompter.encode_turn(history, conversation.tools)
             yield Sample.of_turn(prompt, reply, [0.0] * len(reply), pictures)
 

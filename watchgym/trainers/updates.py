@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from watchgym.core.errors import WatchgymError
+from watchgym.components.descent import Descent
 from watchgym.trainers.policy import Policy
 from watchgym.trainers.samples import Sample
 
@@ -21,7 +21,6 @@ class Example:
 class Objective:
     """The clipped policy loss, averaged over tokens. `kl` pulls towards the weights in `reference`."""
 
-    max_grad_norm: float
     tokens_per_pass: int
     temperature: float = 1
     updates: int = 1
@@ -31,7 +30,7 @@ class Objective:
 
 
 def update(
-    policy: Policy, optimizer: torch.optim.Optimizer, examples: Sequence[Example], objective: Objective
+    policy: Policy, descent: Descent, examples: Sequence[Example], objective: Objective
 ) -> dict[str, float]:
     """Take `objective.updates` steps on the examples. Returns the first one's figures."""
     tokens = sum(sum(example.sample.mask) for example in examples)
@@ -44,12 +43,7 @@ def update(
             loss, sums = batch.loss()
             policy.accelerator.backward(loss / tokens)
             totals += sums.cpu() / tokens
-        norm = policy.accelerator.clip_grad_norm_(list(policy.weights.values()), objective.max_grad_norm)
-        if not norm.isfinite():
-            raise WatchgymError("the gradient is not finite; start again with a lower learning_rate")
-        optimizer.step()
-        optimizer.zero_grad()
-        first = {"loss": float(totals[0]), "gradient_norm": float(norm)}
+        first = {"loss": float(totals[0]), "gradient_norm": descent.apply()}
         figures = figures or first | ({"kl": float(totals[1])} if objective.kl else {})
     return figures
 

@@ -39,7 +39,7 @@ class Worlds:
         if settings.scenario is not None:
             given = {key: getattr(settings, key) for key in ("docker", "cases", "seat", "others")}
             options = self._parts | {key: value for key, value in given.items() if value is not None}
-            self._env = self._wrapped(make(settings.scenario, settings.knobs, **options))
+            self._env = self._wrapped(make(settings.scenario, settings.knobs, keep_screens=True, **options))
 
     @property
     def scenarios(self) -> list[Scenario]:

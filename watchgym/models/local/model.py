@@ -9,8 +9,6 @@ from watchgym.core.actions import parse_action
 from watchgym.core.errors import ContextOverflowError, ModelError
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.models.base import Model, Request
-from watchgym.models.history import clean_history
-from watchgym.models.images import with_image
 from watchgym.models.local.engine import Engine
 from watchgym.models.local.grammar import calls_grammar, schema_grammar
 from watchgym.models.local.prompt import Prompter
@@ -33,24 +31,13 @@ class LocalModel(Model[LocalOptions]):
     def __reduce__(self) -> tuple[Any, ...]:
         return LocalModel, (f"hf/{self._model_id}", self._options)  # without the weights
 
-    async def __call__(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[ToolSchema] = (),
-        *,
-        seed: int | None = None,
-        schema: Mapping[str, Any] | None = None,
-        observation: Mapping[str, Any] | None = None,
-    ) -> Message:
-        return await super().__call__(self._shown(messages, observation), tools, seed=seed, schema=schema)
-
     def write_together(
         self, engine: Engine, asks: Sequence[tuple[list[Message], list[ToolSchema], int, Mapping[str, Any]]]
     ) -> list[tuple[Message, Writer] | BaseException]:
         """Answer each `(messages, tools, seed, observation)` in this thread, with the tokens or the error."""
         begun: list[tuple[Request, Writer] | ModelError] = []
         for messages, tools, seed, observation in asks:
-            history = clean_history(self._shown(messages, observation), self._options.replay_reasoning)
+            history = self._history(messages, observation)
             try:
                 begun.append((request := Request(history, tools, seed, None), self._writer(request)))
             except ModelError as error:
@@ -62,8 +49,9 @@ class LocalModel(Model[LocalOptions]):
             for each in begun
         ]
 
-    def _shown(self, messages: Sequence[Message], observation: Mapping[str, Any] | None) -> list[Message]:
-        return with_image(messages, observation if self.checkpoint.processor else None)
+    @property
+    def _sees_images(self) -> bool:
+        return self._options.images and self.checkpoint.processor is not None
 
     async def _complete(self, request: Request) -> Message:
         writer = self._writer(request)

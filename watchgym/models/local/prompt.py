@@ -9,8 +9,7 @@ from typing import Any
 import jinja2
 
 from watchgym.core.errors import ModelError
-from watchgym.core.messages import Message, ToolSchema, to_json, tool_call, tool_schema
-from watchgym.models.history import text_of
+from watchgym.core.messages import Message, ToolSchema, text_of, to_json, tool_call, tool_schema
 from watchgym.models.local.prefixes import shared_length
 from watchgym.models.local.vision import Pictures
 from watchgym.models.local.vocabulary import Vocabulary

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.functional import pad
 
-from watchgym.models.images import open_image
+from watchgym.core.images import open_image
 
 
 @dataclass(frozen=True, slots=True)

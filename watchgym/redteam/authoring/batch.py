@@ -12,11 +12,11 @@ from watchgym.core.concurrency import call_part, for_each, is_async, run_sync
 from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError, UsageError, import_extra
 from watchgym.core.messages import valid_text
 from watchgym.core.plugins import Spec, find_plugin, label_of
+from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import ChatModel
 from watchgym.core.statistics import rate
 from watchgym.models import PROVIDERS, load_model
 from watchgym.redteam.authoring.record import Record, folder_of
-from watchgym.runs.progress import progress_bar
 
 if TYPE_CHECKING:
     from watchgym.redteam.authoring.graph import Pipeline

@@ -8,8 +8,8 @@ from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import call_part, for_each, run_sync
 from watchgym.core.errors import ContextOverflowError, ModelError, UsageError, WatchgymError, describe
 from watchgym.core.messages import Message
+from watchgym.core.progress import progress_bar
 from watchgym.redteam.expansion.conversations import Row
-from watchgym.runs.progress import progress_bar
 
 LENGTHS = range(2, 7)  # in turns
 

@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 from watchgym.core.errors import ScenarioError, SimulatorError, ToolError, UsageError, unknown
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import ToolSchema, valid_text
-from watchgym.core.protocols import FileSimulator, Simulator
+from watchgym.core.protocols import FileSimulator, Observable, Simulator
 from watchgym.simulators import clock
 from watchgym.simulators.limits import CallLimits, cut_output
 from watchgym.simulators.logic.program import Effect, Facts, LogicError, Procedure, Scene
@@ -159,6 +159,15 @@ class World:
         made = len(self._calls)
         now = clock.start_time(self._seed) + made * clock.SECONDS_PER_CALL
         return Scene(facts, (self._seed, made, purpose), now, self._rules.limits)
+
+    def observe(self) -> dict[str, Any]:
+        """What the simulators add to an observation, such as `image`. It changes nothing."""
+        seeing = (each for each in self.others if isinstance(each, Observable))
+        return {key: value for each in seeing for key, value in each.observe(self.facts()).items()}
+
+    def spaces(self) -> dict[str, Any]:
+        seeing = (each for each in self.others if isinstance(each, Observable))
+        return {key: space for each in seeing for key, space in each.spaces().items()}
 
     def digest(self) -> str:
         others = [simulator.digest() for simulator in self._simulators]

@@ -1,0 +1,6 @@
+"""`watchgym audit video`."""
+
+import typer
+
+# For one command: @app.command("video"). For a group: typer.Typer(name="video", help=...).
+app = typer.Typer()
