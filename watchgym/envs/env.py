@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 import gymnasium
 
 from watchgym.core import spaces
-from watchgym.core.episode import TRUNCATING
+from watchgym.core.episode import TRUNCATING, End
 from watchgym.core.errors import UsageError
 from watchgym.core.images import in_parts
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
@@ -95,9 +95,9 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
             return self._result(Turn([]))
         return self._result(self._unfinished().step(action, self.gates))
 
-    def truncate(self) -> StepResult:
-        """End the episode because the agent's context is full. It is graded as it stands."""
-        self._unfinished().finish("context")
+    def truncate(self, end: End = "context") -> StepResult:
+        """End the episode on a full context or a spent budget. It is graded as it stands."""
+        self._unfinished().finish(end)
         return self._result(Turn([]))
 
     @property
