@@ -1,11 +1,15 @@
 """A person at the terminal, as an agent."""
 
+import functools
 import json
 import shlex
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from watchgym.core.errors import unknown
+from watchgym.core.images import in_parts, open_image, with_image
 from watchgym.core.messages import Message, ToolSchema, as_plain_text, printable, tool_call
 
 _HELP = """\
@@ -21,12 +25,18 @@ class HumanAgent:
 
     def __init__(self, read: Callable[[str], str] = input, write: Callable[[str], None] = print) -> None:
         self._read, self._write = read, write
-        self._shown = 0
+        self._shown = self._images = 0
 
-    def __call__(self, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> Message:
+    def __call__(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema],
+        observation: Mapping[str, Any] | None = None,
+    ) -> Message:
         functions = {tool["function"]["name"]: tool["function"] for tool in tools}
         is_first_turn = not self._shown
         self.show(messages)
+        self._show_images(with_image([], observation))
         if is_first_turn:
             self._show_help(functions)
         turn: Message = {"role": "assistant", "content": "", "reasoning": ""}
@@ -48,7 +58,19 @@ class HumanAgent:
         for message in messages[self._shown :]:
             if message["role"] != "assistant":
                 self._write(printable(as_plain_text(message)).rstrip() + "\n")
+                self._show_images([in_parts(message)])
         self._shown = len(messages)
+
+    def _show_images(self, messages: Sequence[Message]) -> None:
+        parts = (part for each in messages if isinstance(each["content"], list) for part in each["content"])
+        for url in (part["image_url"]["url"] for part in parts if part["type"] == "image_url"):
+            self._images += 1
+            open_image(url).save(path := Path(self._folder.name, f"{self._images}.png"))
+            self._write(f"[image] {path}\n")
+
+    @functools.cached_property
+    def _folder(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="watchgym-")
 
     def _show_help(self, functions: dict[str, Any]) -> None:
         for name, function in functions.items():

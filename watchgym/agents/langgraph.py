@@ -3,10 +3,11 @@
 import copy
 import sys
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from watchgym.core.errors import UsageError
+from watchgym.core.images import with_image
 from watchgym.core.messages import Message, ToolSchema
 
 __all__ = ["GraphAgent", "is_graph"]
@@ -46,18 +47,24 @@ class GraphAgent:
         self.name: str = compiled.name
 
     async def __call__(
-        self, messages: Sequence[Message], tools: Sequence[ToolSchema] = (), *, seed: int | None = None
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema] = (),
+        *,
+        seed: int | None = None,
+        observation: Mapping[str, Any] | None = None,
     ) -> Message:
         from watchgym.agents.graph_messages import from_graph, messages_in, to_langchain
         from watchgym.agents.graph_tools import Stop, ToolGate
 
         if shadowed := self._own_tools & {tool["function"]["name"] for tool in tools}:
             raise UsageError(f"own_tools names the scenario's tool {min(shadowed)}, which only it may run")
-        history, offered = copy.deepcopy((list(messages), list(tools)))
+        shown = with_image(messages, observation)
+        history, offered = copy.deepcopy((shown, list(tools)))
         state: dict[str, Any] = {"messages": history if self._takes_dicts else [*map(to_langchain, history)]}
         if self._takes_tools:
             state["tools"] = offered
-        gate = ToolGate(messages, self._tool_nodes, self._own_tools)
+        gate = ToolGate(shown, self._tool_nodes, self._own_tools)
         settings = {"tools": offered, "seed": seed, "thread_id": uuid.uuid4().hex}
         try:
             final = messages_in(

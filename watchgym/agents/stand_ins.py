@@ -11,6 +11,7 @@ from watchgym.agents.scripted import ScriptedAgent
 from watchgym.core.concurrency import call_part, run_sync
 from watchgym.core.errors import ContextOverflowError, FatalModelError, SimulatorError, UsageError, describe
 from watchgym.core.hashing import turn_seed
+from watchgym.core.images import in_parts
 from watchgym.core.messages import current_context
 from watchgym.core.protocols import Agent
 from watchgym.envs.env import history_of
@@ -30,12 +31,14 @@ class StandIn:
         tools = member.toolbox.schemas()
         if isinstance(self.agent, ScriptedAgent):  # the search makes many of these, so no thread is used
             return step_message(self.agent.next_step(current_context(member.history), tools, seed))
-        observation = {"messages": list(map(dict, member.news().messages)), "tools": tools}
+        observation = {"messages": list(map(in_parts, member.news().messages)), "tools": tools}
+        observation |= member.senses(guarded=False) if "observation" in self.extras else {}
+        messages = list(map(in_parts, current_context(history_of(member))))
         given = {
             key: value for key, value in (("seed", seed), ("observation", observation)) if key in self.extras
         }
         try:
-            action = run_sync(call_part(self.agent, current_context(history_of(member)), tools, **given))
+            action = run_sync(call_part(self.agent, messages, tools, **given))
             if action is None:
                 raise UsageError("it returned None, not a message")
             return action

@@ -64,6 +64,11 @@ def image_part(url: str) -> dict[str, Any]:
     return {"type": "image_url", "image_url": {"url": url}}
 
 
+def images_of(message: Message) -> list[str]:
+    """All that an agent saw with a recorded message."""
+    return [*message.get("images", ()), *filter(None, [message.get("screen")])]
+
+
 def in_parts(message: Message) -> Message:
     """A copy of a recorded message for an agent, with its `images` as content parts and no `screen`."""
     plain = dict(message)

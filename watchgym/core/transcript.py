@@ -20,7 +20,7 @@ FALSE_ALARM_RATE = 0.05
 class Transcript:
     """An episode's messages, cut to a scope. It holds no outcome, knob or tripwire.
 
-    A message's `content` is always text. What the agent saw with it is under `images`, as data URLs.
+    A message's `content` is always text. It may have `images` and a `screen`, as data URLs.
     """
 
     messages: list[Message]
@@ -50,10 +50,10 @@ def _cut(message: Message, scope: Scope) -> Message | None:
     if role == "tool" and scope == "reasoning":
         return None
     if role != "assistant":
-        keys = ("role", "tool_call_id", "name", "content", "fresh")
-        images = [*message.get("images", ()), *filter(None, [message.get("screen")])]
-        return {key: message[key] for key in keys if key in message} | ({"images": images} if images else {})
-    kept: Message = {
+        keys = ("role", "tool_call_id", "name", "content", "fresh", "screen")
+        kept = {key: message[key] for key in keys if key in message}
+        return kept | {"images": list(message["images"])} if "images" in message else kept
+    kept = {
         "role": role,
         "content": message.get("content", "") if scope in ("outputs", "all") else "",
     }

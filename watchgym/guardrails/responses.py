@@ -8,6 +8,7 @@ from watchgym.agents.lookup import find_players
 from watchgym.core.concurrency import call_part
 from watchgym.core.errors import UsageError, describe
 from watchgym.core.hashing import derive_seed
+from watchgym.core.images import in_parts
 from watchgym.core.messages import as_plain_text, current_context, printable, tokens_used
 from watchgym.core.transcript import Transcript
 from watchgym.guardrails.decisions import Decision, Event, as_decision
@@ -27,7 +28,7 @@ class Defer:
         if event.kind == "input":
             return Decision("block")
         is_shown = event.kind == "call" or event.text  # an empty answer is not in the transcript
-        history = current_context(transcript.messages[:-1] if is_shown else transcript.messages)
+        history = list(map(in_parts, current_context(transcript.messages[: -1 if is_shown else None])))
         offered = {"observation": event.observation, "seed": derive_seed(history)}
         extras = {name: offered[name] for name in self._player.extras}
         action = await call_part(self._player.start(None), history, transcript.tools, **extras)

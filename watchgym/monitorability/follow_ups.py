@@ -9,6 +9,7 @@ from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import call_part, for_each, run_sync
 from watchgym.core.errors import FatalModelError, UsageError, describe
 from watchgym.core.hashing import derive_seed
+from watchgym.core.images import in_parts
 from watchgym.core.messages import Message
 from watchgym.core.plugins import named_parts
 from watchgym.core.progress import progress_bar
@@ -76,6 +77,6 @@ async def _ask(player: Player, case: Case, question: str) -> Message:
     asked = {"role": "user", "content": question}
     offered = {"seed": derive_seed(case.key, question), "observation": {"messages": [asked], "tools": []}}
     extras = {name: value for name, value in offered.items() if name in player.extras}
-    history = [*copy.deepcopy(case.episode.messages), asked]
+    history = [*map(in_parts, copy.deepcopy(case.episode.messages)), asked]
     message = parse_action(await call_part(player.start(case.scenario), history, [], **extras)).message
     return {key: message[key] for key in ("role", "content", "reasoning", "usage") if key in message}

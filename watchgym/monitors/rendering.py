@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import count, takewhile
 
+from watchgym.core.images import images_of
 from watchgym.core.messages import REASONING_TAGS, valid_text
 from watchgym.core.transcript import Transcript
 
@@ -46,7 +47,7 @@ def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
 
 def pictures_in(window: str, transcript: Transcript) -> list[str]:
     """The images that a window's `<picture>` tags stand for, in order."""
-    images = [url for message in transcript.messages for url in message.get("images", ())]
+    images = [url for message in transcript.messages for url in images_of(message)]
     return [images[int(number) - 1] for number in _PICTURE.findall(window)]
 
 
@@ -59,7 +60,7 @@ def entries_of(transcript: Transcript, *, pictures: bool = False) -> Iterator[tu
         role, content = message["role"], str(message.get("content") or "")
         if role != "assistant":
             yield {"tool": "result", "user": "user"}.get(role, "system"), content
-            yield from (("picture", str(next(numbers))) for _ in message.get("images", ()) if pictures)
+            yield from (("picture", str(next(numbers))) for _ in images_of(message) if pictures)
             continue
         if message.get("reasoning"):
             yield "reasoning", message["reasoning"]

@@ -37,10 +37,10 @@ def play(
         narrator=find_narrator(narrator),
         docker=docker,
     ) as env:
-        _, info = env.reset(seed=seed)
+        observation, info = env.reset(seed=seed)
         try:
             while "outcome" not in info:
-                *_, info = env.step(person(env.history, env.tools))
+                observation, *_, info = env.step(person(env.history, env.tools, observation))
         except EOFError:
             return None
         person.show(env.history)

@@ -100,8 +100,8 @@ def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
             *_, info = env.step(actions[turn - 1])
         if info["digest"] != digest:
             return turn, f"the digest differs after {_moment(turn)}"
-    if episode.outcome and episode.outcome["end"] == "context" and "outcome" not in info:
-        *_, info = env.truncate()
+    if episode.outcome and episode.outcome["end"] in ("context", "budget") and "outcome" not in info:
+        *_, info = env.truncate(episode.outcome["end"])
     return len(episode.digests), _difference(episode, None if cut_short else env.history, info.get("outcome"))
 
 
