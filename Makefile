@@ -4,17 +4,17 @@ BIN := $(VENV)/bin
 # The release that the tests and figures were made with.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-all lint system bench
 
 demo: $(VENV)/.core
 	rm -f demo.run demo.run-shm demo.run-wal
 	$(BIN)/watchgym run basics --agent 'policy/*' --monitor rules --monitor rules,scope=all --seeds 10 --out demo.run
 	$(BIN)/watchgym replay demo.run
 
-test: lint
+test: lint system
 	$(BIN)/pytest -n 2 --dist loadgroup -m 'not exhaustive'
 
-test-all: lint
+test-all: lint system
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(VENV)/.dev
@@ -23,8 +23,11 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+system:
+	.ci/system-packages
+
 # Inspect has an environment of its own, since its pins are not ours.
-bench: $(VENV)/.dev $(VENV)-inspect/.ready
+bench: system $(VENV)/.dev $(VENV)-inspect/.ready
 	$(BIN)/python benchmarks/speed.py --inspect-python $(VENV)-inspect/bin/python
 	$(BIN)/python benchmarks/rollouts.py
 
