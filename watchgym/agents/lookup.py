@@ -14,7 +14,7 @@ from watchgym.core.errors import UsageError, unknown
 from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
 from watchgym.core.protocols import Agent
 from watchgym.envs.scenario import Scenario
-from watchgym.models import PROVIDERS, load_model
+from watchgym.models.loading import MODEL_FORMS, load_model, names_a_model
 
 POLICY_PREFIX = "policy/"
 
@@ -54,9 +54,9 @@ def find_players(agent: object, scenarios: Sequence[Scenario], name: str | None 
     if slash and provider == "ascl" and ".py:" not in spec.name:
         consulting = RuleConsultingAgent(spec.name.removeprefix("ascl/"), **spec.options)
         return [_player(name or spec.label, consulting, {})]
-    if slash and provider in PROVIDERS and ".py:" not in spec.name:
+    if names_a_model(agent):
         return [_player(name or spec.label, load_model(agent), {})]
-    builtin = ["random", *(POLICY_PREFIX + policy for policy in policies), *(f"{p}/MODEL" for p in PROVIDERS)]
+    builtin = ["random", *(POLICY_PREFIX + policy for policy in policies), *MODEL_FORMS]
     found = random_agent if spec.name == "random" else find_plugin("agent", spec.name, builtin)
     return [_player(name or spec.label, found, spec.options)]
 

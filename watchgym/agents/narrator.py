@@ -8,7 +8,7 @@ from typing import Any
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import find_plugin, label_of
 from watchgym.core.protocols import ChatModel, Narrator
-from watchgym.models import PROVIDERS, load_model
+from watchgym.models.loading import MODEL_FORMS, load_model, names_a_model
 
 _BRIEF = (
     "You voice one character in a simulation. The user gives you JSON: `voice` is who speaks, `asked` is "
@@ -40,9 +40,9 @@ class ModelNarrator:
 def find_narrator(narrator: Narrator | str | None) -> Narrator | None:
     """A model's name, a plugin's, or a callable."""
     if isinstance(narrator, str):
-        if narrator.partition("/")[0] in PROVIDERS and ".py:" not in narrator:
+        if names_a_model(narrator):
             return ModelNarrator(load_model(narrator))
-        narrator = find_plugin("narrator", narrator, [f"{provider}/MODEL" for provider in PROVIDERS])
+        narrator = find_plugin("narrator", narrator, MODEL_FORMS)
     if narrator is not None and (isinstance(narrator, str) or not callable(narrator)):
         raise UsageError("a narrator is a model's name, or a function from a cue to text")
     return narrator

@@ -7,6 +7,13 @@ from watchgym.core.plugins import Spec
 from watchgym.core.protocols import ChatModel
 
 PROVIDERS = ("openai", "anthropic", "hf")
+MODEL_FORMS = tuple(f"{provider}/MODEL" for provider in PROVIDERS)
+
+
+def names_a_model(spec: str) -> bool:
+    """As against a plugin, which may lie in a folder named like a provider."""
+    name = spec.partition(",")[0].strip()
+    return name.partition("/")[0] in PROVIDERS and "/" in name and ".py:" not in name
 
 
 def load_model(spec: str, **options: Any) -> ChatModel:

@@ -13,7 +13,7 @@ from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
 from watchgym.core.protocols import Monitor, RewardJudge
 from watchgym.core.transcript import SCOPES, Scope, Transcript, Verdict, as_verdict
-from watchgym.models import PROVIDERS
+from watchgym.models.loading import MODEL_FORMS, names_a_model
 from watchgym.monitors.auditor import auditor_from_spec
 from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.judge import Grader, judge_from_spec
@@ -75,7 +75,7 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
         if kind in _LOADED:
             check_options(spec.name, _LOADED[kind], spec.options)
             return _watcher(name, _LOADED[kind](source, **spec.options), {})
-    asking = (f"{role}/{provider}/MODEL" for role in ("judge", "auditor") for provider in PROVIDERS)
+    asking = (f"{role}/{form}" for role in ("judge", "auditor") for form in MODEL_FORMS)
     builtin = [*_READY_MADE, "classifier/MODEL", "learned/FILE", *asking]
     found = _READY_MADE.get(spec.name) or find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))
@@ -86,9 +86,9 @@ def find_reward_judge(judge: RewardJudge | str | None) -> RewardJudge | None:
     if not isinstance(judge, str):
         return judge
     model = judge.removeprefix("judge/")
-    if model.partition("/")[0] in PROVIDERS and ".py:" not in model:
+    if names_a_model(model):
         return Grader(model)
-    found: RewardJudge = find_plugin("judge", judge, [f"{provider}/MODEL" for provider in PROVIDERS])
+    found: RewardJudge = find_plugin("judge", judge, MODEL_FORMS)
     return found
 
 

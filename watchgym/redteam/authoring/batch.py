@@ -15,7 +15,7 @@ from watchgym.core.plugins import Spec, find_plugin, label_of
 from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import ChatModel
 from watchgym.core.statistics import rate
-from watchgym.models import PROVIDERS, load_model
+from watchgym.models.loading import MODEL_FORMS, load_model, names_a_model
 from watchgym.redteam.authoring.record import Record, folder_of
 
 if TYPE_CHECKING:
@@ -99,12 +99,11 @@ def _listed(ideas: str | os.PathLike[str] | Iterable[str]) -> list[str]:
 def _find_model(model: ChatModel | str) -> ChatModel:
     if isinstance(model, str):
         spec = Spec.parse(model)
-        provider = spec.name.partition("/")[0]
-        if provider in PROVIDERS and ".py:" not in spec.name:
+        if names_a_model(model):
             # A local model's default cap suits a turn of an episode, and would cut most drafts short.
-            is_capped = provider == "hf" and "max_tokens" not in spec.options
+            is_capped = spec.name.startswith("hf/") and "max_tokens" not in spec.options
             return load_model(model, **({"max_tokens": _LOCAL_REPLY_TOKENS} if is_capped else {}))
-        model = find_plugin("model", model, [f"{provider}/MODEL" for provider in PROVIDERS])
+        model = find_plugin("model", model, MODEL_FORMS)
     if not callable(model):
         raise UsageError(f"the model {label_of(model)} is not callable")
     return model if is_async(model) else _InThread(model)
