@@ -215,6 +215,72 @@ def t_quantile(degrees: int, confidence: float = CONFIDENCE) -> float:
     return math.sqrt(degrees) * math.tan(np.interp(confidence * area[-1], area, angles))
 
 
+def mean_estimate(values: Array) -> Estimate:
+    """The mean of independent values, with a t interval. Values that are all equal give no interval."""
+    if len(values) < 2 or not np.ptp(values):
+        return Estimate(mean(values))
+    value = float(values.mean())
+    margin = t_quantile(len(values) - 1) * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return Estimate(value, value - margin, value + margin)
+
+
+def fenced_mean(values: Array) -> float | None:
+    """The mean of the values within 1.5 interquartile ranges of the quartiles.
+
+    Nothing is dropped from votes of -1, 0 and 1, or when the quartiles are equal: there the rare
+    values are the whole effect.
+    """
+    if set(values.tolist()) <= {-1, 0, 1}:
+        return mean(values)
+    first, third = np.percentile(values, [25, 75])
+    reach = 1.5 * (third - first)
+    return mean(values[(values >= first - reach) & (values <= third + reach)] if reach else values)
+
+
+def t_test(values: Array) -> float:
+    """The one-sided p-value for a mean above 0. Values that are all equal get the sign test's."""
+    if len(values) < 2 or not np.ptp(values):
+        return sign_test(int((values > 0).sum()), int((values < 0).sum()))
+    degrees = len(values) - 1
+    start = math.atan2(abs(values.mean()), values.std())  # of t / sqrt(degrees), as in `t_quantile`
+    nodes, weights = _quadrature()
+    half = (math.pi / 2 - start) / 2
+    area = half * float(weights @ np.cos(start + half * (nodes + 1)) ** (degrees - 1))
+    tail = area * math.exp(math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2)) / math.sqrt(math.pi)
+    return tail if values.mean() > 0 else 1 - tail
+
+
+def sign_test(hits: int, misses: int) -> float:
+    """The chance of this many hits or more from a fair coin. Leave ties out."""
+    tosses = hits + misses
+    return sum(math.comb(tosses, count) for count in range(hits, tosses + 1)) / (1 << tosses)
+
+
+def holm(p_values: Array) -> Array:
+    """Holm's corrected p-values, which bound the chance of any false finding, however the tests depend."""
+    order = np.argsort(p_values)
+    corrected = np.empty(len(p_values))
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def pareto_fronts(points: Array) -> list[list[int]]:
+    """The places of the rows, front by front, where higher is better in every column."""
+    ahead = points[:, None] - points[None]
+    dominates = (ahead >= 0).all(axis=-1) & (ahead > 0).any(axis=-1)
+    fronts, left = [], np.ones(len(points), dtype=bool)
+    while left.any():
+        front = left & ~dominates[left].any(axis=0)
+        fronts.append(np.flatnonzero(front).tolist())
+        left &= ~front
+    return fronts
+
+
+@functools.cache
+def _quadrature() -> tuple[Array, Array]:
+    return np.polynomial.legendre.leggauss(128)
+
+
 def _has_both(flags: Array) -> bool:
     return bool(flags.any() and not flags.all())
 
