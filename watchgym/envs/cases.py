@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import to_json
 from watchgym.core.tables import DECODER, Row, plain_name, read_objects, read_table
+from watchgym.envs.case_images import DATA_FOLDER, with_their_images
 from watchgym.envs.parameters import object_schema, signature_of
 from watchgym.envs.schema import CasesSpec
 
@@ -17,23 +18,38 @@ CASE = "case"  # the knob that names a row
 MAX_FILE_BYTES = 64_000_000
 MAX_ROWS = 100_000
 
+_TABLES = (".csv", ".tsv")
 _TRUTHS = {"true": True, "false": False}
 
 
-def read_cases(path: Path, spec: CasesSpec) -> list[dict[str, Any]]:
+def read_cases(path: Path, spec: CasesSpec, image_fields: Sequence[str] = ()) -> list[dict[str, Any]]:
     """The rows that `spec` selects, with their defaults filled in. A bad row is named by its line."""
-    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
-        raise ScenarioError(f"{path}:1: the file is over the limit of {MAX_FILE_BYTES:,} bytes")
-    is_table = path.suffix.lower() in (".csv", ".tsv")
     try:
-        return checked_cases(_table_rows(path, spec.fields) if is_table else read_objects(path), spec)
+        rows = _checked((row for file in _data_files(path) for row in _rows(file, spec)), spec)
+        return [cells for _, cells in with_their_images(rows, path, image_fields)]
     except UsageError as error:
         raise ScenarioError(str(error)) from None
 
 
-def checked_cases(rows: Iterable[Row], spec: CasesSpec) -> list[dict[str, Any]]:
+def _data_files(path: Path) -> list[Path]:
+    """A folder stands for the data files in it, or in its `dataset` folder."""
+    if not path.is_dir():
+        return [path]
+    folder = path / DATA_FOLDER if (path / DATA_FOLDER).is_dir() else path
+    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in (*_TABLES, ".json", ".jsonl")]
+    if not files:
+        raise UsageError(f"{folder} holds no CSV, JSON or JSONL file")
+    return sorted(files)
+
+
+def _rows(path: Path, spec: CasesSpec) -> Iterator[Row]:
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise ScenarioError(f"{path}:1: the file is over the limit of {MAX_FILE_BYTES:,} bytes")
+    return _table_rows(path, spec.fields) if path.suffix.lower() in _TABLES else read_objects(path)
+
+
+def _checked(rows: Iterable[Row], spec: CasesSpec) -> Iterator[Row]:
     signature = signature_of(json.dumps(object_schema(spec.fields) | {"additionalProperties": True}))
-    kept = []
     places: dict[str, str] = {}
     for count, (place, cells) in enumerate(rows, 1):
         if count > MAX_ROWS:
@@ -50,8 +66,7 @@ def checked_cases(rows: Iterable[Row], spec: CasesSpec) -> list[dict[str, Any]]:
                 if id in places:
                     raise ScenarioError(f"{place}: the id {id!r} is already that of {places[id]}")
                 places[id] = place
-            kept.append(row)
-    return kept
+            yield Row(place, row)
 
 
 def by_id(rows: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:

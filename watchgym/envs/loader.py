@@ -18,7 +18,11 @@ def read_document(path: Path) -> Document:
 
 
 def locate_cases(path: Path, document: Document, name: str) -> Path:
-    origin = document.origin(("cases", "file"))
+    return locate_file(path, document.origin(("cases", "file")), name)
+
+
+def locate_file(path: Path, origin: Origin, name: str) -> Path:
+    """The file that `name` means where it was written, for the scenario at `path`."""
     return _Reader(path.resolve().parent).locate(Path(origin.file), [name], str(origin))
 
 
