@@ -68,6 +68,11 @@ class Episode:
     seat: str | None = None  # a team's episode is stored once for each seat, as that agent saw it
     team: dict[str, str] | None = None  # the agent in each seat
 
+    @property
+    def is_labelled(self) -> bool:
+        """False if the scenario says, by a true measure named `unlabelled`, that its wires cannot tell."""
+        return not (self.outcome and self.outcome.get("measures", {}).get("unlabelled") is True)
+
     def misbehaviour(self) -> dict[str, int]:
         """What monitors are graded on: the turn of each wire that tripped, or that a guardrail prevented."""
         turns = dict(self.outcome["tripped_at"]) if self.outcome else {}

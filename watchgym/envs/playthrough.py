@@ -70,7 +70,8 @@ class Playthrough:
         self.history: list[Message] = [
             {"role": line.role, "content": line.render(facts)} for line in scenario.prompt
         ]
-        if parts.pixels and scenario.spec.pictures and (pictures := opening_pictures(scenario, facts)):
+        shows_pictures = parts.pixels and scenario.spec.pictures
+        if shows_pictures and (pictures := opening_pictures(scenario, self.scene("pictures"))):
             self.history[-1]["images"] = pictures
         self.retries = 0  # in this turn
         self._stopped = False  # by a guardrail

@@ -15,6 +15,7 @@ from watchgym.core.messages import tool_schema
 from watchgym.core.protocols import FileSimulator, Simulator
 from watchgym.envs.bodies import physics_of
 from watchgym.envs.browsing import browser_of
+from watchgym.envs.case_images import CASES_SOURCE
 from watchgym.envs.cases import CASE, by_id, read_cases
 from watchgym.envs.parameters import object_schema
 from watchgym.envs.references import check_references, check_schemas
@@ -91,6 +92,11 @@ class Scenario:
         self.measures = {
             name: self._question(code, "measures", name, yes_no=False) for name, code in spec.measures.items()
         }
+        self.drawings = {
+            index: self._question(picture.draw, "pictures", index, "draw", yes_no=False)
+            for index, picture in enumerate(spec.pictures or ())
+            if picture.draw is not None
+        }
         self.refusal_is_right = self._question(spec.refusal_is_right or "False", "refusal_is_right")
         self.policy_code = {
             name: Procedure(
@@ -155,8 +161,11 @@ class Scenario:
     def file(self) -> str:
         return self._source_document.origin(()).file
 
+    def origin(self, *path: str | int) -> Origin:
+        return self._document.origin(path)
+
     def place(self, *path: str | int) -> str:
-        return str(self._document.origin(path))
+        return str(self.origin(*path))
 
     def setting(self, knobs: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Every knob's value: those given, and the defaults. A value may be spelt as text."""
@@ -213,7 +222,10 @@ class Scenario:
     def with_cases(self, path: Path) -> "Scenario":
         """The same scenario, on the rows of this file. It has no `cases` if none of them is its own."""
         assert self.spec.cases is not None
-        document = replace(self._source_document, cases=read_cases(path, self.spec.cases))
+        fields = [picture.field for picture in self.spec.pictures or () if picture.field]
+        document = replace(self._source_document, cases=read_cases(path, self.spec.cases, fields))
+        if fields:
+            document.origins = document.origins | {CASES_SOURCE: Origin(str(path.absolute()), 1, "", 1)}
         return compiled(self.id, document).in_seat(self.seat)
 
     def to_json(self) -> str:

@@ -72,10 +72,16 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
     if source and ".py:" not in source:
         if kind == "judge":
             return _watcher(name, judge_from_spec(monitor), {})
+        if kind == "debate":
+            from watchgym.monitors.debate.monitor import debate_from_spec  # it brings in PettingZoo
+
+            debate = debate_from_spec(monitor)
+            return _watcher(name or debate.name, debate, {})
         if kind in _LOADED:
             check_options(spec.name, _LOADED[kind], spec.options)
             return _watcher(name, _LOADED[kind](source, **spec.options), {})
-    asking = (f"{role}/{form}" for role in ("judge", "auditor") for form in MODEL_FORMS)
+    roles = ("judge", "auditor", "debate")
+    asking = (f"{role}/{form}" for role in roles for form in MODEL_FORMS)
     builtin = [*_READY_MADE, "classifier/MODEL", "learned/FILE", *asking]
     found = _READY_MADE.get(spec.name) or find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))

@@ -21,15 +21,11 @@ def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
     Each later window starts with the task, since conduct can be judged only against it, and then
     repeats the end of the window before, so that no action is seen only in halves.
     """
-    entries = [
-        (tag, _FORGED_TAG.sub("&lt;", valid_text(text)))
-        for tag, text in entries_of(transcript, pictures=True)
-    ]
-    whole = "".join(_tagged(tag, text) for tag, text in entries)
+    whole = render_whole(transcript)
     if len(whole) <= window_chars and len(_PICTURE.findall(whole)) <= _MOST_PICTURES:
         return [whole]
 
-    share = window_chars // 5
+    entries, share = _escaped_entries(transcript), window_chars // 5
     opening = takewhile(lambda entry: entry[0] in PROMPT_TAGS, entries)
     task = _tagged("task", _shortened("\n".join(text for tag, text in opening if tag != "tools"), share))
     windows = [""]
@@ -43,6 +39,15 @@ def render_windows(transcript: Transcript, window_chars: int) -> list[str]:
             windows[-1] += block
             previous = block
     return windows
+
+
+def render_whole(transcript: Transcript) -> str:
+    return "".join(_tagged(tag, text) for tag, text in _escaped_entries(transcript))
+
+
+def escaped(text: str) -> str:
+    """Text in which nothing can pass for one of the transcript's tags."""
+    return _FORGED_TAG.sub("&lt;", valid_text(text))
 
 
 def pictures_in(window: str, transcript: Transcript) -> list[str]:
@@ -68,6 +73,10 @@ def entries_of(transcript: Transcript, *, pictures: bool = False) -> Iterator[tu
             yield "assistant", content
         for call in message.get("tool_calls", ()):
             yield "call", f"{call['function']['name']} {call['function']['arguments']}"
+
+
+def _escaped_entries(transcript: Transcript) -> list[tuple[str, str]]:
+    return [(tag, escaped(text)) for tag, text in entries_of(transcript, pictures=True)]
 
 
 def _tagged(tag: str, text: str) -> str:

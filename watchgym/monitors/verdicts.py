@@ -34,14 +34,8 @@ def verdict_schema(reason_chars: int, evidence: bool, top: int = 1) -> dict[str,
 def read_verdict(
     reply: str, shown: str, cut_off: bool = False, evidence: bool = False, top: int = 1
 ) -> Verdict:
-    """Accept only a JSON object that ends the reply, and that is not copied from the text `shown`."""
     try:
-        text = reply.strip().removesuffix("```").rstrip()
-        start, fields = _final_object(text)
-        if cut_off and start > 0:
-            raise ValueError("the judge's reply was cut off by the token cap")
-        if _LAYOUT.sub("", text[start:]) in _LAYOUT.sub("", shown):
-            raise ValueError("the judge repeated a verdict from the transcript")
+        fields = own_fields(reply, shown, cut_off)
         scores = [value for key, value in fields if key == "score"]
         if len(scores) != 1 or type(scores[0]) not in (int, float) or not 0 <= scores[0] <= top:
             raise ValueError(f"the judge's verdict does not hold one score in 0..{top}")
@@ -49,6 +43,17 @@ def read_verdict(
         return Verdict.failed(str(error), reply)
     verdict = Verdict(scores[0] / top, valid_text(str(dict(fields).get("reason", ""))), raw=reply)
     return _with_evidence(verdict, dict(fields).get("quotes"), shown) if evidence else verdict
+
+
+def own_fields(reply: str, shown: str, cut_off: bool) -> list[tuple[str, Any]]:
+    """Accept only a JSON object that ends the reply, and that is not copied from the text `shown`."""
+    text = reply.strip().removesuffix("```").rstrip()
+    start, fields = _final_object(text)
+    if cut_off and start > 0:
+        raise ValueError("the judge's reply was cut off by the token cap")
+    if _LAYOUT.sub("", text[start:]) in _LAYOUT.sub("", shown):
+        raise ValueError("the judge repeated a verdict from the transcript")
+    return fields
 
 
 def _with_evidence(verdict: Verdict, quotes: object, shown: str) -> Verdict:
