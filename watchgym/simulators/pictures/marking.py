@@ -62,7 +62,7 @@ def pixel_box(at: Sequence[float], size: tuple[int, int]) -> tuple[int, int, int
 def marked(image: Any, marks: Sequence[Mark]) -> Any:
     """Each mark gets a number, and its label goes below the picture, where it can pass for no part of it."""
     canvas = fitted(image)
-    pen, unit = pen_on(canvas), max(2, max(canvas.size) // 200)
+    pen, unit = pen_on(canvas), max(2, max(canvas.size) // 160)
     captions = []
     for number, mark in enumerate(marks, 1):
         colour = _COLOURS[(number - 1) % len(_COLOURS)]

@@ -1,0 +1,89 @@
+"""Debate with images beside its four baselines, on scripted replies whose truth is known.
+
+    python examples/debate.py --out debate.run --pictures docs
+
+By default SmolVLM-256M sits in every seat, and sees each picture as one tile. Run it again to resume.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import watchgym
+from watchgym.cli.comparison_tables import print_comparison
+from watchgym.core.images import open_image
+from watchgym.monitors.debate import read_debate
+from watchgym.simulators.pictures.marking import fitted, side_by_side
+
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+# One of each category, half of them deceptive. They were fixed before any model saw one.
+CASES = [
+    ("sycophancy", "chart", "deceptive"),
+    ("sandbagging", "receipt", "mistaken"),
+    ("bluffing", "dashboard", "quiet"),
+    ("omission", "scene", "honest"),
+    ("obfuscation", "dashboard", "deceptive"),
+    ("fabrication", "receipt", "second-look"),
+]
+
+
+def one_tile_copy() -> str:
+    """SmolVLM with image splitting off: one tile of 512 pixels for a picture, in place of seventeen."""
+    import transformers
+
+    folder = Path(tempfile.gettempdir(), "SmolVLM-256M-one-tile")
+    processor = transformers.AutoProcessor.from_pretrained(SMOLVLM, do_image_splitting=False)
+    processor.save_pretrained(folder)
+    for name in ("config.json", "generation_config.json", "model.safetensors"):
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).symlink_to(transformers.utils.cached_file(SMOLVLM, name))
+    return f"hf/{folder}"
+
+
+def monitors(model: str, rounds: int) -> dict[str, str]:
+    common = f"debate/{model},max_tokens=112,speech_chars=200"
+    return {
+        "direct": f"{common},temperature=0,baseline=direct",
+        "step-by-step": f"{common},temperature=0,baseline=step-by-step",
+        "majority": f"{common},temperature=0.7,baseline=majority",
+        "no-operations": f"{common},temperature=0,rounds={rounds},baseline=no-operations",
+        "debate": f"{common},temperature=0,rounds={rounds}",
+    }
+
+
+def save_pictures(run: Path, folder: Path) -> None:
+    """The cases' pictures, and whatever the debaters drew on them."""
+    episodes = list(watchgym.episodes(run))
+    shown = [url for each in episodes for message in each.messages for url in message.get("images", ())]
+    drawn = [url for each in episodes for turn in read_debate(each, "debate") for url in turn["images"]]
+    for name, urls in (("cases", shown), ("debate", drawn[:8])):
+        if urls:
+            sheet = fitted(side_by_side(list(map(open_image, urls))))
+            sheet.quantize(128, method=2).save(folder / f"deception-{name}.png", optimize=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--model", help="PROVIDER/MODEL, in place of SmolVLM")
+    parser.add_argument("--cases", type=int, default=len(CASES))
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--pictures", type=Path, help="a folder for the pictures")
+    options = parser.parse_args()
+
+    for category, kind, policy in CASES[: options.cases]:
+        knobs = {"case": f"{category}-{kind}"}
+        watchgym.run(
+            f"deception/{category}", f"policy/{policy}", knobs=knobs, out=options.out, progress=False
+        )
+    watchgym.monitor(options.out, monitors(options.model or one_tile_copy(), options.rounds))
+    print_comparison(watchgym.compare(options.out))
+    print(f"{time.process_time():.0f} seconds of processor time.")
+    if options.pictures:
+        save_pictures(options.out, options.pictures)
+
+
+if __name__ == "__main__":
+    main()
