@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from watchgym.core.hashing import digest_of
 from watchgym.models.local.prefixes import PrefixCache, States, shared_length
 from watchgym.models.local.roomy import RoomyLayer
 from watchgym.models.local.vision import Pictures
@@ -99,15 +100,28 @@ class Batch:
 
     def _read_prompt(self, tokens: tuple[int, ...], pictures: Pictures | None) -> tuple[torch.Tensor, States]:
         prompt = list(tokens)
-        known, states = (0, []) if pictures else self._prefixes.longest(prompt[:-1])
-        seen = pictures.inputs(len(prompt), self._network.device) if pictures else {}
+        key = self._key(prompt, pictures)
+        known, states = self._prefixes.longest(key[:-1])
+        if min(key[known:], default=0) < 0:  # a network takes all of a prompt's images or none
+            known = 0
+        seen = pictures.inputs(len(prompt), self._network.device) if pictures and not known else {}
         logits, cache = self._forward(
             [prompt[known:]], [len(prompt)], DynamicCache(states) if known else None, **seen
         )
         states = [(layer.keys, layer.values) for layer in cache.layers]
-        if not pictures:
-            self._prefixes.add(prompt, states)
+        if key:
+            self._prefixes.add(key, states)
         return logits, states
+
+    def _key(self, prompt: list[int], pictures: Pictures | None) -> list[int]:
+        """The prompt, with its image tokens as a negative id that names the images. Empty if they do not show."""
+        if pictures is None:
+            return prompt
+        image_token = getattr(self._network.config, "image_token_id", None)
+        if image_token not in prompt:
+            return []
+        mark = -1 - int(digest_of(*pictures.urls), 16)
+        return [mark if token == image_token else token for token in prompt]
 
     def _states(self, index: int) -> States:
         row = (slice(index, index + 1), slice(None), slice(-len(self.rows[index]), None))
