@@ -114,7 +114,7 @@ class Batch:
         return logits, states
 
     def _key(self, prompt: list[int], pictures: Pictures | None) -> list[int]:
-        """The prompt, with its image tokens as a negative id that names the images. Empty if they do not show."""
+        """The prompt, with image tokens as a negative id that names the images. Empty if there are none."""
         if pictures is None:
             return prompt
         image_token = getattr(self._network.config, "image_token_id", None)
