@@ -36,7 +36,7 @@ class Player:
 
 def policy_player(policy: str) -> Player:
     start = functools.partial(ScriptedAgent, policy=policy)
-    return Player(POLICY_PREFIX + policy, start, frozenset({"seed"}), policy)
+    return Player(POLICY_PREFIX + policy, start, _EXTRAS, policy)
 
 
 def find_players(agent: object, scenarios: Sequence[Scenario], name: str | None = None) -> list[Player]:

@@ -21,7 +21,7 @@ from watchgym.simulators.logic.source import Source
 MAX_CHARS = 4_000_000
 MAX_WORK = 50_000_000  # in characters handled
 
-_SHOWN = ("state", "knobs", "answers", "case", "agent", "agents")
+_SHOWN = ("state", "knobs", "answers", "case", "agent", "agents", "layout")
 _STEP_COST = 100
 # Their result can be as large as the product of their arguments' sizes.
 _EXPANDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "replace", "join", "wordwrap"}
