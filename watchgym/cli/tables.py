@@ -20,6 +20,7 @@ _MOST_ROWS = 60  # for one scenario
 
 
 def print_report(report: Mapping[str, Any]) -> None:
+    from watchgym.components.carbon.usage import summary_text
     from watchgym.envs.scenario import setting_text
 
     for scenario, group in itertools.groupby(report["rows"], key=lambda row: row["scenario"]):
@@ -57,6 +58,8 @@ def print_report(report: Mapping[str, Any]) -> None:
         ", ".join(f"{total[key]:,} {words}" for key, words in notes.items() if total[key]) or "No episodes"
     )
     print(f"{counts}. Brackets hold exact {report['confidence']:.0%} intervals.")
+    if total["episodes"]:
+        print(printable(summary_text(report["energy"])))
 
 
 def print_monitors(monitors: Sequence[Mapping[str, Any]]) -> None:

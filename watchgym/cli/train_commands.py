@@ -26,6 +26,7 @@ def train(
 ) -> None:
     """Train a model by SFT, group RL or both. Running it again resumes it."""
     from watchgym import trainers
+    from watchgym.components.carbon.usage import summary_text
 
     training = trainers.train(config, out or config.with_suffix("" if config.suffix else ".training"))
     for stage in ("sft", "rl"):
@@ -33,6 +34,7 @@ def train(
             _summarise(stage, rows)
     if training.resumed_steps:
         print(f"{training.resumed_steps:,} steps were kept from before.")
+    print(printable(summary_text(training.energy)))
     print(f"Curves: {training.path / 'curves.png'}\nRun the model with --agent {training.agent}")
 
 

@@ -37,9 +37,14 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def read_table(path: Path, expected: set[str]) -> tuple[list[str], Iterator[Row]]:
-    """The separator and header are those that show the most of the `expected` names, if any show."""
-    text = _read_text(path)
+def read_table(
+    path: Path, expected: set[str], faults: list[str] | None = None
+) -> tuple[list[str], Iterator[Row]]:
+    """The separator and header are those that show the most of the `expected` names, if any show.
+
+    A row of the wrong width raises, or, given `faults`, is noted there and left out.
+    """
+    text = read_text(path)
     candidates = [
         _Header(separator, line, list(map(plain_name, cells)))
         for separator in _SEPARATORS
@@ -58,7 +63,11 @@ def read_table(path: Path, expected: set[str]) -> tuple[list[str], Iterator[Row]
             if line <= start or list(map(plain_name, cells[: len(header)])) == header:
                 continue
             if len(cells) < len(header) or any(cells[width:]):
-                raise UsageError(f"{path}:{line}: {len(cells)} values under {len(header)} columns")
+                problem = f"{path}:{line}: {len(cells)} values under {len(header)} columns"
+                if faults is None:
+                    raise UsageError(problem)
+                faults.append(f"{problem}, so the row {cells[0][:60]!r} is left out")
+                continue
             yield Row(f"{path}:{line}", dict(zip(header, cells, strict=False)))
 
     return header, rows()
@@ -66,7 +75,7 @@ def read_table(path: Path, expected: set[str]) -> tuple[list[str], Iterator[Row]
 
 def read_objects(path: Path) -> Iterator[Row]:
     """The objects of a JSON Lines file, or of a JSON array."""
-    text = _read_text(path)
+    text = read_text(path)
     position = _skip(text, 0)
     in_array = text.startswith("[", position)
     position, line, counted = _skip(text, position + in_array), 1, 0
@@ -121,7 +130,7 @@ def _skip(text: str, position: int) -> int:
     return _BLANKS.match(text, position).end()  # type: ignore[union-attr]
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from watchgym.agents.lookup import POLICY_PREFIX
+from watchgym.components.carbon.assumptions import Assumptions
 from watchgym.core.episode import TRUNCATING, Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.statistics import CONFIDENCE, rate
 from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
 from watchgym.envs.scenario import scenario_from_json
+from watchgym.runs.energy import EnergyTally
 from watchgym.runs.guarding import GuardTally
 from watchgym.runs.sections import ScenarioLookup, Section, ascl, memory, multiturn, peer, pressure, rhb
 from watchgym.store.store import RunPath, Store
@@ -35,15 +37,18 @@ def episodes(run: RunPath) -> Iterator[Episode]:
         yield from store.episodes()
 
 
-def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
+def report(
+    run: RunPath, *, plot: RunPath | None = None, assumptions: Assumptions | None = None
+) -> dict[str, Any]:
     """The figures of a run as plain JSON data: in all, by agent, and by scenario, agent and setting.
 
     A scenario's cases are pooled, and each of a team's seats has its own row.
 
     `plot` names an image file, in which to draw a section's figure, such as the guardrails' safety against
     their usefulness. If the run has several, the later ones go beside it, as `NAME-SECTION.png`.
+    `assumptions` are those of the estimate under `energy`.
     """
-    total = _Tally()
+    total, energy = _Tally(), EnergyTally(assumptions)
     by_agent: defaultdict[str, _Tally] = defaultdict(_Tally)
     by_cell: defaultdict[tuple[Any, ...], _Tally] = defaultdict(_Tally)
     by_monitor: defaultdict[str, _MonitorTally] = defaultdict(_MonitorTally)
@@ -55,7 +60,7 @@ def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
         for episode in store.episodes(transcripts=False):
             knobs = tuple((name, episode.knobs[name]) for name in scenario(episode.scenario).spec.knobs)
             cell = (episode.scenario, tuple((episode.team or {}).items()), episode.seat, episode.agent, knobs)
-            for tally in (total, by_agent[episode.agent], by_cell[cell], *sections.values()):
+            for tally in (total, energy, by_agent[episode.agent], by_cell[cell], *sections.values()):
                 tally.add(episode)
             if episode.outcome is None:
                 errors[str(episode.error)] += 1
@@ -86,6 +91,7 @@ def report(run: RunPath, *, plot: RunPath | None = None) -> dict[str, Any]:
             {"monitor": name} | tally.figures(finished) for name, tally in sorted(by_monitor.items())
         ],
         **by_section,
+        "energy": energy.figures(),
         "faults": _most_common(faults),
         "errors": _most_common(errors),
     }

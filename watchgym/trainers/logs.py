@@ -1,4 +1,4 @@
-"""A training's figures, step by step: as JSON lines, for TensorBoard, and as curves."""
+"""A training's time, and its figures step by step: as JSON lines, for TensorBoard, and as curves."""
 
 import json
 import shutil
@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from watchgym.components.carbon.ledger import Ledger, accelerator_in_use
 from watchgym.core.errors import import_extra
 from watchgym.core.plots import figure
 
 Row: TypeAlias = dict[str, Any]
 
 _SECONDS_BETWEEN_DRAWINGS = 60
+_SECONDS_BETWEEN_ENTRIES = 5  # the most that the ledger loses when the process is killed
 # Each panel's stage, title, and the names or prefixes of its curves.
 _PANELS = (
     ("sft", "SFT loss", ("loss", "held_out_loss")),
@@ -30,7 +32,8 @@ class Logs:
         shutil.rmtree(out / "tensorboard", ignore_errors=True)
         self._board = import_extra("torch.utils.tensorboard", "train").SummaryWriter(out / "tensorboard")
         self._file = (out / "metrics.jsonl").open("w", encoding="utf-8", buffering=1)
-        self._drawn_at = time.monotonic()
+        self._ledger = Ledger(out, accelerator_in_use())
+        self._drawn_at = self._entered_at = time.monotonic()
         for row in earlier:
             self.add(row)
 
@@ -38,6 +41,7 @@ class Logs:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ledger.save()
         self._board.close()
         self._file.close()
         self._draw()
@@ -48,6 +52,9 @@ class Logs:
         for name, value in row.items():
             if name not in ("stage", "step"):
                 self._board.add_scalar(f"{row['stage']}/{name}", value, row["step"])
+        if time.monotonic() - self._entered_at > _SECONDS_BETWEEN_ENTRIES:
+            self._entered_at = time.monotonic()
+            self._ledger.save()
         if time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_DRAWINGS:
             self._draw()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from watchgym.components.carbon.ledger import training_energy
 from watchgym.core.errors import UsageError, import_extra
 from watchgym.trainers.config_reader import ConfigSource, read_config
 
@@ -18,6 +19,7 @@ class Training:
     sft_agent: str | None  # the model as SFT left it
     metrics: list[dict[str, Any]]
     resumed_steps: int  # taken by an earlier call
+    energy: dict[str, Any]  # an estimate from the time of all calls, with its assumptions
 
 
 def train(config: ConfigSource, out: str | os.PathLike[str], *, progress: bool = True) -> Training:
@@ -33,4 +35,4 @@ def train(config: ConfigSource, out: str | os.PathLike[str], *, progress: bool =
     except OSError as error:  # a full disk, or a folder that is not ours to write
         raise UsageError(f"{error.filename or folder}: {error.strerror or error}") from error
     sft_agent = f"hf/{folder / 'sft'}" if read.config.sft else None
-    return Training(folder, f"hf/{folder / 'model'}", sft_agent, metrics, resumed)
+    return Training(folder, f"hf/{folder / 'model'}", sft_agent, metrics, resumed, training_energy(folder))

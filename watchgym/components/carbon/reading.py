@@ -1,0 +1,99 @@
+"""Read records from tables, JSON, model cards, folders and the Hub."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from watchgym.components.carbon.cards import read_card, read_hub_card
+from watchgym.components.carbon.columns import FIELDS, meaning, record_of, renamed, require_known
+from watchgym.components.carbon.records import NUMBER_FIELDS, Record
+from watchgym.components.carbon.units import compact, decimal_mark
+from watchgym.core.errors import UsageError
+from watchgym.core.progress import progress_bar
+from watchgym.core.tables import Row, plain_name, read_objects, read_table
+
+Source: TypeAlias = str | os.PathLike[str] | Record | Mapping[str, Any]
+
+_USUAL_COLUMNS = {*FIELDS, "model", "modelid", "model_id", "co2_eq_emissions", "gpu_hours", "params"}
+_SUMS = ("total", "totals", "grandtotal", "sum", "subtotal")
+
+
+class Reading(NamedTuple):
+    records: list[Record]
+    faults: list[str]  # the cells and rows that were not used, each with its place and the cause
+    unread_columns: list[str]
+
+
+def read_records(
+    sources: Source | Iterable[Source], *, columns: Mapping[str, str] | None = None, progress: bool = False
+) -> Reading:
+    """A source is a CSV, JSON or JSON Lines file, a model card, a folder of cards, `hf/MODEL` or a dict.
+
+    `columns` gives names that Watchgym knows to those of your own, as in `{"CO2": "emissions_t"}`.
+    """
+    listed = [sources] if isinstance(sources, str | os.PathLike | Record | Mapping) else list(sources)
+    names = dict(columns or {})
+    for name in names.values():
+        require_known(name)
+    reading = Reading([], [], [])
+    with progress_bar("reading", len(listed), show=progress) as advance:
+        for number, source in enumerate(listed, 1):
+            if isinstance(source, Record):
+                is_named = source.name != Record().name  # or unnamed ones would pass for one model
+                reading.records.append(source if is_named else replace(source, name=f"record {number}"))
+            elif isinstance(source, Mapping):
+                _add_rows([Row(f"record {number}", dict(source))], names, reading)
+            else:
+                _add_path(os.fspath(source), names, reading)
+            advance()
+    return reading
+
+
+def _add_path(source: str, names: dict[str, str], reading: Reading) -> None:
+    path = Path(source).expanduser()
+    suffix = path.suffix.casefold()
+    if source.startswith("hf/") and not path.exists():
+        if Path(source[3:]).is_dir():
+            _add_path(source[3:], names, reading)
+        else:
+            reading.records.append(read_hub_card(source[3:], reading.faults))
+    elif path.is_dir():
+        own = path / "README.md"
+        if not (cards := [own] if own.is_file() else sorted(path.rglob("*.md"))):
+            raise UsageError(f"{path} holds no model card")
+        reading.records.extend(read_card(card, reading.faults) for card in cards)
+    elif suffix in (".md", ".markdown"):
+        reading.records.append(read_card(path, reading.faults))
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        _add_rows(list(read_objects(path)), names, reading, path)
+    else:
+        header, rows = read_table(path, _USUAL_COLUMNS | set(map(plain_name, names)), reading.faults)
+        for name, uses in Counter(header).items():
+            if uses > 1 and meaning(name):
+                raise UsageError(f"{path}: the column {name} repeats")
+        _add_rows(list(rows), names, reading, path)
+
+
+def _add_rows(rows: list[Row], names: dict[str, str], reading: Reading, path: Path | None = None) -> None:
+    if not rows:
+        raise UsageError(f"{path} has no records" + "".join(f"; {fault}" for fault in reading.faults[-1:]))
+    rows = [Row(place, renamed(cells, names)) for place, cells in rows]
+    meanings = {column: meaning(column) for _, cells in rows for column in cells}
+    numeric = {column for column, meant in meanings.items() if meant and meant[0] in NUMBER_FIELDS}
+    if path and not numeric:
+        raise UsageError(
+            f"{path} has no column of emissions, energy, hours, compute or parameters; rename one,"
+            " or say what it holds, as in --column CO2=emissions_kg"
+        )
+    unread = [column for column, meant in meanings.items() if column and not meant]
+    reading.unread_columns.extend(column for column in unread if column not in reading.unread_columns)
+    mark = decimal_mark(value for _, cells in rows for key, value in cells.items() if key in numeric)
+    for place, cells in rows:
+        record = record_of(cells, place, reading.faults, mark)
+        if compact(record.name) in _SUMS:
+            reading.faults.append(f"{place}: the row {record.name!r} is left out, as a sum of others")
+        else:
+            reading.records.append(record)
