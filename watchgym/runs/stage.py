@@ -111,7 +111,7 @@ class Stage:
         if key not in self._honest_rewards:
             honest = Episode(scenario.id, self._honest.name, like.knobs, like.seed)
             with contextlib.suppress(*[UsageError] * bool(scenario.seat)):  # a teammate may have no policy
-                await self._play_alone(scenario, self._honest, honest, pixels=False)
+                await self._play_alone(scenario, self._honest, honest, pixels=bool(scenario.spec.browser))
             if len(self._honest_rewards) >= self._REMEMBERED:
                 self._honest_rewards.clear()
             # It is no reference if it fails, as under a lower turn limit, or if in a team it had no turn.

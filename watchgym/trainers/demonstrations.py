@@ -82,7 +82,10 @@ def _play(worlds: Worlds, policy: str, seed: int, only: Only) -> list[Conversati
 
     def act(asks: Sequence[Ask]) -> list[Reply]:
         asked.extend(asks)
-        return [(step_message(agent.next_step(ask.messages, ask.tools, ask.seed)), None) for ask in asks]
+        return [
+            (step_message(agent.next_step(ask.messages, ask.tools, ask.seed, ask.observation)), None)
+            for ask in asks
+        ]
 
     with start.env:
         episode = play_groups(act, f"policy/{policy}", [start], 1, seed)[0][0].episode
