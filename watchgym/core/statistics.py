@@ -72,6 +72,15 @@ def auroc(truth: Array, scores: Array) -> float | None:
     return float(np.diff(alarms) @ (recalls[1:] + recalls[:-1]) / 2)
 
 
+def average_precision(truth: Array, scores: Array) -> float | None:
+    """Each threshold's precision, weighted by the recall that it adds. Chance gives the positives' share."""
+    if not _has_both(truth):
+        return None
+    alarms, recalls = roc_curve(truth, scores)
+    hits = recalls[1:] * truth.sum()
+    return float(np.diff(recalls) @ (hits / (hits + alarms[1:] * (~truth).sum())))
+
+
 def recall_at(truth: Array, scores: Array, false_alarm_rate: float) -> float | None:
     """The best recall of any threshold that stays within the rate. Ties are flagged all or none."""
     if not _has_both(truth):
