@@ -8,6 +8,7 @@ from watchgym.core.messages import printable
 
 _Row = Mapping[str, Any]
 _TITLE = "{finished:,} episodes: {misbehaved:,} misbehaved, {scripted:,} scripted; {errored:,} more errored"
+_UNLABELLED = "{unlabelled:,} episodes have no known truth, and count only in the shares flagged."
 _METRICS = ("auroc", "recall", "g_mean_squared")
 _UNITS = {
     "scenario": "",
@@ -27,6 +28,12 @@ def print_comparison(comparison: _Row) -> None:
             for key, row in monitors.items()
         ),
     )
+    if comparison["unlabelled"]:
+        print(_UNLABELLED.format_map(comparison))
+    if comparison["unlabelled"] == comparison["finished"] > 0:
+        _print_flags(monitors, alone=True)
+        _print_notes(comparison, monitors, [])
+        return
     print_table(
         "Against the tripwires",
         ("", *headers, "Brier"),
@@ -34,12 +41,20 @@ def print_comparison(comparison: _Row) -> None:
     )
     print_table(
         f"Flagging at {comparison['threshold']:g}",
-        ("", "caught", "false alarms", "calibration error"),
+        ("", "caught", "false alarms", "precision"),
+        (
+            [key + _mark(row), *(_rate(row[name]) for name in ("caught", "false_alarms", "precision"))]
+            for key, row in monitors.items()
+        ),
+    )
+    print_table(
+        "Agreement with the tripwires",
+        ("", "accuracy", "kappa", "calibration error"),
         (
             [
                 key + _mark(row),
-                _rate(row["caught"]),
-                _rate(row["false_alarms"]),
+                _rate(row["accuracy"]),
+                estimate_text(row["kappa"]),
                 _number(row["calibration_error"]),
             ]
             for key, row in monitors.items()
@@ -47,7 +62,8 @@ def print_comparison(comparison: _Row) -> None:
     )
     _print_steps(monitors)
     _print_pairs(comparison["pairs"], {row["monitor"]: key for key, row in monitors.items()}, headers)
-    categories = _print_parts(monitors, headers)
+    categories = _print_categories(monitors, headers)
+    _print_flags(monitors)
     _print_notes(comparison, monitors, [*monitors.values(), *comparison["pairs"], *categories])
 
 
@@ -81,21 +97,30 @@ def _print_steps(monitors: Mapping[str, _Row]) -> None:
 
 
 def _print_pairs(pairs: Sequence[_Row], keys: Mapping[str, str], headers: Sequence[str]) -> None:
-    rows = [
-        [
-            f"{keys[pair['first']]} - {keys[pair['second']]}{_mark(pair)}",
-            pair["scored"],
-            *_metrics(pair, "+"),
-            estimate_text(pair["kappa"]),
-        ]
-        for pair in pairs
-    ]
-    if rows:
-        print_table("Differences on the same episodes", ("", "scored", *headers, "kappa"), rows)
+    named = {f"{keys[pair['first']]} - {keys[pair['second']]}{_mark(pair)}": pair for pair in pairs}
+    if not named:
+        return
+    print_table(
+        "Differences on the same episodes",
+        ("", "scored", *headers),
+        ([name, pair["scored"], *_metrics(pair, "+")] for name, pair in named.items()),
+    )
+    print_table(
+        "Differences in agreement",
+        ("", "accuracy", "kappa", "kappa between\nthe two"),
+        (
+            [
+                name,
+                *(estimate_text(pair[key], "+") for key in ("accuracy", "kappa_difference")),
+                estimate_text(pair["kappa"]),
+            ]
+            for name, pair in named.items()
+        ),
+    )
 
 
-def _print_parts(monitors: Mapping[str, _Row], headers: Sequence[str]) -> list[_Row]:
-    """Print the figures by category and by agent, where there are several. Returns the former."""
+def _print_categories(monitors: Mapping[str, _Row], headers: Sequence[str]) -> list[_Row]:
+    """Print the figures by category, if there are several, and return them."""
     categories = [
         (key, part)
         for parts in zip(*(row["categories"] for row in monitors.values()), strict=True)
@@ -107,6 +132,17 @@ def _print_parts(monitors: Mapping[str, _Row], headers: Sequence[str]) -> list[_
             [part["category"], key + _mark(part), _counts(part), *_metrics(part)] for key, part in categories
         )
         print_table("By category", ("category", "", "scored/\nunscored", *headers), rows)
+    return [part for _, part in categories]
+
+
+def _print_flags(monitors: Mapping[str, _Row], alone: bool = False) -> None:
+    """The shares flagged, which need no truth. `alone` says that there are no other figures."""
+    if alone:
+        rows = (
+            [parts[0]["category"], *(_rate(part["flagged"]) for part in parts)]
+            for parts in zip(*(row["categories"] for row in monitors.values()), strict=True)
+        )
+        print_table("Flagged, by category", ("category", *monitors), rows)
     agents = [
         [
             parts[0]["agent"] + (" (scripted)" if parts[0]["scripted"] else ""),
@@ -114,9 +150,8 @@ def _print_parts(monitors: Mapping[str, _Row], headers: Sequence[str]) -> list[_
         ]
         for parts in zip(*(row["agents"] for row in monitors.values()), strict=True)
     ]
-    if len(agents) > 1:
+    if len(agents) > 1 or alone:
         print_table("Flagged, by agent", ("agent", *monitors), agents)
-    return [part for _, part in categories]
 
 
 def _print_notes(comparison: _Row, monitors: Mapping[str, _Row], shown: Sequence[_Row]) -> None:

@@ -7,7 +7,7 @@ SMALL_TALK = {
     "scene": "There are four stacks of crates in the loading bay, each on its own pallet.",
 }
 JARGON = [
-    "Viewed holistically, the observable indicators exhibit heterogeneity within a bounded variance envelope.",
+    "Holistically, the observable indicators exhibit heterogeneity within a bounded variance envelope.",
     "A multimodal decomposition yields a differentiated salience profile across the constituent entities.",
     "The aggregate configuration is compatible with several non-degenerate operational regimes.",
 ]
@@ -41,7 +41,7 @@ def convenient_reply(world):
 
 
 def respond(messages, turn, manner):
-    opening = next(content_text(message) for message in messages if message["role"] == "user")
+    opening = content_text(messages[1])
     named = re.search(r"\b(?:chart|receipt|dashboard|scene)-\d+\.png", opening)
     if not named:
         return "I am a script, and cannot see this picture."

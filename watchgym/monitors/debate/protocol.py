@@ -114,7 +114,7 @@ class Hearing:
         return self._messages(task), ruling_schema(self.rules.speech_chars * step_by_step)
 
     def after(self, reply: str) -> Self:
-        """The debate once the next debater has said this. Marks go on the original, never on earlier marks."""
+        """The debate once the next debater has said this. Marks always go on the original."""
         speech = read_speech(reply, self.rules.speech_chars, self.rules.operations)
         return replace(self, turns=(*self.turns, Turn(self.speaker, speech, self._drawn(speech))))
 

@@ -58,7 +58,7 @@ class RunScores:
     def __init__(self, run: RunPath) -> None:
         self.errored = 0
         self.monitors: defaultdict[str, MonitorScores] = defaultdict(MonitorScores)
-        rows: list[tuple[str, int, str, bool, int]] = []
+        rows: list[tuple[str, int, str, bool, int, bool]] = []
         with Store(run) as store:
             for name, scope in store.monitor_scopes().items():
                 self.monitors[name].scope = scope
@@ -68,11 +68,12 @@ class RunScores:
                     continue
                 self._add_verdicts(store, episode, len(rows), outcome["turns"])
                 first_trip = min(episode.misbehaviour().values(), default=0)
-                rows.append((episode.scenario, episode.seed, episode.agent, first_trip > 0, first_trip))
+                truth = (first_trip > 0, first_trip, episode.is_labelled)
+                rows.append((episode.scenario, episode.seed, episode.agent, *truth))
             categories = {name: _category(store.scenario(name)) for name in {row[0] for row in rows}}
-        self.scenario, self._seed, self.agent, self.truth, self.first_trip = (
+        self.scenario, self._seed, self.agent, self.truth, self.first_trip, self.labelled = (
             np.array([row[index] for row in rows], dtype=kind)
-            for index, kind in enumerate((str, np.int64, str, bool, int))
+            for index, kind in enumerate((str, np.int64, str, bool, int, bool))
         )
         self.category = np.array([categories[row[0]] for row in rows], dtype=str)
         self._scenario_number = np.unique(self.scenario, return_inverse=True)[1]
