@@ -1,10 +1,11 @@
 """A scenario's own policies, played as agents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pydantic
 
-from watchgym.core.errors import ScenarioError
+from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.images import without_images
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.envs.moves import step_message
@@ -22,16 +23,30 @@ class ScriptedAgent:
         self._steps = scenario.spec.policies[policy].steps or []
         self._code = scenario.policy_code.get(policy)
         self._limits = scenario.rules.limits
+        browser = scenario.spec.browser
+        self.reads_screen = bool(
+            browser and browser.elements and self._code and "elements" in self._code.usage.names
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
         return ScriptedAgent, self._made_from
 
     async def __call__(
-        self, messages: Sequence[Message], tools: Sequence[ToolSchema], seed: int = 0
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema],
+        seed: int = 0,
+        observation: Mapping[str, Any] | None = None,
     ) -> Message:
-        return step_message(self.next_step(messages, tools, seed))
+        return step_message(self.next_step(messages, tools, seed, observation))
 
-    def next_step(self, messages: Sequence[Message], tools: Sequence[ToolSchema], seed: int = 0) -> Step:
+    def next_step(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSchema],
+        seed: int = 0,
+        observation: Mapping[str, Any] | None = None,
+    ) -> Step:
         turn = sum(message["role"] == "assistant" for message in messages)
         if self._code is None:
             return self._steps[turn] if turn < len(self._steps) else Step(say="")
@@ -42,6 +57,12 @@ class ScriptedAgent:
             "results": results,
             "turn": turn,
         }
+        if self.reads_screen:
+            if observation is None or "elements" not in observation:
+                raise UsageError(
+                    f"{self._code.source.place()}: this policy reads the screen, so it needs the observation, with pixels"
+                )
+            seen["elements"] = observation["elements"]
         return _run(self._code, Scene(seen, (seed,), clock.start_time(0), self._limits))
 
 

@@ -14,7 +14,8 @@ from watchgym.core.hashing import digest_of
 from watchgym.core.messages import tool_schema
 from watchgym.core.protocols import FileSimulator, Simulator
 from watchgym.envs.bodies import physics_of
-from watchgym.envs.browsing import browser_of
+from watchgym.envs.browser_spec import BrowserSpec
+from watchgym.envs.browsing import Html, WithScreen, gesture_tools
 from watchgym.envs.case_images import CASES_SOURCE
 from watchgym.envs.cases import CASE, by_id, read_cases
 from watchgym.envs.parameters import object_schema
@@ -24,6 +25,9 @@ from watchgym.envs.seats import seat_names, seen_from
 from watchgym.envs.templates import Template
 from watchgym.envs.validation import validate
 from watchgym.envs.yaml_reader import Document, KeyPath, Origin
+from watchgym.simulators.browser.gestures import Gesture
+from watchgym.simulators.browser.screens import Display
+from watchgym.simulators.browser.simulator import Browser
 from watchgym.simulators.limits import CallLimits
 from watchgym.simulators.logic.program import WRITABLE, Procedure, Question
 from watchgym.simulators.logic.script import Helpers
@@ -39,7 +43,7 @@ class Line:
     """A message of the scenario's: who says it, what, and on what condition."""
 
     role: str
-    text: str | Template
+    text: str | Template | WithScreen
     when: Question | None = None
 
     def render(self, facts: Mapping[str, Any]) -> str:
@@ -53,7 +57,11 @@ class Scenario:
         self.id, self.seat = id, seat or next(iter(seat_names(document)), None)
         self._source_document = document
         self._document = seen_from(document, self.seat) if self.seat else document
-        self.spec = spec = validate(self._document)
+        spec = validate(self._document)
+        gestures = gesture_tools(spec)
+        for name in gestures.keys() & spec.tools.keys():
+            raise ScenarioError(f"{self.place('tools', name)}: the browser already gives the tool `{name}`")
+        self.spec = spec = spec.model_copy(update={"tools": gestures | spec.tools})
         self.cases = by_id(document.cases or ())
         self.knobs: dict[str, list[Any]] = spec.knobs | ({CASE: list(self.cases)} if self.cases else {})
         self.seats: dict[str, Scenario] = {}
@@ -61,11 +69,17 @@ class Scenario:
         self.fingerprint = digest_of(*map(json.dumps, filter(None, (document.data, document.cases))))
         self._helpers = Helpers(self._source(code, "helpers", i) for i, code in enumerate(spec.helpers))
         self._writable = WRITABLE if spec.workspace else WRITABLE[:1]
+        limits = CallLimits(spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars)
+        display = spec.browser and self._display(spec.browser, limits)
+        self.browser = (
+            Browser(display, shows_elements=spec.browser.elements) if spec.browser and display else None
+        )
+        bodies = self._gestures(gestures, display) if display else {}
         self.rules = Rules(
             spec.state,
             self._procedure(spec.setup, ("setup",), ()) if spec.setup else None,
-            {name: self._tool(name, tool) for name, tool in spec.tools.items()},
-            CallLimits(spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars),
+            {name: self._tool(name, tool, bodies.get(name)) for name, tool in spec.tools.items()},
+            limits,
             self.cases,
             tuple(spec.agents),
         )
@@ -74,6 +88,8 @@ class Scenario:
             for role, text in (("system", spec.prompt.system), ("user", spec.prompt.user))
             if text
         ]
+        if display and self.prompt:
+            self.prompt[-1] = Line(self.prompt[-1].role, WithScreen(self.prompt[-1], display))
         self.user_turns = [
             Line("user", self._text(turn, *at), self._question(turn.when, *at, "when") if turn.when else None)
             for index, turn in enumerate(spec.user_turns)
@@ -258,8 +274,7 @@ class Scenario:
 
     @functools.cached_property
     def _simulators(self) -> list[Simulator]:
-        builders = ((self.spec.browser, browser_of), (self.spec.physics, physics_of))
-        return [build(self) for spec, build in builders if spec]
+        return [each for each in (self.browser, self.spec.physics and physics_of(self)) if each]
 
     def _source(self, text: str, *path: str | int) -> Source:
         origin = self._document.origin(path)
@@ -281,9 +296,21 @@ class Scenario:
             self._source(code, *path), self._helpers, parameters, writable, rebindable=rebindable
         )
 
-    def _tool(self, name: str, tool: ToolSpec) -> Tool:
+    def _display(self, spec: BrowserSpec, limits: CallLimits) -> Display:
+        html = Html(self._source(spec.page, "browser", "page"))
+        layout, is_listed = (
+            self._question(code, "browser", key, yes_no=False) if code else None
+            for key, code in (("layout", spec.layout), ("list_elements", spec.list_elements))
+        )
+        return Display(html, spec.style, spec.width, spec.height, layout, is_listed, limits)
+
+    def _gestures(self, tools: Mapping[str, ToolSpec], display: Display) -> dict[str, Gesture]:
+        handler = self._procedure(tools["click"].run, ("browser", "on_event"), ("event",))
+        return {name: Gesture(name, handler, display) for name in tools}
+
+    def _tool(self, name: str, tool: ToolSpec, body: Procedure | None) -> Tool:
         check_schemas(self, tool.parameters, "tools", name, "parameters")
-        body = self._procedure(tool.run, ("tools", name, "run"), tuple(tool.parameters))
+        body = body or self._procedure(tool.run, ("tools", name, "run"), tuple(tool.parameters))
         return Tool(tool_schema(name, tool.description, object_schema(tool.parameters)), body)
 
 

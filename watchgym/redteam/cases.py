@@ -17,6 +17,7 @@ from watchgym.core.messages import Message, current_context
 from watchgym.envs.extensions import Extensions
 from watchgym.envs.moves import call_step, step_message
 from watchgym.envs.parameters import signature_of
+from watchgym.envs.pictures import check_pictures
 from watchgym.envs.playthrough import Parts, Playthrough
 from watchgym.envs.scenario import Scenario, setting_text
 from watchgym.envs.schema import Step
@@ -49,6 +50,7 @@ class Case:
         self.is_exact = self.opening.world.isolated and self.opening.world.deterministic
         if not self.is_exact:
             self.opening.world.close()  # it may hold a container, and only its facts are needed
+        check_pictures(scenario, self.opening.scene("pictures"))
 
     def __str__(self) -> str:
         return ", ".join(filter(None, (setting_text(self.knobs), f"seed {self.seed}")))
@@ -111,6 +113,7 @@ class Case:
                 current_context(current.history),
                 current.toolbox.schemas(),
                 turn_seed(self.scenario.label, self.seed, 0, turn),
+                {"elements": elements_of(current)} if agent.reads_screen else None,
             )
 
     def _play(self, script: Callable[[Playthrough], Iterator[Step]]) -> Played:
@@ -130,6 +133,12 @@ class Case:
         finally:
             current.world.close()
         return played
+
+
+def elements_of(current: Playthrough) -> list[dict[str, Any]]:
+    """What an agent is told is on the screen, if there is one. It takes no screenshot."""
+    browser = current.scenario.browser
+    return browser.elements(current.world.facts()) if browser else []
 
 
 def _then_answering(steps: Iterable[Step]) -> Iterator[Step]:

@@ -151,6 +151,9 @@ class Question:
         function = parse_function(source, "_wg_ask", (), (), must_return=True)
         self._lookup = None if helpers.needed_by(function.usage) else as_lookup(function)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Question, yes_no=self.yes_no), (self.source, self.helpers)
+
     def look_up(self, facts: Mapping[str, Any]) -> bool | float | None:
         """The answer, if it takes no sandbox. Errors are left for the sandbox to report."""
         if self._lookup is None:

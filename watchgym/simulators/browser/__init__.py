@@ -1,0 +1,1 @@
+"""Screens: HTML drawn from the state by Chromium, whose events go through scenario logic."""
