@@ -1,0 +1,141 @@
+"""Open a video file, check that it is whole, and decode only the frames that are wanted."""
+
+import bisect
+import contextlib
+import io
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from watchgym.components.video.encoding import EXPORT_VECTORS
+from watchgym.core.errors import UsageError, import_extra
+
+Source: TypeAlias = str | os.PathLike[str] | bytes
+
+# No playlists and no protocols, so that a file cannot make FFmpeg open another file or an address.
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,ivf,gif,h264,hevc,yuv4mpegpipe"
+_MOST_PIXELS = 8192 * 4352
+_LIMITS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "max_pixels": str(_MOST_PIXELS)}
+_STATE_THEIR_LENGTH = ("mov", "matroska", "flv")
+
+
+class VideoError(UsageError):
+    """A video is missing, truncated, damaged, or too small to read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Metadata:
+    """What can be told of a video without looking at a picture."""
+
+    codec: str
+    width: int
+    height: int
+    frames: int
+    frame_rate: float
+    key_frames: int
+    video_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    metadata: Metadata
+    keys: dict[int, int]  # the packet of each key frame, by its place among the frames shown
+    header: bytes
+
+
+@contextlib.contextmanager
+def opened(source: Source) -> Iterator[IO[bytes]]:
+    """Any fault inside the block becomes a `VideoError` that names the file."""
+    av = import_extra("av", "video")
+    name = "the video" if isinstance(source, bytes) else os.fspath(source)
+    try:
+        with (
+            io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser().open("rb") as file
+        ):
+            if not file.read(1):
+                raise VideoError("it is empty")
+            yield file
+    except VideoError as error:
+        raise VideoError(f"cannot read {name}: {error}") from None
+    except av.FFmpegError as error:
+        raise VideoError(
+            f"cannot read {name}: it is truncated, damaged or not a video ({error.strerror})"
+        ) from None
+    except OSError as error:
+        raise VideoError(f"cannot read {name}: {error.strerror or error}") from None
+
+
+def survey(file: IO[bytes]) -> Layout:
+    """Go through the packets, and decode none."""
+    with _video(file) as (container, video):
+        keys: dict[int, int] = {}
+        packets = frames = size = 0
+        end = 0.0
+        for packet in container.demux():
+            if not packet.size:
+                continue
+            if packet.is_corrupt:
+                raise VideoError(f"it is truncated or damaged after {frames} frames")
+            if packet.pts is not None:  # of any stream, since the sound may outlast the pictures
+                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index == video.index:
+                if packet.is_keyframe:
+                    keys[frames] = packets
+                packets, frames, size = packets + 1, frames + (not packet.is_discard), size + packet.size
+        rate = float(video.average_rate or video.guessed_rate or 0)
+        stated = (container.duration or 0) / 1e6
+        if container.format.name.startswith(_STATE_THEIR_LENGTH) and end < stated - 0.1 - 2 / (rate or 1):
+            raise VideoError(f"it is truncated: it holds {end:.2f} of its {stated:.2f} seconds")
+        if not keys:
+            raise VideoError("it is truncated or damaged: it holds no key frame")
+        context = video.codec_context
+        codec = context.codec.canonical_name
+        metadata = Metadata(codec, context.width, context.height, frames, rate, len(keys), size)
+        return Layout(metadata, keys, bytes(context.extradata or b""))
+
+
+def decode_windows(
+    file: IO[bytes], layout: Layout, starts: Sequence[int], length: int, *, vectors: bool
+) -> Iterator[list[Any]]:
+    """`length` frames from each of the rising `starts`. Packets that none of them needs are not decoded."""
+    with _video(file) as (container, video):
+        video.codec_context.options = {"max_pixels": str(_MOST_PIXELS)} | (EXPORT_VECTORS if vectors else {})
+        video.codec_context.thread_count = 1
+        packets, places = (each for each in container.demux(video) if each.size), list(layout.keys)
+        fed = 0
+
+        def frames_from(first: int) -> Iterator[Any]:
+            nonlocal fed
+            for packet in packets:
+                fed += 1
+                if fed > first:
+                    yield from video.decode(packet)
+            yield from video.decode(None)
+
+        frames, position = frames_from(layout.keys[places[0]]), places[0]
+        for start in starts:
+            key = places[bisect.bisect_right(places, start) - 1]
+            if layout.keys[key] > fed > 0:
+                video.codec_context.flush_buffers()
+                frames, position = frames_from(layout.keys[key]), key
+            window = list(itertools.islice(frames, start - position, start - position + length))
+            position = start + length
+            if any(frame.is_corrupt for frame in window):
+                raise VideoError(f"it is damaged near frame {start}")
+            if len(window) == length:  # some packets show no frame, so the last window can fall short
+                yield window
+
+
+@contextlib.contextmanager
+def _video(file: IO[bytes]) -> Iterator[tuple[Any, Any]]:
+    av = import_extra("av", "video")
+    file.seek(0)
+    with av.open(file, "r", options=dict(_LIMITS), metadata_errors="replace") as container:
+        cover = av.stream.Disposition.attached_pic
+        videos = [each for each in container.streams.video if not each.disposition & cover]
+        if not videos or videos[0].codec_context is None:
+            raise VideoError("it holds no video that FFmpeg can decode")
+        yield container, videos[0]
