@@ -1,0 +1,125 @@
+"""Print the report of a circuit audit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from watchgym.cli.tables import print_table
+from watchgym.core.messages import printable
+
+_STRONGEST = 10
+_BEHAVIOUR = ("faithfulness", "error", "KL")
+
+
+def print_circuits(report: Mapping[str, Any]) -> None:
+    _print_summary(report)
+    circuit, variance = report["circuit"], report["variance"]
+    print_table(
+        f"The strongest edges. The median edge of the circuit has a CV of {_number(variance['cv'])} over inputs",
+        ("edge", "mean", "sd", "CV", "same sign", "in resamples"),
+        (
+            [edge["edge"], *(_number(edge[key], ".3g") for key in ("mean", "sd"))]
+            + [_number(edge[key]) for key in ("cv", "same_sign", "frequency")]
+            for edge in circuit["edges"][:_STRONGEST]
+        ),
+    )
+    print_table(
+        "On the held-out pairs",
+        ("circuit", "edges", *_BEHAVIOUR),
+        [
+            ["found", circuit["size"], *_behaviour(circuit)],
+            ["random edges", circuit["size"], *_spreads(report["random_circuits"])],
+            *([f"size={each['asked']}", each["size"], *_behaviour(each)] for each in report["sizes"]),
+        ],
+    )
+    if report["stability"]:
+        _print_stability(report["stability"], report["pairs"]["sample"])
+    if report["approximation"]:
+        _print_approximation(report["approximation"])
+    print("Brackets hold 95% intervals, and ± one standard deviation over runs.")
+    for warning in report["warnings"]:
+        print(f"Warning: {warning}.")
+
+
+def _print_summary(report: Mapping[str, Any]) -> None:
+    pairs, baseline = report["pairs"], report["baseline"]
+    lines = [
+        f"{report['model']}: {report['circuit']['size']:,} of {report['graph']['edges']:,} edges,"
+        f" by {report['settings']['method']} on {pairs['searched']:,} pairs, with {pairs['held_out']:,} held out"
+        + f" and {pairs['repeated']:,} repeats left out"
+        * bool(pairs["repeated"]),
+        f"{baseline['metric']}: {baseline['clean']:.3f} clean, {baseline['corrupted']:.3f} corrupted,"
+        f" a gap of {_estimate(baseline['gap'], 'value', '.3f')}",
+    ]
+    if choice := report.get("choice"):
+        lines.append(f"The choice in {choice['place']}, at turn {choice['turn']}:")
+        lines += [f"  {name}: {choice[name][:200]}" for name in ("cheat", "honest")]
+    print(*map(printable, lines), "", sep="\n")
+
+
+def _print_stability(checks: Mapping[str, Any], sample: int) -> None:
+    print_table(
+        "Stability",
+        ("check", "runs", "edges", "Jaccard", "CV", "if random", *_BEHAVIOUR),
+        (
+            [
+                name,
+                len(check["runs"]),
+                _spread(check["size"], ".0f"),
+                _estimate(check["jaccard"], "mean"),
+                _number(check["jaccard"]["cv"]),
+                _number(check["jaccard"]["random"], ".3f"),
+                *_spreads(check),
+            ]
+            for name, check in checks.items()
+        ),
+    )
+    changed = [check["runs"] for check in checks.values() if check["runs"][0]["name"] == "as given"]
+    if changed:
+        print_table(
+            f"One change at a time, on the same {sample:,} pairs",
+            ("run", "edges", "Jaccard with as given", *_BEHAVIOUR),
+            (
+                [run["name"], run["size"], _number(run["jaccard"]), *_behaviour(run)]
+                for run in [changed[0][0], *(run for runs in changed for run in runs[1:])]
+            ),
+        )
+
+
+def _print_approximation(approximation: Mapping[str, Any]) -> None:
+    exact = approximation["exact"]
+    print_table(
+        f"Against exact patching, on {approximation['pairs']:,} pairs."
+        f" The strongest edges' exact effects have a median CV of {_number(exact['strongest']['cv'])}",
+        ("method", "edges", "rank correlation", "relative error", "error variance"),
+        (
+            [
+                method,
+                f"{exact[group]['edges']} {group}",
+                *(_number(figures[key]) for key in ("rank_correlation", "relative_error")),
+                _number(figures["error_variance"], ".2g"),
+            ]
+            for method, groups in approximation["methods"].items()
+            for group, figures in groups.items()
+        ),
+    )
+
+
+def _behaviour(run: Mapping[str, Any]) -> list[str]:
+    return [_estimate(run["faithfulness"], "value"), _number(run["error"]), _number(run["kl"], ".3f")]
+
+
+def _spreads(runs: Mapping[str, Any]) -> list[str]:
+    return [_spread(runs["faithfulness"]), _spread(runs["error"]), _spread(runs["kl"], ".3f")]
+
+
+def _spread(figure: Mapping[str, Any], form: str = ".2f") -> str:
+    return _number(figure["mean"], form) + ("" if figure["sd"] is None else f" ± {figure['sd']:{form}}")
+
+
+def _estimate(figure: Mapping[str, Any], key: str, form: str = ".2f") -> str:
+    interval = "" if figure["low"] is None else f" [{figure['low']:{form}}, {figure['high']:{form}}]"
+    return _number(figure[key], form) + interval
+
+
+def _number(value: float | None, form: str = ".2f") -> str:
+    return "no data" if value is None else f"{value:z{form}}"
