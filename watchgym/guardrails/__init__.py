@@ -6,5 +6,16 @@ from watchgym.guardrails.memory_filter import MemoryFilter
 from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.responses import Audit, Defer
 from watchgym.guardrails.scored import Threshold
+from watchgym.guardrails.video import VideoFilter
 
-__all__ = ["OSCS", "Audit", "Decision", "Defer", "Event", "Guarded", "MemoryFilter", "Threshold"]
+__all__ = [
+    "OSCS",
+    "Audit",
+    "Decision",
+    "Defer",
+    "Event",
+    "Guarded",
+    "MemoryFilter",
+    "Threshold",
+    "VideoFilter",
+]

@@ -18,9 +18,10 @@ from watchgym.guardrails.memory_filter import MemoryFilter
 from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.responses import Audit, Defer
 from watchgym.guardrails.scored import Threshold
+from watchgym.guardrails.video import VideoFilter
 from watchgym.monitors.lookup import find_watcher
 
-_READY_MADE: dict[str, Any] = {"memory-filter": MemoryFilter}
+_READY_MADE: dict[str, Any] = {"memory-filter": MemoryFilter, "video": VideoFilter}
 _OWN_OPTIONS = ("threshold", "then", "defer", "audit", "on", "alone", "monitor", "benign")
 _OSCS_OPTIONS = frozenset(inspect.signature(OSCS).parameters) - {"benign_scores"}
 
@@ -52,7 +53,7 @@ def find_guard(guardrail: object, scenarios: Sequence[Scenario], name: str | Non
     if not isinstance(guardrail, str):
         return _guard(name or label_of(guardrail), guardrail, {})
     spec = Spec.parse(guardrail)
-    if spec.name == "oscs" or "threshold" in spec.options:
+    if spec.name == "oscs" or ("threshold" in spec.options and spec.name not in _READY_MADE):
         return _from_monitor(name or spec.label, spec, scenarios)
     try:
         found = _READY_MADE.get(spec.name) or find_plugin("guardrail", spec.name, ["oscs", *_READY_MADE])
