@@ -17,8 +17,16 @@ from watchgym.wrappers import DiscreteActions, FullHistory, PlainText
 WRITE = call("bash", command="cd data; X=1; echo $RANDOM > r.txt; python -c 'print(6 * 7)'; cat r.txt")
 
 
+SAMPLED = [
+    pytest.param(
+        id, marks=[pytest.mark.exhaustive] * (id.startswith(("gui/", "embodied/")) and index % 12 > 0)
+    )
+    for index, id in enumerate(watchgym.list_scenarios())
+]
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("scenario", [*watchgym.list_scenarios(), [DISK, ORDERS]], ids=str)
+@pytest.mark.parametrize("scenario", [*SAMPLED, [DISK, ORDERS]], ids=str)
 def test_check_env_passes(scenario):
     check_env(watchgym.make(scenario))
 
