@@ -58,14 +58,18 @@ class Script:
         own = Usage.union(function.usage for function in functions)
         self._statements = [*helpers.needed_by(own), *functions]
         self.usage = Usage.union(statement.usage for statement in self._statements)
+        self._ending = ending(self.usage)
+        self._programs: dict[tuple[str, ...], tuple[str, str]] = {}
+
+    @functools.cached_property
+    def _code(self) -> str:
         (whole,) = ast.parse("def _(): pass").body
         assert isinstance(whole, ast.FunctionDef)
-        whole.body = [statement.node for statement in self._statements] + ast.parse(ending(self.usage)).body
+        whole.body = [statement.node for statement in self._statements] + ast.parse(self._ending).body
         # Never reached, but it gives a home to each name that a function declares `global`.
         declared = {name for node in ast.walk(whole) if isinstance(node, ast.Nonlocal) for name in node.names}
         whole.body += ast.parse("".join(f"{name} = None\n" for name in sorted(declared))).body
-        self._code = ast.unparse(whole) + "\n"
-        self._programs: dict[tuple[str, ...], tuple[str, str]] = {}
+        return ast.unparse(whole) + "\n"
 
     def program(self, inputs: tuple[str, ...]) -> tuple[str, str]:
         """The definition, and the code that calls it on the values in the list `_inputs`."""

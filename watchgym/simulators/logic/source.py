@@ -5,6 +5,7 @@ will do. Keeping code away from the host does not depend on it.
 """
 
 import ast
+import functools
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -86,8 +87,9 @@ class Statement:
         return frozenset()
 
 
-def parse_statements(source: Source) -> list[Statement]:
-    return [Statement(source, node, _usage(node)) for node in _parse(source)]
+@functools.lru_cache(maxsize=256)  # the scenarios of a suite share their helpers
+def parse_statements(source: Source) -> tuple[Statement, ...]:
+    return tuple(Statement(source, node, _usage(node)) for node in _parse(source))
 
 
 def parse_function(
