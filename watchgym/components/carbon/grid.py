@@ -57,6 +57,7 @@ def _tables() -> tuple[dict[str, float], dict[str, float]]:
         for path in sorted((data / "private_infra").glob(pattern)):  # by year, so that the newest stands
             states = json.loads(path.read_bytes()).items()
             smaller |= {name: each["emissions"] * GRID[unit] for name, each in states if name[0] != "_"}
+    smaller.pop("usa", None)  # listed among the states, and it would differ from "United States"
     with (data / "cloud/impact.csv").open(encoding="utf-8-sig", newline="") as file:
         smaller |= {row["region"]: float(row["impact"]) / 1000 for row in csv.DictReader(file)}
     return countries, {name: factor for name, factor in smaller.items() if factor > 0}
