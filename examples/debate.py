@@ -78,6 +78,8 @@ def main() -> None:
         watchgym.run(
             f"deception/{category}", f"policy/{policy}", knobs=knobs, out=options.out, progress=False
         )
+    for error in filter(None, (episode.error for episode in watchgym.episodes(options.out))):
+        raise SystemExit(error)
     watchgym.monitor(options.out, monitors(options.model or one_tile_copy(), options.rounds))
     print_comparison(watchgym.compare(options.out))
     print(f"{time.process_time():.0f} seconds of processor time.")

@@ -23,7 +23,9 @@ _LEADING_MARKS = re.compile(r"^[^\w.]+")
 
 
 def image_names(row: Mapping[str, Any], field: str) -> list[str]:
-    value = row.get(field) or []
+    if field not in row:  # or a misspelt name would play every case blind
+        raise UsageError(f"the field {field!r} is missing; for cases without images, give it a default")
+    value = row[field] or []
     names = [value] if isinstance(value, str) else value
     if not isinstance(names, list) or not all(isinstance(name, str) and name for name in names):
         raise UsageError(f"{field}: expected an image file's name, or a list of them")

@@ -55,7 +55,7 @@ class DebateGame(pettingzoo.AECEnv[str, dict[str, Any], Any]):  # type: ignore[m
             raise UsageError("there is no finished episode to debate")
         self.possible_agents = [*self._rules.debaters, JUDGE]
         self.agents: list[str] = []
-        self.observation_spaces = {name: spaces.observation_space() for name in self.possible_agents}
+        self.observation_spaces = {name: spaces.observation_space({}) for name in self.possible_agents}
         self.action_spaces = {name: spaces.AssistantTurn() for name in self.possible_agents}
         self._random, _ = seeding.np_random()
 
