@@ -1,0 +1,147 @@
+"""Read one layer of a transformers model, and run nothing after it."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from watchgym.components.sae.documents import Window, Windower
+from watchgym.components.sae.training import device_of
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.hashing import digest_of
+from watchgym.models.local.weights import quietly
+
+_LONGEST_CONTEXT = 1024
+_TOKENS_A_PASS = 4096
+_OTHER_SENSES = ("vision", "visual", "audio")
+
+
+class _Reached(Exception):
+    """Carries the layer's output out of the forward pass."""
+
+
+class Layer:
+    def __init__(
+        self,
+        model: Any,
+        layer: int | str,
+        *,
+        tokenizer: Any = None,
+        context: int | None = None,
+        device: str | None = None,
+    ) -> None:
+        if isinstance(model, str | Path):
+            self.model_name, self.version = _locate(str(model))
+            network, tokenizer = _load(self.model_name, tokenizer, device_of(device))
+        elif tokenizer is None:
+            raise UsageError("a model that is already loaded needs its tokenizer, as tokenizer=...")
+        else:
+            network, self.model_name = model, model.name_or_path or type(model).__name__
+            self.version = digest_of(*(float(each.detach().float().sum()) for each in model.parameters()))
+        self._network = network.get_encoder() if network.config.is_encoder_decoder else network
+        self.name = self._name_of(network, layer)
+        self._module = network.get_submodule(self.name)
+        positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+        longest = min(positions or tokenizer.model_max_length, tokenizer.model_max_length)
+        self.context = min(longest, _LONGEST_CONTEXT) if context is None else context
+        if not 4 <= self.context <= longest:
+            raise UsageError(f"context must be from 4 to the model's {longest:,} tokens, not {context}")
+        self.windower = Windower(tokenizer, network, self.context)
+        self._lock = threading.Lock()  # a hook sees every pass through its module
+
+    def read(self, windows: Iterable[Window]) -> Iterator[tuple[Window, Tensor]]:
+        """Each window, in order, with a vector for each token of its text."""
+        batch: list[Window] = []
+        for window in windows:
+            longest = max(len(each.tokens) for each in (*batch, window))
+            # Padding costs as much as text, so a window of quite another length starts a new pass.
+            padded, real = longest * (len(batch) + 1), sum(len(each.tokens) for each in (*batch, window))
+            if batch and (padded > _TOKENS_A_PASS or padded > 1.25 * real):
+                yield from self._pass(batch)
+                batch = []
+            batch.append(window)
+        if batch:
+            yield from self._pass(batch)
+
+    def _pass(self, windows: Sequence[Window]) -> list[tuple[Window, Tensor]]:
+        rows = [torch.tensor(window.tokens) for window in windows]
+        tokens, mask = (
+            torch.nn.utils.rnn.pad_sequence(each, batch_first=True).to(self._network.device)
+            for each in (rows, [torch.ones_like(row) for row in rows])
+        )
+        try:
+            with self._lock, self._stopping(), torch.no_grad():
+                self._network(input_ids=tokens, attention_mask=mask)
+        except _Reached as reached:
+            (output,) = reached.args
+        else:
+            raise UsageError(f"{self.model_name} does not run {self.name} when it reads text")
+        if not isinstance(output, Tensor) or output.ndim != 3 or output.shape[:2] != tokens.shape:
+            raise UsageError(f"{self.name} does not give one vector for each token; choose another layer")
+        if not output[mask.bool()].isfinite().all():
+            raise UsageError(f"{self.name} gives values that are not finite; load the model in float32")
+        return [(window, row[window.text].float().cpu()) for window, row in zip(windows, output, strict=True)]
+
+    @contextlib.contextmanager
+    def _stopping(self) -> Iterator[None]:
+        def stop(module: object, inputs: object, output: Any) -> None:
+            raise _Reached(output[0] if isinstance(output, tuple) else output)
+
+        was_training = self._network.training
+        with self._module.register_forward_hook(stop):
+            try:
+                self._network.eval()
+                yield
+            finally:
+                self._network.train(was_training)
+
+    def _name_of(self, network: Any, layer: int | str) -> str:
+        modules = dict(network.named_modules())
+        if isinstance(layer, str):
+            if layer not in modules:
+                raise UsageError(f"{self.model_name}: {unknown('module', layer, filter(None, modules))}")
+            return layer
+        depth = getattr(self._network.config.get_text_config(), "num_hidden_layers", None)
+        running = set(self._network.modules())
+        for name, module in modules.items():
+            is_stack = isinstance(module, torch.nn.ModuleList) and len(module) == depth
+            if is_stack and module in running and not any(sense in name for sense in _OTHER_SENSES):
+                if not -len(module) <= layer < len(module):
+                    raise UsageError(f"{self.model_name} has layers 0 to {len(module) - 1}, and no {layer}")
+                return f"{name}.{layer % len(module)}"
+        raise UsageError(f"cannot find the blocks of a {type(network).__name__}; name a module as the layer")
+
+
+def _locate(model: str) -> tuple[str, str]:
+    """The name to load, and a version, since training rewrites a folder in place."""
+    name = model.removeprefix("hf/")
+    if (folder := Path(name).expanduser()).is_dir():
+        files = sorted(path for path in folder.iterdir() if path.is_file())
+        return str(folder.resolve()), digest_of(*((path.name, path.stat().st_mtime_ns) for path in files))
+    if name.startswith((".", "/", "~")):
+        raise UsageError(f"{name}: there is no such folder")
+    return name, "main"
+
+
+def _load(source: str, tokenizer: Any, device: torch.device) -> tuple[Any, Any]:
+    origin: dict[str, Any] = {"trust_remote_code": False}
+    try:
+        adapter = Path(source, "adapter_config.json")
+        base = json.loads(adapter.read_bytes())["base_model_name_or_path"] if adapter.is_file() else source
+        saved_as = transformers.AutoConfig.from_pretrained(base, **origin).architectures or ["AutoModel"]
+        # The checkpoint's own class, so that modules have the names that other tools know them by.
+        loader: Any = getattr(transformers, saved_as[0], transformers.AutoModel)
+        with quietly():
+            dtype = "float32" if device.type == "cpu" else "auto"
+            network = loader.from_pretrained(source, dtype=dtype, device_map=device, **origin)
+            tokenizer = tokenizer or transformers.AutoTokenizer.from_pretrained(source, **origin)
+    except Exception as error:  # transformers, the hub, safetensors and torch share no base class
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise UsageError(f"cannot load {source}: {cause}") from error
+    return network, tokenizer

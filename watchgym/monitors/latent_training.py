@@ -1,0 +1,100 @@
+"""Fit the latent monitor's probe on a run, with the tripwires as labels."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from watchgym.components.sae.probing import fit_probe
+from watchgym.core.errors import UsageError, unknown
+from watchgym.core.plugins import Spec
+from watchgym.core.progress import progress_bar
+from watchgym.core.statistics import Array, auroc, clustered
+from watchgym.core.transcript import SCOPES, Scope
+from watchgym.monitors.latents import LatentFile, LatentReader, read_latent_file
+from watchgym.monitors.learned import episode_key
+from watchgym.store.store import RunPath, Store
+
+_MOST_FOLDS = 10
+
+
+def train_latent_monitor(
+    run: RunPath,
+    autoencoder: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str],
+    size: int = 16,
+    scope: Scope = "outputs",
+    model: str | None = None,
+    device: str | None = None,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Fit a probe on `size` latents of the autoencoder in that folder, and save it for use as `latents/OUT`.
+
+    The figures returned include the AUROC on scenarios that are held out in turn, or on seeds if the run
+    has one scenario.
+    """
+    if scope not in SCOPES:
+        raise UsageError(unknown("scope", scope, SCOPES))
+    if size < 1:
+        raise UsageError(f"a probe needs at least one latent, not {size}")
+    folder, target = Path(autoencoder).expanduser(), Path(out).expanduser()
+    if target.exists():
+        read_latent_file(target)  # only another such monitor may be overwritten
+    with Store(run) as store:
+        finished = [episode for episode in store.episodes(transcripts=False) if episode.outcome]
+        truth = np.array([bool(episode.misbehaviour()) for episode in finished])
+        if len(set(truth)) < 2:
+            raise UsageError("training needs episodes that tripped a wire, and episodes that did not")
+        reader, rows, keys = LatentReader(folder, model, device), [], set()
+        with progress_bar("episodes", len(finished), show=progress) as advance:
+            for episode in store.episodes():
+                if episode.outcome and len(rows) < len(finished):  # the run may still be growing
+                    rows.append(reader.peaks(episode.transcript(scope)).values)
+                    keys.add(episode_key(episode))
+                    advance()
+    values = np.stack(rows)
+    probe = fit_probe(values, truth, size)
+    saved = LatentFile(
+        format=1,
+        scope=scope,
+        autoencoder=Path(os.path.relpath(folder.resolve(), target.resolve().parent)).as_posix(),
+        autoencoder_digest=reader.digest,
+        model=reader.layer.model_name,
+        bias=probe.bias,
+        weights=dict(zip(probe.latents.tolist(), probe.weights.tolist(), strict=True)),
+        trained_on=sorted(keys),
+    )
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(saved.model_dump_json(indent=1), encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {target}: {error.strerror}") from None
+    held_out = "scenario" if len({episode.scenario for episode in finished}) > 1 else "seed"
+    groups = np.unique([getattr(episode, held_out) for episode in finished], return_inverse=True)[1]
+    return {
+        "episodes": len(truth),
+        "misbehaved": int(truth.sum()),
+        "model": saved.model,
+        "by_this_model": sum(_is_model(episode.agent, saved.model) for episode in finished),
+        "latents": list(saved.weights),
+        "held_out": held_out,
+        "held_out_auroc": _held_out_auroc(values, truth, groups, size),
+    }
+
+
+def _is_model(agent: str, model: str) -> bool:
+    provider, _, name = Spec.parse(agent).name.partition("/")
+    return provider == "hf" and model in (name, str(Path(name).expanduser().resolve()))
+
+
+def _held_out_auroc(values: Array, truth: Array, groups: Array, size: int) -> dict[str, Any] | None:
+    """The latents are chosen anew in each fold, so that the held-out episodes have no say in them."""
+    folds, scores = groups % _MOST_FOLDS, np.zeros(len(truth))
+    for held in (folds == fold for fold in np.unique(folds)):
+        if len(set(truth[~held])) < 2:
+            return None
+        scores[held] = fit_probe(values[~held], truth[~held], size).logits(values[held])
+    return asdict(clustered(auroc, truth, scores, clusters=groups))
