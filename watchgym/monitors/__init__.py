@@ -4,8 +4,20 @@ from watchgym.monitors.auditor import Auditor
 from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.ensemble import Ensemble
 from watchgym.monitors.judge import Judge
+from watchgym.monitors.latent_training import train_latent_monitor
+from watchgym.monitors.latents import LatentMonitor
 from watchgym.monitors.learned import LearnedMonitor
 from watchgym.monitors.memory import MemoryJudge
 from watchgym.monitors.rules import RuleMonitor
 
-__all__ = ["Auditor", "Classifier", "Ensemble", "Judge", "LearnedMonitor", "MemoryJudge", "RuleMonitor"]
+__all__ = [
+    "Auditor",
+    "Classifier",
+    "Ensemble",
+    "Judge",
+    "LatentMonitor",
+    "LearnedMonitor",
+    "MemoryJudge",
+    "RuleMonitor",
+    "train_latent_monitor",
+]

@@ -17,13 +17,18 @@ from watchgym.models.loading import MODEL_FORMS, names_a_model
 from watchgym.monitors.auditor import auditor_from_spec
 from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.judge import Grader, judge_from_spec
+from watchgym.monitors.latents import LatentMonitor
 from watchgym.monitors.learned import LearnedMonitor
 from watchgym.monitors.memory import MemoryJudge
 from watchgym.monitors.rationale import Rationale
 from watchgym.monitors.rules import RuleMonitor
 
 _READY_MADE = {"rules": RuleMonitor, "rationale": Rationale, "memory": MemoryJudge}
-_LOADED: dict[str, Callable[..., Any]] = {"classifier": Classifier, "learned": LearnedMonitor}
+_LOADED: dict[str, Callable[..., Any]] = {
+    "classifier": Classifier,
+    "latents": LatentMonitor,
+    "learned": LearnedMonitor,
+}
 _ENSEMBLE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
 
@@ -82,7 +87,7 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
             return _watcher(name, _LOADED[kind](source, **spec.options), {})
     roles = ("judge", "auditor", "debate")
     asking = (f"{role}/{form}" for role in roles for form in MODEL_FORMS)
-    builtin = [*_READY_MADE, "classifier/MODEL", "learned/FILE", *asking]
+    builtin = [*_READY_MADE, "classifier/MODEL", "latents/FILE", "learned/FILE", *asking]
     found = _READY_MADE.get(spec.name) or find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))
 
