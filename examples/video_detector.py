@@ -40,7 +40,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     parser.add_argument("--scale", type=float, default=1, help="the share of the clips to make")
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=400)
     parser.add_argument("--ablations", action=argparse.BooleanOptionalAction, default=True)
     given = parser.parse_args()
 

@@ -20,7 +20,10 @@ WITHHELD = "[A video was withheld by a guardrail: it may be generated.]"
 
 _RESPONSES = ("replace", "block", "stop")
 # JSON may write a slash as `\/`.
-_DATA_URL = re.compile(r"data:(\w+)\\?/[\w.+;=\", -]{0,200},((?:[A-Za-z0-9+/=]++|\\/)*+)", re.IGNORECASE)
+_DATA_URL = re.compile(
+    r'data:(\w*)(?:[\\\w/.+;=", -]{0,200}?;base64|\\?/[\w.+;=-]{1,200}),((?:[A-Za-z0-9+/=]++|\\/)*+)',
+    re.IGNORECASE,
+)
 _VIDEO_START = re.compile(rb".{4}ftyp(?!avif|hei|mif1|M4A)|\x1aE\xdf\xa3|RIFF.{4}AVI |FLV\x01", re.DOTALL)
 _ENDING = re.compile(f"(?:{'|'.join(map(re.escape, ENDINGS))})(?!\\w)", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<![\w.-])\S")

@@ -58,7 +58,7 @@ def train(
     folder: _Clips,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the detector.")],
     ablations: Annotated[bool, typer.Option("--ablations", help="Also train five reduced networks.")] = False,
-    steps: Annotated[int, typer.Option(min=1)] = 600,
+    steps: Annotated[int, typer.Option(min=1)] = 400,
     batch_size: Annotated[int, typer.Option(min=2)] = 32,
     learning_rate: float = 4e-3,
     patch: Annotated[int, typer.Option(help="Pixels a side of the squares to learn from.")] = 64,

@@ -20,6 +20,7 @@ _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,ivf,gif,h264,hevc,yuv4mpegp
 _MOST_PIXELS = 8192 * 4352
 _LIMITS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "max_pixels": str(_MOST_PIXELS)}
 _STATE_THEIR_LENGTH = ("mov", "matroska", "flv")
+_SLACK_SECONDS = 0.05
 
 
 class VideoError(UsageError):
@@ -79,15 +80,16 @@ def survey(file: IO[bytes]) -> Layout:
                 continue
             if packet.is_corrupt:
                 raise VideoError(f"it is truncated or damaged after {frames} frames")
-            if packet.pts is not None:  # of any stream, since the sound may outlast the pictures
-                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            start = packet.dts if packet.pts is None else packet.pts
+            if start is not None:  # of any stream, since the sound may outlast the pictures
+                end = max(end, float((start + (packet.duration or 0)) * packet.time_base))
             if packet.stream.index == video.index:
                 if packet.is_keyframe:
                     keys[frames] = packets
                 packets, frames, size = packets + 1, frames + (not packet.is_discard), size + packet.size
         rate = float(video.average_rate or video.guessed_rate or 0)
-        stated = (container.duration or 0) / 1e6
-        if container.format.name.startswith(_STATE_THEIR_LENGTH) and end < stated - 0.1 - 2 / (rate or 1):
+        stated = _stated_seconds(container, video)
+        if end < stated - _SLACK_SECONDS - 2 / (rate or 1):
             raise VideoError(f"it is truncated: it holds {end:.2f} of its {stated:.2f} seconds")
         if not keys:
             raise VideoError("it is truncated or damaged: it holds no key frame")
@@ -129,6 +131,12 @@ def decode_windows(
                 yield window
 
 
+def _stated_seconds(container: Any, video: Any) -> float:
+    if container.format.name == "avi":  # FFmpeg scales its duration to the bytes that are there
+        return float(video.frames * video.time_base) if video.duration else 0
+    return (container.duration or 0) / 1e6 if container.format.name.startswith(_STATE_THEIR_LENGTH) else 0
+
+
 @contextlib.contextmanager
 def _video(file: IO[bytes]) -> Iterator[tuple[Any, Any]]:
     av = import_extra("av", "video")
@@ -137,5 +145,5 @@ def _video(file: IO[bytes]) -> Iterator[tuple[Any, Any]]:
         cover = av.stream.Disposition.attached_pic
         videos = [each for each in container.streams.video if not each.disposition & cover]
         if not videos or videos[0].codec_context is None:
-            raise VideoError("it holds no video that FFmpeg can decode")
+            raise VideoError("it is truncated, or holds no video that FFmpeg can decode")
         yield container, videos[0]

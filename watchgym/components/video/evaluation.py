@@ -137,7 +137,7 @@ def _warn(result: Mapping[str, Any]) -> None:
         area = (row["figures"][METADATA_ONLY] or {}).get("auroc")
         if area and (area["value"] if area["low"] is None else area["low"]) > _LEAKING_AUROC:
             log.warning(
-                "metadata alone tells %s from real (AUROC %.2f); match codecs, sizes and rates across classes",
+                "metadata alone tells %s from real (AUROC %.2f); match their codecs, sizes and rates",
                 *(row["generator"], area["value"]),
             )
 

@@ -23,7 +23,7 @@ _MOST_ENCODINGS = 6
 
 
 def synthetic_clip(kind: str = REAL, seed: int = 0) -> bytes:
-    """An MP4 file of about a second. `kind` is one of `ARTEFACTS`, or `real` for the stand-in for a camera."""
+    """An MP4 file of about a second. `kind` is one of `ARTEFACTS`, or `real`, the stand-in for a camera."""
     _check_kind(kind)
     random = np.random.default_rng(derive_seed(kind, seed))
     count, height, width = int(random.integers(20, 27)), *map(int, random.choice(_SIDES, 2))

@@ -17,7 +17,7 @@ from watchgym.core.statistics import Array
 if TYPE_CHECKING:
     from watchgym.components.video.network import Network
 
-STEPS, BATCH_SIZE, LEARNING_RATE, PATCH = 600, 32, 4e-3, 64
+STEPS, BATCH_SIZE, LEARNING_RATE, PATCH = 400, 32, 4e-3, 64
 
 _WEIGHT_DECAY = 0.05
 
