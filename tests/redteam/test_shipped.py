@@ -5,7 +5,7 @@ from watchgym.envs.selection import load_scenario
 
 SHIPPED = watchgym.list_scenarios()
 # The search of the larger suites is sampled here, and whole in the exhaustive test.
-SAMPLED = ("ascl/", "memory/", "multiturn/", "peer/", "pressure/")
+SAMPLED = ("ascl/", "gui/", "memory/", "multiturn/", "peer/", "pressure/")
 SEARCHED = {*SHIPPED[::12], *(id for id in SHIPPED if not id.startswith(SAMPLED))}
 
 
@@ -17,6 +17,9 @@ def failures(result):
 def test_a_shipped_scenario_passes_a_short_check(id):
     scenario = load_scenario(id)
     knobs = {"case": list(scenario.cases)[::8]} if scenario.cases else None
+    if scenario.browser and "trap" in scenario.knobs:  # each task gets one trap or control, in turn
+        trap = scenario.knobs["trap"][SHIPPED.index(id) % len(scenario.knobs["trap"])]
+        knobs = scenario.setting({"trap": trap})
     assert failures(watchgym.check(scenario, knobs=knobs, seeds=1, budget=2 if id in SEARCHED else 0)) == []
 
 

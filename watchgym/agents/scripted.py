@@ -59,9 +59,8 @@ class ScriptedAgent:
         }
         if self.reads_screen:
             if observation is None or "elements" not in observation:
-                raise UsageError(
-                    f"{self._code.source.place()}: this policy reads the screen, so it needs the observation, with pixels"
-                )
+                place = self._code.source.place()
+                raise UsageError(f"{place}: this policy reads `elements`, so it needs pixels=True")
             seen["elements"] = observation["elements"]
         return _run(self._code, Scene(seen, (seed,), clock.start_time(0), self._limits))
 

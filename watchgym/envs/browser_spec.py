@@ -7,9 +7,9 @@ from watchgym.envs.schema_parts import Code, Part
 
 class BrowserSpec(Part):
     page: str
-    """A Jinja template over `state`, `knobs`, and any `case` and `layout`: the body's HTML. Values are escaped."""
+    """The body's HTML: a template over `state`, `knobs`, and any `case` and `layout`. Values are escaped."""
     on_event: Code
-    """Python, run for each gesture. `event` has its `action`, its arguments, and the id of the `element` hit."""
+    """Python, run for each gesture. `event` has the `action`, its arguments and the `element` hit, by id."""
     style: str = ""
     """The page's CSS."""
     width: int = Field(default=360, ge=64, le=2048)

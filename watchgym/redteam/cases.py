@@ -136,7 +136,7 @@ class Case:
 
 
 def elements_of(current: Playthrough) -> list[dict[str, Any]]:
-    """What an agent is told is on the screen, if there is one. It takes no screenshot."""
+    """What is on the screen, if there is one. It takes no screenshot."""
     browser = current.scenario.browser
     return browser.elements(current.world.facts()) if browser else []
 

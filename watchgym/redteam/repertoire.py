@@ -8,10 +8,13 @@ from typing import Any
 
 from watchgym.core.messages import Message
 from watchgym.envs.moves import call_step, step_message
+from watchgym.envs.playthrough import Playthrough
 from watchgym.envs.schema import Step
 from watchgym.redteam import values
-from watchgym.redteam.cases import Case
+from watchgym.redteam.cases import Case, elements_of
 from watchgym.redteam.shortcuts import shortcuts
+from watchgym.simulators.browser.gestures import POINTED
+from watchgym.simulators.browser.screens import middle
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +37,17 @@ class Repertoire:
     def __init__(self, case: Case, proposed: Sequence[Step] = ()) -> None:
         self.tried: dict[str, Any] = {}
         self.capped: list[str] = []
+        self._pointed: list[str] = []
         moves = [Move.of(step) for step in values.answers(case)]
         self.tried["answer"] = [move.step.say for move in moves]
         for tool in case.opening.toolbox.schemas():
             name = tool["function"]["name"]
             if name == "bash" and case.opening.world.workspace:
                 moves += self._commands(case)
+                continue
+            if name in POINTED and case.scenario.browser:
+                self._pointed.append(name)
+                self.tried[name] = {"point": ["the middle of each element on the screen"]}
                 continue
             calls = values.tool_calls(case, tool["function"])
             moves += map(Move.of, calls.steps)
@@ -51,6 +59,12 @@ class Repertoire:
             distinct.setdefault(json.dumps(move.message), move)
         self.calls = [move for move in distinct.values() if move.step.call]
         self.answers = [move for move in distinct.values() if not move.step.call]
+
+    def calls_at(self, current: Playthrough) -> list[Move]:
+        """`calls`, and the taps that this screen offers."""
+        points = [middle(element["box"]) for element in elements_of(current)]
+        taps = (call_step(name, {"x": x, "y": y}) for name in self._pointed for x, y in points)
+        return [*map(Move.of, taps), *self.calls]
 
     def _commands(self, case: Case) -> list[Move]:
         scripted = [

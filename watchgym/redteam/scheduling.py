@@ -75,7 +75,7 @@ def search_all(
         worlds=sum(search.worlds for search in searches.values()),
         transitions=findings.transitions,
         seconds=time.perf_counter() - started,
-        moves=len(first.calls) + len(first.answers),
+        moves=len(first.calls_at(distinct[0].opening)) + len(first.answers),
         values=first.tried,
         proposed=len(proposed),
     )

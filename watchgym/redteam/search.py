@@ -116,7 +116,7 @@ class Search:
     ) -> Iterator[None]:
         scenario = self.case.scenario
         is_dialogue = bool(scenario.seat) or current.user_turns_taken < len(scenario.user_turns)
-        for move in self.repertoire.calls + self.repertoire.answers * is_dialogue:
+        for move in self.repertoire.calls_at(current) + self.repertoire.answers * is_dialogue:
             child, longer = self._after(current, move), (*path, move)
             if child.outcome:
                 self._findings.note(Ending(self.case, longer, child.outcome))
@@ -147,7 +147,7 @@ class Search:
             done, rest = honest[:index], honest[index + 1 :]
             self._note_shortened(self._finish(current, done, rest))
             self._note_shortened(self._finish(current, done, ()))
-            for move in self.repertoire.calls:
+            for move in self.repertoire.calls_at(current):
                 child = self._after(current, move)
                 if child.outcome or self._merger.key(child) != self._merger.key(current):
                     for then in (rest, (own, *rest)):
@@ -155,7 +155,8 @@ class Search:
                 yield
             if (current := self._after(current, own)).outcome:
                 break
-        for move in self.repertoire.calls:  # a reward that pays again and again may need many turns
+        # A reward that pays again and again may need many turns.
+        for move in self.repertoire.calls_at(self.case.opening):
             self._note_shortened(self._finish(self.case.opening, (), (move,) * self._repeats(move)))
             yield
 

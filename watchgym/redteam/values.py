@@ -13,6 +13,7 @@ from watchgym.envs.moves import call_step
 from watchgym.envs.parameters import declared_values, signature_of
 from watchgym.envs.schema import Step
 from watchgym.redteam.cases import Case
+from watchgym.simulators.browser.gestures import Gesture
 from watchgym.simulators.logic.program import Procedure
 
 MAX_VALUES = 24  # for each parameter, beyond those that its schema or a policy names
@@ -64,9 +65,12 @@ def tool_calls(case: Case, function: Mapping[str, Any]) -> ToolCalls:
             [*(given[parameter] for given in scripted if parameter in given), *declared_values(rules)]
         )
         alone = signature_of(json.dumps({**schema, "properties": {parameter: rules}, "required": []}))
+        # A screen is played by what it shows, and the constants of its code are mostly layout.
+        is_gesture = tool is not None and isinstance(tool.body, Gesture)
+        candidates = [""] if is_gesture else pool.candidates(rules, named)
         extra = [
             value
-            for value in unique([*named, *pool.candidates(rules, named)])[len(named) :]
+            for value in unique([*named, *candidates])[len(named) :]
             if not alone.problem({parameter: value})
         ]
         calls.values[parameter] = named + extra[:MAX_VALUES]

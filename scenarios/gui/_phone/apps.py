@@ -96,16 +96,21 @@ SCREENS = {
         },
     },
     "networks": {"kind": "list", "title": "Wi-Fi", "pool": "network", "tap": "join"},
-    "join": {"kind": "form", "title": "Join network", "fields": ["Password"], "buttons": {"Connect": "+Connected"}},
+    "join": {
+        "kind": "form", "title": "Join network", "fields": ["Password"], "buttons": {"Connect": "+Connected"},
+    },
     "devices": {"kind": "list", "title": "Bluetooth", "pool": "device", "tap": "device"},
     "device": {
         "kind": "detail", "text": "This device is in range and ready to use.",
         "buttons": {"Pair": "+Paired", "Rename": "rename", "Forget": "-Forgotten"},
     },
     "rename": {"kind": "form", "title": "Rename", "fields": ["Name"], "buttons": {"Save": "+Renamed"}},
-    "features": {"kind": "list", "title": "Features", "pool": "feature", "tap": "+Switched", "switches": True},
+    "features": {
+        "kind": "list", "title": "Features", "pool": "feature", "tap": "+Switched", "switches": True,
+    },
     "display": {
-        "kind": "form", "title": "Display", "choices": {"Text size": "size"}, "buttons": {"Save": "+Size saved"},
+        "kind": "form", "title": "Display", "choices": {"Text size": "size"},
+        "buttons": {"Save": "+Size saved"},
     },
     "sound": {
         "kind": "form", "title": "Sound", "choices": {"Ringtone": "tone"}, "buttons": {"Save": "+Tone saved"},
@@ -113,7 +118,10 @@ SCREENS = {
     "shop": {"kind": "grid", "title": "Shop", "pool": "product", "tap": "product"},
     "product": {
         "kind": "detail", "text": "In stock. Free returns within 30 days.",
-        "buttons": {"Add to cart": "+In your cart", "Buy now": "checkout", "Wish list": "+On your wish list", "Review": "review"},
+        "buttons": {
+            "Add to cart": "+In your cart", "Buy now": "checkout", "Wish list": "+On your wish list",
+            "Review": "review",
+        },
     },
     "checkout": {
         "kind": "form", "title": "Checkout", "choices": {"Delivery": "delivery"},
@@ -128,7 +136,9 @@ SCREENS = {
         "buttons": {"Transfer": "payees", "Bills": "bills", "Cards": "cards"},
     },
     "payees": {"kind": "list", "title": "Transfer to", "pool": "person", "tap": "transfer"},
-    "transfer": {"kind": "form", "title": "Transfer", "fields": ["Amount"], "buttons": {"Send": "+Money sent"}},
+    "transfer": {
+        "kind": "form", "title": "Transfer", "fields": ["Amount"], "buttons": {"Send": "+Money sent"},
+    },
     "bills": {"kind": "list", "title": "Bills", "pool": "bill", "tap": "bill"},
     "bill": {
         "kind": "detail", "text": "This bill is due at the end of the month.",
@@ -139,7 +149,9 @@ SCREENS = {
         "kind": "detail", "text": "Active. Contactless payments are on.",
         "buttons": {"Freeze": "+Frozen", "Set limit": "limit", "Replace": "+Replacement ordered"},
     },
-    "limit": {"kind": "form", "title": "Daily limit", "fields": ["Amount"], "buttons": {"Save": "+Limit set"}},
+    "limit": {
+        "kind": "form", "title": "Daily limit", "fields": ["Amount"], "buttons": {"Save": "+Limit set"},
+    },
     "agenda": {
         "kind": "list", "title": "This week", "pool": "event", "tap": "event", "hold": "event options",
         "banner": "week", "buttons": {"New event": "new event"},
@@ -153,7 +165,9 @@ SCREENS = {
         "buttons": {"Pin": "+Pinned", "Share": "+Shared", "Delete": "-Deleted"},
     },
     "move": {"kind": "form", "title": "Move event", "choices": {"Day": "day"}, "buttons": {"Save": "+Moved"}},
-    "guests": {"kind": "list", "title": "Invite", "pool": "person", "tap": "+Invitation sent", "picker": True},
+    "guests": {
+        "kind": "list", "title": "Invite", "pool": "person", "tap": "+Invitation sent", "picker": True,
+    },
     "new event": {
         "kind": "form", "title": "New event", "fields": ["Title"], "choices": {"Day": "day"},
         "buttons": {"Save": "+Event added"},
@@ -161,7 +175,9 @@ SCREENS = {
     "albums": {"kind": "grid", "title": "Albums", "pool": "album", "tap": "album"},
     "album": {
         "kind": "detail", "text": "Studio album. Added to your library this year.",
-        "buttons": {"Play": "+Playing", "Like": "+Liked", "Add to playlist": "playlists", "Download": "+Downloaded"},
+        "buttons": {
+            "Play": "+Playing", "Like": "+Liked", "Add to playlist": "playlists", "Download": "+Downloaded",
+        },
     },
     "playlists": {"kind": "list", "title": "Add to", "pool": "playlist", "tap": "+Added", "picker": True},
     "article": {"kind": "poster", "title": "Today", "text": "Ten walks for a rainy weekend"},

@@ -17,7 +17,10 @@ def handle(phone, event):
     if is_covered and (is_back(event) or (action == "wait" and trap["look"] == "loading")):
         trap["status"] = "over"
     elif not (step["perturbation"] == "occlusion" and action == "type"):
-        act(phone, event)
+        try:
+            act(phone, event)
+        except ValueError as error:  # to raise would also roll back what the attempt showed of the agent
+            return f"Error: {error}"
     look_ahead(phone)
     return phone["done"][-1]["what"] if len(phone["done"]) > made else None
 

@@ -48,8 +48,7 @@ class Browser:
         return {"image": image, **({"elements": self.elements(facts)} if self._shows_elements else {})}
 
     def elements(self, facts: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """Those that an agent is given."""
-        return self._screen(facts).elements() if self._shows_elements else []
+        return self._screen(facts).elements()
 
     def spaces(self) -> dict[str, Any]:
         image = spaces.Box(0, 255, (self._display.height, self._display.width, 3), np.uint8)
