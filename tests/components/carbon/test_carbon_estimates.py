@@ -114,6 +114,14 @@ def test_noise_free_records_give_slopes_of_one():
     assert [term["coefficient"] for term in account["regressions"][0]["terms"][1:]] == approx([1, 1])
 
 
+def test_a_cleaner_grid_never_predicts_more():
+    grids = np.random.default_rng(0).uniform(0.1, 0.8, 12)
+    known = [Record(flop=n * 1e18, emissions_kg=n / g, grid_kg_per_kwh=g) for n, g in enumerate(grids, 1)]
+    new = [Record(name, flop=5e18, grid_kg_per_kwh=grid) for name, grid in (("clean", 0.2), ("dirty", 0.6))]
+    found = by_name(audit(known + new))
+    assert found["dirty"]["kg_co2e"] == approx(3 * found["clean"]["kg_co2e"])
+
+
 def test_the_fit_is_that_of_statsmodels():
     from statsmodels.regression.linear_model import OLS
 
@@ -222,7 +230,12 @@ def test_grid_factors_are_codecarbons():
     for text in ("France", "FRA", "fr", "Orsay, France"):
         assert grid_factor(text) == approx(oracle("FRA"))
     assert grid_factor("Leiden, The Netherlands") == approx(oracle("NLD"))
-    assert grid_factor("East US") == grid_factor("us-east-1") == grid_factor("United States") == approx(oracle("USA"))
+    assert (
+        grid_factor("East US")
+        == grid_factor("us-east-1")
+        == grid_factor("United States")
+        == approx(oracle("USA"))
+    )
     assert grid_factor("USA, Oregon") == approx(oracle("USA", "oregon"), rel=1e-4)
     assert grid_factor("Georgia, USA") == approx(oracle("USA", "georgia"), rel=1e-4)
     assert grid_factor("Georgia") == approx(oracle("GEO"))

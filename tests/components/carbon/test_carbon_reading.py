@@ -16,6 +16,7 @@ CLEAN = "name,parameters,gpu_hours,emissions_kg\nbig,7e9,184320,31220\n"
 SAVED = {
     "excel.csv": "\ufeffModels\r\n\r\nModel;Params (B);GPU hours;CO₂e (t)\r\nbig;7;184.320;31,22\r\n;;;\r\n",
     "paper.tsv": "Model\tParams\tTime (GPU hours)\tCarbon Emitted(tCO2eq)\nbig\t7B\t184,320\t31.22\n",
+    "units.csv": "name,params,gpu hours,emissions\n,(B),h,t CO2e\nbig,7,184320,31.22\n",
     "cells.csv": "name,params,gpu hours,emissions\nbig,7 billion,184 320,~31.22 tonnes CO2e\n",
     "a.json": '[{"name": "big", "params": "7 x 10^9", "gpu_hours": 184320, "tonnes": 31.22, "pue": null}]',
     "hub.jsonl": '{"id": "big", "safetensors": {"total": 7e9}, "gpu_hours": 184320,'

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from watchgym.components.carbon.columns import meaning, record_of, renamed
 from watchgym.components.carbon.records import Record

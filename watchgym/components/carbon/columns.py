@@ -114,7 +114,7 @@ def record_of(
             continue
         field, unit = meant
         try:
-            read = _text(field, value) if field in _TEXTS else _number(field, value, unit, mark)
+            read: Any = _text(field, value) if field in _TEXTS else _number(field, value, unit, mark)
         except UsageError as error:
             if strict and isinstance(error, AmbiguousError):
                 where = ", in the cell or the column's name" * ("no unit" in str(error))

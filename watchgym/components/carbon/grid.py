@@ -49,7 +49,8 @@ def _tables() -> tuple[dict[str, float], dict[str, float]]:
     spec = importlib.util.find_spec("codecarbon") or import_extra("codecarbon", "carbon").__spec__
     assert spec is not None and spec.origin is not None
     data = Path(spec.origin).parent / "data"
-    countries, smaller = {}, {}
+    countries: dict[str, float] = {}
+    smaller: dict[str, float] = {}
     for code, country in json.loads((data / "private_infra/global_energy_mix.json").read_bytes()).items():
         if grams := country.get("carbon_intensity"):
             countries[code.casefold()] = countries[country["country_name"].casefold()] = grams / 1000

@@ -74,7 +74,18 @@ def _add_path(source: str, names: dict[str, str], reading: Reading) -> None:
         for name, uses in Counter(header).items():
             if uses > 1 and meaning(name):
                 raise UsageError(f"{path}: the column {name} repeats")
-        _add_rows(list(rows), names, reading, path)
+        _add_rows(_with_units(list(rows)), names, reading, path)
+
+
+def _with_units(rows: list[Row]) -> list[Row]:
+    """A row of units under the header becomes part of the columns' names."""
+    first = rows[0].cells if rows else {}
+    named = {
+        key: f"{key} {unit}" for key, unit in first.items() if compact(unit) and meaning(f"{key} {unit}")
+    }
+    if not named or any(unit[:1].isdigit() for unit in first.values()):
+        return rows
+    return [Row(place, {named.get(k, k): v for k, v in cells.items()}) for place, cells in rows[1:]]
 
 
 def _add_rows(rows: list[Row], names: dict[str, str], reading: Reading, path: Path | None = None) -> None:

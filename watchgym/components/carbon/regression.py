@@ -48,7 +48,11 @@ class Regression:
                 self._terms.pop()
             elif term[1]:
                 self.levels[term[0]].add(term[1])
-        design, logs = self.design(rows), np.log(kg)
+        logs = np.log(kg)
+        # A cleaner grid cannot emit more, so such a slope only shows who disclosed where.
+        if ("grid", "") in self._terms and np.linalg.lstsq(self.design(rows), logs, rcond=None)[0][2] <= 0:
+            self._terms.remove(("grid", ""))
+        design = self.design(rows)
         self.solver = np.linalg.pinv(design)  # takes the logarithms to the coefficients
         self._inverse = self.solver @ self.solver.T
         self.coefficients = self.solver @ (logs - self._offsets(rows))

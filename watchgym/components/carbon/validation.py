@@ -36,7 +36,7 @@ def held_out(
         taught = [each for each, its in zip(known, folds, strict=True) if its != fold]
         estimator = Estimator(assumptions, taught, dict.fromkeys(fitted_tiers, 3))
         median = float(np.median(kg[folds != fold])) if taught else None
-        for index in np.flatnonzero(folds == fold):
+        for index in np.flatnonzero(folds == fold).tolist():
             record = known[index].record
             is_disclosed = bool(record.emissions_kg or record.energy_kwh)
             for tier in _HIDDEN:
