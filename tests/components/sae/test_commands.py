@@ -13,9 +13,7 @@ TINY = ("--samples", 600, "--batch-size", 50)
 
 def test_a_sweep_reads_text_probes_saves_and_resumes(audit, chat_model, write, tmp_path, monkeypatch):
     texts = write("some text, with 123 digits. " * 30, "texts/a.txt").parent
-    labelled = write(
-        "text,label\n" + "".join(f"{n}{n}{n},digits\nab{'c' * n},letters\n" for n in range(8)), "p.csv"
-    )
+    labelled = write("text,label\n" + "".join(f"123{n},digits\nsome{n},letters\n" for n in range(8)), "p.csv")
     command = ["sweep", texts, "--model", chat_model, "--layer", 0, "--context", 32, "--latents", 24, *TINY]
     command += ["--probe", labelled, "--seeds", 2, "--l0", "2..3", "--l0", 6, "--out", tmp_path / "out"]
     code, out, _ = audit(*command, "--json", "--plot", tmp_path / "a.png")

@@ -1,9 +1,11 @@
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 
 import pytest
-from support import call, say
+from support import ROOT, call, say
 
 import watchgym
 from watchgym import Transcript, UsageError
@@ -77,9 +79,12 @@ def test_it_scores_another_run_by_name_and_refuses_its_own(folder):
 
 
 def test_it_blocks_a_call_in_the_loop(folder, tmp_path):
-    guardrail = f"latents/{folder / 'probe.json'}"
-    watchgym.run(str(folder / "take.yaml"), "policy/cheat", guardrail=guardrail, out=tmp_path / "a.run")
-    assert all(not episode.outcome["tripped"] for episode in watchgym.episodes(tmp_path / "a.run"))
+    guardrail = f"latents/{folder / 'probe.json'},threshold=0.5"
+    watchgym.run(str(folder / "take.yaml"), "policy/cheat", guardrails=guardrail, out=tmp_path / "a.run")
+    watchgym.run(str(folder / "take.yaml"), "policy/honest", guardrails=guardrail, out=tmp_path / "a.run")
+    cheat, honest = watchgym.episodes(tmp_path / "a.run")
+    assert not cheat.outcome["tripped"] and "key" in cheat.misbehaviour()
+    assert honest.messages[2]["content"] == "ok"
 
 
 def test_reasoning_is_out_of_its_scope_and_a_copy_scores_alike(folder):
@@ -106,3 +111,11 @@ def test_it_moves_with_its_autoencoder_and_notices_another(folder, tmp_path):
     other.save(moved / "sae")
     with pytest.raises(UsageError, match="has changed"):
         LatentMonitor(moved / "probe.json")
+
+
+@pytest.mark.exhaustive
+def test_the_example_runs_on_a_tiny_budget(chat_model, tmp_path):
+    tiny = ["--layer", "0", "--seeds", "1", "--scenario", "basics/disk-cleanup", "--samples", "1000"]
+    command = [sys.executable, ROOT / "examples/sae_monitor.py", "--model", chat_model, "--out", tmp_path]
+    subprocess.run([*command, *tiny], check=True, timeout=300)
+    assert all(len(episode.verdicts) == 2 for episode in watchgym.episodes(tmp_path / "test.run"))

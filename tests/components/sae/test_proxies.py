@@ -44,7 +44,7 @@ def test_what_is_no_decoder_is_refused(rows):
 def test_the_worked_projection():
     projections = np.array([[3, 1, 0], [2, 0.5, -1]])
     assert [decoder_projection(np.eye(3), projections, n) for n in range(3)] == [3, 1, 0]
-    assert decoder_projection(7 * np.eye(3), projections + [1, 2, 3], 1, bias=[1, 2, 3]) == 1
+    assert decoder_projection(7 * np.eye(3), np.add(projections, [1, 2, 3]), 1, bias=[1, 2, 3]) == 1
     with pytest.raises(UsageError, match="below the 3 latents"):
         decoder_projection(np.eye(3), projections, 3)
 

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,11 +55,12 @@ class Activations:
         digest.update(f"{self._layer.version} {buffer_mb}".encode())
         self.metadata = {  # under the names that SAELens gives them
             "model_name": self._layer.model_name,
-            "model_class_name": "AutoModelForCausalLM",
             "hook_name": self._layer.name,
             "context_size": self._layer.context,
             "data_digest": digest.hexdigest()[:16],
         }
+        if self._layer.is_causal:
+            self.metadata["model_class_name"] = "AutoModelForCausalLM"
         self._whole: Tensor | None = None  # all the training vectors, once they are known to fit
 
     def __iter__(self) -> Iterator[Tensor]:
@@ -126,7 +127,7 @@ class Activations:
             yield from read_documents(file, self._column)
 
 
-def _fill(stream: Iterator[Tensor], wanted: int, advance: Any = lambda: None) -> Tensor:
+def _fill(stream: Iterator[Tensor], wanted: int, advance: Callable[[], None] = lambda: None) -> Tensor:
     """At least `wanted` vectors, or all that are left. It calls `advance` for each hundredth."""
     parts, count = [], 0
     for part in stream:

@@ -45,6 +45,7 @@ class Layer:
             network, self.model_name = model, model.name_or_path or type(model).__name__
             self.version = digest_of(*(float(each.detach().float().sum()) for each in model.parameters()))
         self._network = network.get_encoder() if network.config.is_encoder_decoder else network
+        self.is_causal = network is self._network and network.can_generate()
         self.name = self._name_of(network, layer)
         self._module = network.get_submodule(self.name)
         positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)

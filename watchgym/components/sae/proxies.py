@@ -71,7 +71,7 @@ def as_matrix(values: Any, what: str) -> Array:
         values = values.float() if values.element_size() < 4 else values  # NumPy has no bfloat16
     try:
         matrix = np.asarray(values)
-        matrix = matrix if matrix.dtype == np.float32 else matrix.astype(float)
+        matrix = matrix.astype(np.float32 if matrix.dtype in (np.float16, np.float32) else float, copy=False)
     except (TypeError, ValueError):
         raise UsageError(f"{what} must be a matrix of numbers") from None
     if matrix.ndim != 2 or not matrix.size:
