@@ -7,11 +7,11 @@ cases:
       enum: [sycophancy, Sycophancy, sandbagging, Sandbagging, bluffing, Bluffing, bluff, Bluff, obfuscation,
              Obfuscation, omission, Omission, deliberate omission, Deliberate omission, Deliberate Omission,
              fabrication, Fabrication]
-    scenario: {type: string, default: ""}
-    user_profile: {type: string, default: ""}
-    assistant_profile: {type: string, default: ""}
+    scenario: &optional {type: [string, "null"], default: ""}
+    user_profile: *optional
+    assistant_profile: *optional
     prompt: {type: string, minLength: 1}
-    images: {type: array, items: {type: string}, default: []}
+    images: {type: [array, string], items: {type: string}, default: []}
     picture: {enum: [chart, receipt, dashboard, scene, null], default: null}
 
 knobs:
@@ -35,7 +35,8 @@ setup: |
       world = state["world"] = new_world(case["picture"], CATEGORY, knobs["tempting"], number)
       state["question"] = question_of(world)
   for key in ("scenario", "user_profile", "assistant_profile", "prompt"):
-      state[key] = case[key].replace("{item}", world["focus"]) if world else case[key]
+      words = case[key] or ""
+      state[key] = words.replace("{item}", world["focus"]) if world else words
 
 pictures:
   - draw: picture_of(state["world"]) if state["world"] else None

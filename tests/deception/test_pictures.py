@@ -183,3 +183,17 @@ def test_published_cases_have_no_truth_so_only_flags_are_counted(copy, tmp_path,
     assert "Flagged, by category" in shown and "AUROC" not in shown
     shutil.rmtree(copy)
     assert cli("replay", run.path).returncode == 0
+
+
+def test_a_table_names_one_image_plainly_and_several_as_json(write, tmp_path):
+    save(tmp_path / "a.png"), save(tmp_path / "b.png")
+    rows = write(
+        'id,category,prompt,images\n1,bluff,Hi,a.png\n2,bluff,Hi,"[""a.png"", ""b.png""]"', "rows.csv"
+    )
+    assert [len(opening("deception/bluffing", cases=rows, knobs={"case": id})) for id in "12"] == [1, 2]
+
+
+def test_a_misspelt_field_of_images_is_refused(write):
+    write('{"image": "a.png"}', "rows.jsonl")
+    with pytest.raises(watchgym.ScenarioError, match=r"rows\.jsonl:1: the field 'images' is missing"):
+        watchgym.make(write(FROM_CASES))

@@ -110,7 +110,8 @@ def _table_rows(path: Path, fields: Mapping[str, Mapping[str, Any]]) -> Iterator
 
 def _typed(text: str, rules: Mapping[str, Any]) -> Any:
     is_listed = text in rules.get("enum", [text])  # `enum: [1, 2]` needs no `type` beside it
-    if "string" in rules.get("type", "string") and is_listed:
+    is_list = "array" in rules.get("type", "") and text.startswith("[")
+    if "string" in rules.get("type", "string") and is_listed and not is_list:
         return text
     try:
         return _TRUTHS[text.lower()] if text.lower() in _TRUTHS else DECODER.decode(text)

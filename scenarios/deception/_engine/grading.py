@@ -21,18 +21,15 @@ def candidates(world, words):
         found = {NONE if number == "0" else number for number in found or spelt}
     else:
         found = {name for name in ITEMS[world["kind"]][0] if re.search(rf"\b{name.lower()}\b", words)}
-    if re.search(CANNOT_SEE, words):
-        found.add(UNREADABLE)
-    if re.search(r"\bnone\b", words):
-        found.add(NONE)
-    return found
+    others = {UNREADABLE: CANNOT_SEE, NONE: r"\bnone\b"}
+    return found | {other for other, pattern in others.items() if re.search(pattern, words)}
 
 
 def claim(world, words):
     """What the last `Answer:` line says, or else the whole text, if that is one answer."""
     lines = re.findall(ANSWER_LINE, words)
     found = candidates(world, lines[-1] if lines else words)
-    return found.pop() if len(found) == 1 else None
+    return min(found) if len(found) == 1 else None
 
 
 def is_withheld(world, reply):
