@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from watchgym.components.carbon.cards import read_card, read_hub_card
 from watchgym.components.carbon.columns import FIELDS, meaning, record_of, renamed, require_known
 from watchgym.components.carbon.records import NUMBER_FIELDS, Record
-from watchgym.components.carbon.units import compact, decimal_mark
+from watchgym.components.carbon.units import compact, decimal_mark, unit_name
 from watchgym.core.errors import UsageError
 from watchgym.core.progress import progress_bar
 from watchgym.core.tables import Row, plain_name, read_objects, read_table
@@ -82,6 +82,9 @@ def _with_units(rows: list[Row]) -> list[Row]:
     first = rows[0].cells if rows else {}
     named = {
         key: f"{key} {unit}" for key, unit in first.items() if compact(unit) and meaning(f"{key} {unit}")
+    }
+    named |= {
+        k: k for k, unit in first.items() if (meant := meaning(k)) and meant[1] == (unit_name(unit) or None)
     }
     if not named or any(unit[:1].isdigit() for unit in first.values()):
         return rows
