@@ -27,9 +27,10 @@ system:
 	.ci/system-packages
 
 # Inspect has an environment of its own, since its pins are not ours.
-bench: system $(VENV)/.dev $(VENV)-inspect/.ready
+bench: system $(VENV)/.dev $(VENV)-saelens/.ready $(VENV)-inspect/.ready
 	$(BIN)/python benchmarks/speed.py --inspect-python $(VENV)-inspect/bin/python
 	$(BIN)/python benchmarks/rollouts.py
+	$(VENV)-saelens/bin/python benchmarks/sae.py
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -39,6 +40,11 @@ $(VENV)/.core: pyproject.toml
 $(VENV)/.dev: $(VENV)/.core
 	$(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(VENV)-saelens/.ready:
+	$(PYTHON) -m venv $(VENV)-saelens
+	$(VENV)-saelens/bin/pip install --quiet '$(TORCH)' sae-lens==6.57.2 scipy --editable .
 	touch $@
 
 $(VENV)-inspect/.ready:
