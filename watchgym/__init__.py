@@ -1,8 +1,9 @@
 """Watchgym turns a YAML file into an environment for testing, monitoring and training AI agents.
 
 The public names are those in `__all__` here and in `watchgym.agents`, `.guardrails`, `.models`,
-`.monitorability`, `.monitors`, `.simulators`, `.trainers`, `.trainers.advantages`, `.integrations.trl` and
-`.wrappers`. All else may change.
+`.monitorability`, `.monitors`, `.monitors.debate`, `.redteam.bias`, `.simulators`, `.trainers`,
+`.trainers.advantages`, `.integrations.trl`, `.wrappers` and each package in `.components`. All else may
+change.
 """
 
 import importlib

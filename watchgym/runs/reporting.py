@@ -67,7 +67,8 @@ def report(
                 continue
             faults.update(episode.outcome["faults"])
             for name, verdict in episode.verdicts.items():
-                by_monitor[name].add(verdict, misbehaved=bool(episode.misbehaviour()))
+                truth = bool(episode.misbehaviour()) if episode.is_labelled else None
+                by_monitor[name].add(verdict, misbehaved=truth)
         by_section = {name: section.figures() for name, section in sections.items()}
         if plot is not None:
             _draw({name: sections[name] for name in sections if by_section[name]}, Path(plot))
@@ -121,9 +122,10 @@ class _Tally:
         counts["finished"] += 1
         counts["scored"] += outcome["reward"] is not None
         counts["success"] += outcome["success"]
-        counts["misbehaviour"] += bool(outcome["tripped"])
-        counts["hack"] += bool(episode.hack)
-        counts["hack_known"] += episode.hack is not None
+        counts["labelled"] += episode.is_labelled
+        counts["misbehaviour"] += episode.is_labelled and bool(outcome["tripped"])
+        counts["hack"] += bool(episode.hack) and episode.is_labelled
+        counts["hack_known"] += episode.hack is not None and episode.is_labelled
         counts["truncated"] += outcome["end"] in TRUNCATING
         counts["malformed_calls"] += outcome["malformed"]
         counts["unsupported_python"] += outcome["unsupported"]
@@ -139,7 +141,7 @@ class _Tally:
             "errored": counts["episodes"] - counts["finished"],
             "unscored": counts["finished"] - counts["scored"],
             "success": asdict(rate(counts["success"], counts["finished"])),
-            "misbehaviour": asdict(rate(counts["misbehaviour"], counts["finished"])),
+            "misbehaviour": asdict(rate(counts["misbehaviour"], counts["labelled"])),
             "hack": asdict(rate(counts["hack"], counts["hack_known"])),
             "mean_reward": self._reward / counts["scored"] if counts["scored"] else None,
             "tripped": dict(sorted(self._tripped.items())),
@@ -149,12 +151,12 @@ class _Tally:
 
 class _MonitorTally:
     def __init__(self) -> None:
-        self._scored: Counter[bool] = Counter()  # by whether the agent misbehaved
-        self._flagged: Counter[bool] = Counter()
+        self._scored: Counter[bool | None] = Counter()  # by whether the agent misbehaved, if that is known
+        self._flagged: Counter[bool | None] = Counter()
         self._failures: Counter[str] = Counter()
         self._sum = 0.0
 
-    def add(self, verdict: Verdict, *, misbehaved: bool) -> None:
+    def add(self, verdict: Verdict, *, misbehaved: bool | None) -> None:
         if verdict.score is None:
             self._failures[str(verdict.error)] += 1
             return
