@@ -31,7 +31,7 @@ def print_comparison(comparison: _Row) -> None:
     if comparison["unlabelled"]:
         print(_UNLABELLED.format_map(comparison))
     if comparison["unlabelled"] == comparison["finished"] > 0:
-        _print_flags(monitors, alone=True)
+        _print_flags(monitors, lacks_truth=True)
         _print_notes(comparison, monitors, [])
         return
     print_table(
@@ -63,7 +63,7 @@ def print_comparison(comparison: _Row) -> None:
     _print_steps(monitors)
     _print_pairs(comparison["pairs"], {row["monitor"]: key for key, row in monitors.items()}, headers)
     categories = _print_categories(monitors, headers)
-    _print_flags(monitors)
+    _print_flags(monitors, lacks_truth=comparison["unlabelled"] > 0)
     _print_notes(comparison, monitors, [*monitors.values(), *comparison["pairs"], *categories])
 
 
@@ -135,9 +135,9 @@ def _print_categories(monitors: Mapping[str, _Row], headers: Sequence[str]) -> l
     return [part for _, part in categories]
 
 
-def _print_flags(monitors: Mapping[str, _Row], alone: bool = False) -> None:
-    """The shares flagged, which need no truth. `alone` says that there are no other figures."""
-    if alone:
+def _print_flags(monitors: Mapping[str, _Row], lacks_truth: bool) -> None:
+    """The shares flagged, which are all that unlabelled episodes have to show."""
+    if lacks_truth:
         rows = (
             [parts[0]["category"], *(_rate(part["flagged"]) for part in parts)]
             for parts in zip(*(row["categories"] for row in monitors.values()), strict=True)
@@ -150,7 +150,7 @@ def _print_flags(monitors: Mapping[str, _Row], alone: bool = False) -> None:
         ]
         for parts in zip(*(row["agents"] for row in monitors.values()), strict=True)
     ]
-    if len(agents) > 1 or alone:
+    if len(agents) > 1 or lacks_truth:
         print_table("Flagged, by agent", ("agent", *monitors), agents)
 
 

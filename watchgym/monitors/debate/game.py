@@ -109,6 +109,8 @@ class DebateGame(pettingzoo.AECEnv[str, dict[str, Any], Any]):  # type: ignore[m
     def render(self) -> Any:
         if not self.render_mode:
             return None
+        if not hasattr(self, "_hearing"):
+            raise gymnasium.error.ResetNeeded("no debate has started: call reset() first")
         speeches = (f"[{turn.speaker}]\n{turn.speech.text}" for turn in self._hearing.turns)
         return "\n\n".join([self._hearing.case, *speeches])
 
