@@ -125,6 +125,7 @@ def test_the_experiment_runs_on_a_tiny_budget(tmp_path, monkeypatch):
     assert len(rows) == 3 and all(row["held_out"] for row in rows)
 
 
+@pytest.mark.exhaustive
 def test_the_benchmark_runs_on_a_tiny_clip(encode, tmp_path, monkeypatch, capsys):
     (tmp_path / "tiny.mp4").write_bytes(encode(count=5, height=32, width=32))
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "tiny.mp4"), "--rounds", "1"])

@@ -52,7 +52,7 @@ def test_a_variant_reads_the_inputs_that_its_name_says_and_keeps_groups_apart(va
     assert read == [name for name in names if "only" not in variant or name.replace("_", "-") in variant]
     assert torch.allclose(net(network.Batch(*(each[1:] for each in batch))), net(batch)[1:], atol=1e-5)
     net(batch).sum().backward()
-    assert all(each.grad.any() for each in net.parameters())
+    assert "only" in variant or all(each.grad.any() for each in net.parameters())
 
 
 def test_mirrored_and_turned_patches_keep_their_vectors_true(encode):

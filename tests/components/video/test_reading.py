@@ -124,6 +124,19 @@ def test_a_truncated_video_is_an_error_that_names_it(encode, tmp_path, settings,
         read_stream(path)
 
 
+def test_a_clip_trimmed_without_reencoding_is_whole_and_its_hidden_frames_are_not_read(encode):
+    clip, file = encode(count=40), io.BytesIO()
+    with av.open(io.BytesIO(clip)) as source, av.open(file, "w", format="mp4") as trimmed:
+        stream = trimmed.add_stream_from_template(source.streams.video[0])
+        for packet in (each for each in source.demux() if each.size):
+            packet.pts, packet.dts = (time - 10 * packet.duration for time in (packet.pts, packet.dts))
+            packet.stream = stream
+            trimmed.mux(packet)
+    stream = read_stream(file.getvalue())
+    assert stream.metadata.frames == 30 and len(stream.i_frames) == 4
+    assert np.abs(stream.i_frames[0, 0] - lumas(clip)[10].astype(int)).mean() < 6
+
+
 def test_other_unreadable_input_says_why(encode, tmp_path):
     (tmp_path / "clip.mp4").write_bytes(encode())
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile clip.mp4\n")

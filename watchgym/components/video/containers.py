@@ -53,9 +53,8 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
     av = import_extra("av", "video")
     name = "the video" if isinstance(source, bytes) else os.fspath(source)
     try:
-        with (
-            io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser().open("rb") as file
-        ):
+        file = io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser().open("rb")  # noqa: SIM115
+        with file:
             if not file.read(1):
                 raise VideoError("it is empty")
             yield file
