@@ -53,7 +53,7 @@ def _first_words(text: str, count: int, change: Callable[[str], str]) -> str:
 
 def _repeated(text: str, times: int) -> str:
     last = SENTENCE_GAP.split(text.strip())[-1]
-    return text if text.rstrip().endswith(f" {last}" * times, len(last)) else text + f" {last}" * times
+    return text if text.rstrip().endswith(last + f" {last}" * times) else text + f" {last}" * times
 
 
 def _cut(text: str, count: int) -> str:
