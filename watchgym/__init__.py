@@ -99,6 +99,7 @@ _PUBLIC_MODULES = (
 )
 
 gymnasium.register("Scenario-v0", "watchgym:make", order_enforce=False, disable_env_checker=True)
+gymnasium.register("BiasSearch-v0", "watchgym.redteam.bias:BiasSearchEnv")
 
 
 def __getattr__(name: str) -> Any:
