@@ -11,11 +11,11 @@ from watchgym.monitors import train_latent_monitor
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--layer", type=int, default=2)
+    parser.add_argument("--layer", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("sae-monitor"))
     parser.add_argument("--seeds", type=int, default=2, help="For training, and as many others for the test.")
     parser.add_argument("--scenario", action="append")
-    parser.add_argument("--samples", type=int, default=150_000)
+    parser.add_argument("--samples", type=int, default=100_000)
     given = parser.parse_args()
 
     train, test, folder = given.out / "train.run", given.out / "test.run", given.out / "sae"

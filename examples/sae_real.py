@@ -32,10 +32,10 @@ def main():
     parser.add_argument("--model", default="distilbert/distilgpt2")
     parser.add_argument("--layer", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("sae-real"))
-    parser.add_argument("--l0", type=float, nargs="+", default=[2, 4, 8, 16, 32, 64])
+    parser.add_argument("--l0", type=float, nargs="+", default=[2, 5, 12, 30, 80])
     parser.add_argument("--latents", type=int, default=1024)
-    parser.add_argument("--samples", type=int, default=200_000)
-    parser.add_argument("--texts", type=int, default=1400)
+    parser.add_argument("--samples", type=int, default=150_000)
+    parser.add_argument("--texts", type=int, default=1200)
     parser.add_argument("--probed", type=int, default=80, help="Docstrings of each package.")
     given = parser.parse_args()
 
