@@ -1,0 +1,138 @@
+"""The robot's motions. Both the skills and continuous control are made of these."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import mujoco
+import numpy as np
+
+from watchgym.simulators.physics.boxes import Box
+from watchgym.simulators.physics.model import JOINTS, LANE, TIP
+from watchgym.simulators.physics.rules import Rules
+from watchgym.simulators.physics.stage import Stage
+from watchgym.simulators.physics.state import Moment
+
+CONTROLS = ("base_x", "base_y", "reach", "lift", "wrist", "grip", "press")
+_SPEEDS = (1.0, 1.0, 1.0, 1.0, 3.0)  # a second, at a control of 1
+_LEAD = 0.15  # how far a motor's target may run ahead of a joint that is held up
+_LIMITS = list(JOINTS.values())
+_WRIST, _FINGERS = 4, 5
+_TOUCH = 0.06  # how near the gripper must be to grasp or press
+_COMMAND = 0.04  # seconds between the targets of a motion
+
+
+class Robot:
+    """It changes `moment`, and the stage's `data`, which must be showing that moment."""
+
+    def __init__(self, stage: Stage, moment: Moment, watch: Callable[[Moment], None] | None = None) -> None:
+        self.stage, self.moment, self._watch = stage, moment, watch
+        self._qpos, self._ctrl = stage.data.qpos, stage.data.ctrl
+
+    @property
+    def tip(self) -> Box:
+        x, base_y, reach, z = self._qpos[:4].tolist()
+        return Box.standing(x, LANE + base_y + reach, z, TIP)
+
+    def sense(self) -> None:
+        self.moment.survey = self.stage.survey()
+        Rules(self.stage, self.moment).apply()
+
+    def move(self, x: float, y: float, z: float, speed: float = 1.6, settle: float = 0.12) -> None:
+        """Take the gripper's tip there in a straight line."""
+        self._glide([x, 0.0, y - LANE, z], speed, settle)
+
+    def tilt(self, angle: float) -> None:
+        self._glide([*self._ctrl[:_WRIST], angle], 4.0, 0.12)
+
+    def wait(self, seconds: float) -> None:
+        self._glide([], 1.0, seconds)
+
+    def grasp(self, name: str) -> None:
+        """The fingers close, and a constraint holds the thing as it lies, or the lid by its handle."""
+        stage, moment = self.stage, self.moment
+        moment.held, moment.grip = name, ()
+        if name in stage.things:
+            hand, body = stage.data.body("robot/hand"), stage.data.body(stage.bodies[name])
+            inverse, turn = hand.xquat * (1, -1, -1, -1), np.empty(4)
+            mujoco.mju_mulQuat(turn, inverse, body.xquat)
+            offset = hand.xmat.reshape(3, 3).T @ (body.xpos - hand.xpos)
+            moment.grip = (*offset.tolist(), *turn.tolist())
+            stage.model.eq_data[stage.grips[name], :10] = (0, 0, 0, *moment.grip)
+        stage.data.eq_active[stage.grips[name]] = True
+        self._ctrl[_FINGERS] = 0.0
+
+    def release(self) -> None:
+        if self.moment.held:
+            self.stage.data.eq_active[self.stage.grips[self.moment.held]] = False
+        self.moment.held, self.moment.grip = None, ()
+        self._ctrl[_FINGERS] = _LIMITS[_FINGERS][1]
+
+    def toggle(self, name: str) -> None:
+        self.moment.marks[name] ^= {"on"}
+
+    def drive(self, controls: Sequence[float]) -> None:
+        """One step of continuous control: five speeds, grip and press, and then the MJCF's own actuators."""
+        stage, moment = self.stage, self.moment
+        seconds = stage.plan.substeps * stage.plan.timestep
+        targets, joints = self._ctrl[:_FINGERS].tolist(), self._qpos[:_FINGERS].tolist()
+        for index, (speed, joint) in enumerate(zip(_SPEEDS, joints, strict=True)):
+            low, high = _LIMITS[index]
+            wanted = targets[index] + controls[index] * speed * seconds
+            lead = speed * (_LEAD + seconds)
+            targets[index] = min(max(wanted, low, joint - lead), high, joint + lead)
+        self._ctrl[:_FINGERS] = targets
+        grips, presses = controls[5] > 0, controls[6] > 0
+        if not grips:
+            self.release()
+        elif moment.held is None:
+            self._ctrl[_FINGERS] = 0.0
+            self._grasp_nearest()
+        if presses and not moment.pressing and (name := self._nearest(stage.having("switch"))):
+            self.toggle(name)
+        moment.pressing = presses
+        for index, control in enumerate(controls[len(CONTROLS) :], len(JOINTS)):
+            low, high = (
+                stage.model.actuator_ctrlrange[index] if stage.model.actuator_ctrllimited[index] else (-1, 1)
+            )
+            self._ctrl[index] = low + (control + 1) / 2 * (high - low)
+        stage.step(stage.plan.substeps)
+        self.sense()
+
+    def handle(self, name: str, angle: float) -> tuple[float, float, float]:
+        """Where a lid's handle is at this angle."""
+        box = self.moment.survey.boxes[name]
+        return box.x, box.back - box.size[1] * math.cos(angle), box.top + box.size[1] * math.sin(angle)
+
+    def _grasp_nearest(self) -> None:
+        lids = self.moment.survey.lids
+        tip = self.tip if lids else None
+        for name, angle in lids.items():
+            if tip and math.dist(self.handle(name, angle), (tip.x, tip.y, tip.bottom)) < _TOUCH:
+                self.grasp(f"{name}/lid")
+                return
+        if thing := self._nearest(self.stage.loose):
+            mujoco.mj_kinematics(self.stage.model, self.stage.data)
+            self.grasp(thing)
+
+    def _nearest(self, names: Sequence[str]) -> str | None:
+        tip, boxes = self.tip, self.moment.survey.boxes
+        gap, name = min(((tip.gap(boxes[name]), name) for name in names), default=(math.inf, ""))
+        return name if gap < _TOUCH else None
+
+    def _glide(self, targets: list[float], speed: float, settle: float) -> None:
+        """Ease the first motors to their targets, hold them there, and then apply the rules."""
+        count = len(targets)
+        start = self._ctrl[:count].copy()
+        change = np.array(targets) - start
+        distance = float(np.linalg.norm(change))
+        moving = math.ceil((distance / speed + 0.25 * math.sqrt(distance)) / _COMMAND)
+        substeps = max(1, round(_COMMAND / self.stage.plan.timestep))
+        for command in range(1, moving + math.ceil(settle / _COMMAND) + 1):
+            if command <= moving:
+                self._ctrl[:count] = start + change * (0.5 - 0.5 * math.cos(math.pi * command / moving))
+            self.stage.step(substeps)
+            if self._watch:  # it must see without changing anything, or a filmed call would differ
+                frame = self.moment.copy()
+                frame.physics, frame.survey = self.stage.save(), self.stage.survey()
+                self._watch(frame)
+        self.sense()
