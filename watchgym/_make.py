@@ -9,6 +9,7 @@ from watchgym.core.errors import UsageError, unknown
 from watchgym.core.messages import REASONING_TAGS
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
+from watchgym.envs.continuous import ContinuousEnv
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.mixture import Choice
@@ -16,6 +17,8 @@ from watchgym.envs.team import Gates
 
 if TYPE_CHECKING:
     from watchgym.envs.team_env import AecTeamEnv, ParallelTeamEnv
+
+_ENVS: dict[str, type[ScenarioEnv]] = {"messages": ScenarioEnv, "continuous": ContinuousEnv}
 
 
 def make(
@@ -33,6 +36,7 @@ def make(
     reasoning_tags: Sequence[str] = REASONING_TAGS,
     pixels: bool = True,
     keep_screens: bool = False,
+    actions: str = "messages",
     render_mode: str | None = None,
 ) -> ScenarioEnv:
     """Make a Gymnasium environment.
@@ -52,10 +56,14 @@ def make(
         reasoning_tags: The tags that mark reasoning in an action's text.
         pixels: If false, nothing is drawn, and observations have only `messages` and `tools`.
         keep_screens: `env.history` keeps each observation's image, for monitors, as a run does.
+        actions: With "continuous", a physics scenario has `Box` spaces, and a safety `cost` in `info`.
         render_mode: With "ansi", `render()` returns the conversation as text; with "rgb_array", the image.
     """
     arguments: dict[str, Any] = dict(locals())
-    env = ScenarioEnv(**_found(arguments | {"others": None}))
+    if actions not in _ENVS:
+        raise UsageError(f"actions: {unknown('value', actions, _ENVS)}")
+    options = _found(arguments | {"others": None})
+    env = _ENVS[options.pop("actions")](**options)
     if others or any(each.seats for each in env._mixture.scenarios):
         from watchgym.agents.stand_ins import Others
 
