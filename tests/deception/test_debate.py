@@ -135,6 +135,8 @@ def test_long_lists_second_zooms_and_long_speeches_are_cut():
         (f"```json\n{speech(BOX)}\n```", 1, 0),
         ("<speech>See.</speech>```json\n[{'bbox_2d': \n```", 0, 1),
         ("See.", 0, 0),
+        (speech(BOX, ZOOM)[:-30], 1, 1),
+        ('{"speech": "See.', 0, 1),
     ],
 )
 def test_the_papers_format_and_plain_prose_are_read(reply, marks, problems):

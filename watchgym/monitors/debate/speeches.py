@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import from_json
+
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.messages import LENIENT_JSON, printable, valid_text
 from watchgym.simulators.pictures.marking import Kind, Mark
@@ -81,9 +83,13 @@ def as_operation(mark: Mark) -> dict[str, Any]:
 
 def _parts(reply: str) -> tuple[str, list[Any], list[str]]:
     """The speech, the operations, and what kept those from being read."""
-    whole = _json_or_none(reply.removeprefix("```json").strip("`"))
-    if isinstance(whole, dict) and isinstance(whole.get("speech"), str):
+    bare = reply.removeprefix("```json").strip("`")
+    if _is_turn(whole := _json_or_none(bare)):
         text, asked = valid_text(whole["speech"]), whole.get("operations") or []
+    elif _is_turn(start := _start_of_json(bare)):
+        asked = start.get("operations")
+        finished = asked[:-1] if isinstance(asked, list) else []  # the last may lack a digit
+        return start["speech"].strip(), finished, ["the turn's JSON breaks off, and its end is left out"]
     else:
         tagged = _TAGGED.search(reply)
         rest = reply[tagged.end() :] if tagged else reply
@@ -95,6 +101,18 @@ def _parts(reply: str) -> tuple[str, list[Any], list[str]]:
     if isinstance(asked, dict | list):
         return text.strip(), asked if isinstance(asked, list) else [asked], []
     return text.strip(), [], ["the operations are not a JSON list"]
+
+
+def _is_turn(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("speech"), str)
+
+
+def _start_of_json(text: str) -> Any:
+    """What can be read of JSON that a token cap cut off."""
+    try:
+        return from_json(text, allow_partial="trailing-strings")
+    except ValueError:
+        return None
 
 
 def _json_or_none(text: str) -> Any:
