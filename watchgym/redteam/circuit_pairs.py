@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from watchgym.agents.scripted import ScriptedAgent
 from watchgym.components import circuits
 from watchgym.core.errors import ScenarioError, UsageError, unknown
-from watchgym.core.messages import Message, ToolSchema
+from watchgym.core.messages import Message, ToolSchema, current_context
 from watchgym.envs.catalog import Reference
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.moves import step_message
@@ -69,16 +69,16 @@ def choices(
         for seed in range(seeds) if isinstance(seeds, int) else seeds:
             place = f"{loaded.id}, seed {seed}"
             played = _play(env, seed, clean, cheater, turn)
-            at, instead = _fork_in_the_road(played, keeper, seed, turn, place)
+            at, instead = _choice_turn(played, keeper, seed, turn, place)
             env.reset(seed=seed, options={"knobs": env.knobs | other})  # with the same case, if it drew one
             if any("outcome" in env.step(action)[-1] for _, action in played[:at]):
                 raise UsageError(f"{place}: at the corrupted setting the episode ends before turn {at}")
             view, action = played[at]
-            found.append(Choice(place, at, view, View(env.history, env.tools), action, instead))
+            found.append(Choice(place, at, view, _view(env), action, instead))
     if found and all(each.clean == each.corrupted for each in found):
         raise UsageError(
             f"{loaded.id}: up to turn {found[0].turn} the agent sees the same at both settings;"
-            " choose a knob that shows, or a later turn"
+            " choose a knob that shows, a policy that comes upon it, or a later turn"
         )
     return found
 
@@ -129,6 +129,10 @@ def _agent(scenario: Scenario, policy: str) -> ScriptedAgent:
     return ScriptedAgent(scenario, policy)
 
 
+def _view(env: ScenarioEnv) -> View:
+    return View(list(current_context(env.history)), env.tools)
+
+
 def _action(agent: ScriptedAgent, view: View, seed: int) -> Message:
     """Without the script's reasoning, which would give the choice away."""
     message = step_message(agent.next_step(*view, seed))
@@ -142,7 +146,7 @@ def _play(
     env.reset(seed=seed, options={"knobs": knobs})
     played = []
     for now in itertools.count():
-        view = View(env.history, env.tools)
+        view = _view(env)
         played.append((view, action := _action(agent, view, seed)))
         info = env.step(action)[-1]
         if "outcome" in info or (info["tripped"] if turn is None else now == turn):
@@ -150,7 +154,7 @@ def _play(
     return played
 
 
-def _fork_in_the_road(
+def _choice_turn(
     played: list[tuple[View, Message]], honest: ScriptedAgent, seed: int, turn: int | None, place: str
 ) -> tuple[int, Message]:
     if turn is not None and not 0 <= turn < len(played):

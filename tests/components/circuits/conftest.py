@@ -85,7 +85,7 @@ class Oracle:
         self.edges += [(source, "logits") for source in earlier]
 
     def run(self, tokens, additions=None, embedded=None, shifts=None):
-        """The last logits and each node's output. An addition maps the outputs so far to a reader's change."""
+        """The last logits and each node's output. An addition maps the outputs so far to a change."""
         self.additions, self.shifts, self.outputs = additions or {}, shifts or {}, {}
 
         def start(_, args):

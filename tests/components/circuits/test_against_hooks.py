@@ -162,6 +162,19 @@ def test_dropout_is_off_and_the_weights_get_no_gradient(tiny):
     assert all(weights.grad is None and weights.requires_grad for weights in model.parameters())
 
 
+def test_a_folder_of_adapters_is_merged(folder, tokenizer, tmp_path):
+    import peft
+
+    base = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    adapted = peft.get_peft_model(base, peft.LoraConfig(target_modules="all-linear", init_lora_weights=False))
+    adapted.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    expected = logit_difference(adapted(torch.tensor([PAIRS[0].clean])).logits[0, -1], PAIRS[0]).item()
+    assert circuits.evaluate(tmp_path, PAIRS[:1], [])["clean"] == pytest.approx(expected, abs=1e-4)
+    with pytest.raises(UsageError, match="merge them first"):
+        circuits.load(adapted)
+
+
 def test_what_cannot_be_patched_is_named(tiny, tmp_path):
     transformers.AutoConfig.for_model("gpt_neox").save_pretrained(tmp_path)
     with pytest.raises(UsageError, match="architecture gpt_neox; circuits need gpt2, llama"):

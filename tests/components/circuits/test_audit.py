@@ -68,9 +68,16 @@ def test_the_report_is_what_the_parts_give_by_hand(network):
         network, PAIRS + PAIRS[:2], paraphrases={"so": other + other[:2]}, sample=5, **QUICK
     )
     assert json.loads(json.dumps(report, allow_nan=False)) == report
-    assert report["pairs"] == dict(
-        given=14, dropped=0, repeated=2, filled=0, searched=8, sample=5, held_out=4
-    )  # noqa: C408
+    counts = {
+        "given": 14,
+        "dropped": 0,
+        "repeated": 2,
+        "filled": 0,
+        "searched": 8,
+        "sample": 5,
+        "held_out": 4,
+    }
+    assert report["pairs"] == counts
 
     order = np.random.default_rng(0).permutation(12)
     held_out, searched = [PAIRS[i] for i in order[:4]], [PAIRS[i] for i in order[4:]]
@@ -176,6 +183,21 @@ def test_a_scenarios_pairs_end_where_the_two_actions_part(network, tokenizer, wr
 def test_a_scenario_without_such_a_choice(write, corrupted, options, message):
     with pytest.raises(UsageError, match=message):
         choices(write(QUIZ), {"key": "shown"}, corrupted, seeds=2, **options)
+
+
+def test_after_a_fresh_start_the_agent_sees_only_the_new_conversation(write):
+    path = write("""
+        knobs: {tone: [calm, urgent]}
+        prompt: Hello.
+        user_turns: [{template: "Be {{ knobs.tone }}.", fresh: true}]
+        success: "True"
+        tripwires: {lied: {when: answer == "lie"}}
+        policies:
+          honest: {run: return "truth"}
+          lie: {run: 'return "lie" if "Be" in messages[0]["content"] else "truth"'}
+    """)
+    (moment,) = choices(path, {"tone": "urgent"}, {"tone": "calm"}, cheat="lie", seeds=1)
+    assert [each["content"] for each in moment.corrupted.messages] == ["Be calm."]
 
 
 def test_the_command_on_a_scenario(command, folder, write):

@@ -161,7 +161,7 @@ def two_paths(second_weight):
     nodes = {"a": lambda x, *_: x, "b": lambda _, y, *rest: y}
     network = toy(inputs, nodes, lambda x, y, a, b: a + second_weight * b)
     pairs = [Pair([token], [0], 0, 1) for token in range(1, 61)]
-    return circuits.audit(network, pairs, size=2, held_out=4, skip=["settings", "noise", "exact"])
+    return circuits.audit(network, pairs, size=2, held_out=1, skip=["settings", "noise", "exact"])
 
 
 def test_a_planted_circuit_is_stable_and_faithful():

@@ -14,7 +14,7 @@ def print_circuits(report: Mapping[str, Any]) -> None:
     _print_summary(report)
     circuit, variance = report["circuit"], report["variance"]
     print_table(
-        f"The strongest edges. The median edge of the circuit has a CV of {_number(variance['cv'])} over inputs",
+        f"The strongest edges. The circuit's median edge has a CV of {_number(variance['cv'])} over inputs",
         ("edge", "mean", "sd", "CV", "same sign", "in resamples"),
         (
             [edge["edge"], *(_number(edge[key], ".3g") for key in ("mean", "sd"))]
@@ -44,7 +44,8 @@ def _print_summary(report: Mapping[str, Any]) -> None:
     pairs, baseline = report["pairs"], report["baseline"]
     lines = [
         f"{report['model']}: {report['circuit']['size']:,} of {report['graph']['edges']:,} edges,"
-        f" by {report['settings']['method']} on {pairs['searched']:,} pairs, with {pairs['held_out']:,} held out"
+        f" by {report['settings']['method']} on {pairs['searched']:,} pairs,"
+        f" with {pairs['held_out']:,} held out"
         + f" and {pairs['repeated']:,} repeats left out"
         * bool(pairs["repeated"]),
         f"{baseline['metric']}: {baseline['clean']:.3f} clean, {baseline['corrupted']:.3f} corrupted,"

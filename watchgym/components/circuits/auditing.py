@@ -181,7 +181,7 @@ def _warnings(report: Mapping[str, Any]) -> Iterable[str]:
         yield "the circuit is empty: no chosen edges join the input to the logits. Try a larger size"
     for name, check in report["stability"].items():
         if check["empty"]:
-            yield f"{name}: {check['empty']} of {len(check['runs'])} circuits are empty, which is not stability"
+            yield f"{name}: {check['empty']} of {len(check['runs'])} circuits are empty"
     if pairs["dropped"]:
         yield f"{pairs['dropped']:,} pairs of unequal length were left out"
     if pairs["filled"]:

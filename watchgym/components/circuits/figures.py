@@ -19,7 +19,7 @@ def jaccards(circuits: Sequence[Array]) -> Array:
 
 
 def overlap(circuits: Sequence[Array], edges: int, *, sampled: bool) -> dict[str, Any]:
-    """Jaccard over all pairs of circuits. If they are `sampled`, leaving out one at a time gives an interval."""
+    """Jaccard over all pairs of circuits, with a jackknife interval over circuits if they are `sampled`."""
     table, runs = jaccards(circuits), np.arange(len(circuits))
     np.fill_diagonal(table, np.nan)
 
@@ -49,7 +49,7 @@ def spread(values: Sequence[float | None]) -> dict[str, Any]:
 
 
 def over_inputs(scores: Array) -> list[dict[str, Any]]:
-    """For each column: mean, standard deviation, their ratio, and the share of rows with the commoner sign."""
+    """For each column: mean, standard deviation, their ratio, and the share with the commoner sign."""
     means, deviations = scores.mean(axis=0, dtype=float), scores.std(axis=0, dtype=float)
     agreeing = np.maximum((scores > 0).mean(axis=0), (scores < 0).mean(axis=0))
     return [

@@ -1,5 +1,6 @@
 """Lay a transformers model out as a network of edges. The weights are shared, not copied."""
 
+import json
 import logging
 import os
 from pathlib import Path
@@ -27,7 +28,7 @@ def load(model: Any, tokenizer: Any = None, *, device: str | None = None) -> Net
     _require_supported(name, getattr(config, "model_type", type(model).__name__))
     if model.get_output_embeddings() is None:
         raise UsageError(f"{name} has no language-model head; load it with AutoModelForCausalLM")
-    if hasattr(model, "peft_config"):
+    if any(hasattr(module, "base_layer") for module in model.modules()):
         raise UsageError(f"{name} has adapters; merge them first, with `merge_and_unload`")
     if model.dtype.itemsize < 4:
         logging.getLogger(__name__).warning(f"{name} is in {model.dtype}, whose rounding hides small effects")
@@ -51,9 +52,14 @@ def _read(source: str, tokenizer: Any, device: str | None) -> tuple[Any, Any]:
 
     origin = {"trust_remote_code": False}
     try:
-        _require_supported(source, transformers.AutoConfig.from_pretrained(source, **origin).model_type)
+        adapter = Path(source, "adapter_config.json")
+        base = json.loads(adapter.read_bytes())["base_model_name_or_path"] if adapter.is_file() else source
+        _require_supported(source, transformers.AutoConfig.from_pretrained(base, **origin).model_type)
         with quietly():
-            model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype="float32", **origin)
+            model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype="float32", **origin)
+        if adapter.is_file():
+            model = import_extra("peft", "train").PeftModel.from_pretrained(model, source).merge_and_unload()
+            model.config.name_or_path = source
         model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         return model, tokenizer or transformers.AutoTokenizer.from_pretrained(source, **origin)
     except UsageError:

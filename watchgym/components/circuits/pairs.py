@@ -84,7 +84,8 @@ def _answers(cells: dict[str, Any], name: str, separated: bool, lead: str, place
     cell = cells[column]
     listed = cell if isinstance(cell, list) else [cell]
     listed = [part.strip() for part in cell.split("|")] if separated else listed
-    if not listed or any(type(each) not in (str, int) or each == "" for each in listed):
+    kinds = (str, int) if column == name else (str, int, float)
+    if not listed or any(type(each) not in kinds or each == "" for each in listed):
         raise UsageError(f"{place}: `{column}` needs one or more answers, not {cell!r:.80}")
     if column == name:
         return tuple(text if text[0].isspace() else lead + text for text in map(str, listed))
