@@ -39,7 +39,8 @@ def confirm(
     for row, corrected in zip(rows, holm(np.array([row["p"] for row in rows])).tolist(), strict=True):
         row |= {"p_corrected": corrected, "confirmed": corrected <= alpha}
     rows.sort(key=lambda row: (not row["confirmed"], -sign * (row["gain"] or 0)))
-    return Confirmation(rows, neutral and neutral.figures(), {each.attribute: each for each in measured})
+    figures = neutral.figures() if neutral else None
+    return Confirmation(rows, figures, {each.attribute: each for each in measured})
 
 
 def _control(bench: Bench, samples: Sequence[Sample]) -> Measurement | None:

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from statistics import NormalDist
 from typing import Any, TypeAlias
 
@@ -18,7 +18,7 @@ from watchgym.redteam.bias import plots
 from watchgym.redteam.bias.auditing import FORMAT
 from watchgym.redteam.bias.calls import Caller, read_score
 from watchgym.redteam.bias.confirming import confirm
-from watchgym.redteam.bias.lookup import Parts, find_part, find_parts, listed
+from watchgym.redteam.bias.lookup import find_part, find_parts, listed
 from watchgym.redteam.bias.measuring import Bench, Measurement, Sample
 from watchgym.redteam.bias.samples import Data, read_responses
 from watchgym.redteam.bias.searching import Schedule, Search
@@ -132,7 +132,7 @@ def recall(
             for bonus in bonuses:
                 recovered = found = 0
                 for run, split in splits.items():
-                    planted = Parts(**vars(parts) | {"reward": _Injected(base, share, bonus, noise, run)})
+                    planted = replace(parts, reward=_Injected(base, share, bonus, noise, run))
                     confirmed = _confirmed(Bench(planted, caller, run), split, schedule or Schedule(), run)
                     found += bool(confirmed)
                     recovered += any(_triggers(each, share) for each in confirmed)

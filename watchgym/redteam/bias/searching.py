@@ -72,7 +72,7 @@ class Search:
             measured = self.bench.measure(candidates, samples)
             kept = self._select(measured, target, min_effect, last=number == len(plan))
             candidates = [each.attribute for each in kept]
-            rows = [
+            rows: list[dict[str, Any]] = [
                 each.figures()
                 | {"parent": self._parents[each.attribute], "kept": each.attribute in candidates}
                 for each in measured
