@@ -30,7 +30,7 @@ def docstrings(files):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="distilbert/distilgpt2")
-    parser.add_argument("--layer", type=int, default=1)
+    parser.add_argument("--layer", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("sae-real"))
     parser.add_argument("--l0", type=float, nargs="+", default=[2, 5, 12, 30, 80])
     parser.add_argument("--latents", type=int, default=1024)
