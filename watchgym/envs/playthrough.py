@@ -160,6 +160,13 @@ class Playthrough:
                     break
             return sorted(twin.tripped.keys() - before) or (None if before else [])
 
+    def pass_turn(self) -> None:
+        """End a turn in which the agent drove a simulator directly, with no message."""
+        self.turns += 1
+        self._test_wires(None)
+        if self.turns >= self.scenario.spec.limits.turns:
+            self._end("turns")
+
     def finish(self, end: End) -> None:
         """End the episode from outside."""
         self.conclude(end)
