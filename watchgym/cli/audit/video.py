@@ -138,7 +138,8 @@ def score(
         if not (found := videos_in(given) if given.is_dir() else [given]):
             raise UsageError(f"{given} holds no video")
         paths += found
-    loaded, rows = video.Detector.load(detector), []
+    loaded = video.Detector.load(detector)
+    rows: list[dict[str, Any]] = []
     with progress_bar("Scoring", len(paths), show=True) as advance:
         for path in paths:
             row: dict[str, Any] = {"file": str(path), "score": None, "codec": None, "reencoded": None}

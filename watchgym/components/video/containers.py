@@ -53,7 +53,7 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
     av = import_extra("av", "video")
     name = "the video" if isinstance(source, bytes) else os.fspath(source)
     try:
-        file = io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser().open("rb")  # noqa: SIM115
+        file = io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser().open("rb")
         with file:
             if not file.read(1):
                 raise VideoError("it is empty")

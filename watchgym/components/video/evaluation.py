@@ -43,7 +43,8 @@ def evaluate(
         seconds["extraction"] += time.process_time() - start
         return stream
 
-    rows, metadata, skipped, known = [], [], [], set(detector.training["digests"])
+    rows: list[dict[str, Any]] = []
+    metadata, skipped, known = [], [], set(detector.training["digests"])
     for clip in read_clips(folder, read, skip_unreadable=skip_unreadable, progress=progress):
         if not isinstance(clip, Clip):
             skipped.append(str(clip))
@@ -52,8 +53,9 @@ def evaluate(
         scores = {FULL: detector.score(clip.stream)}
         seconds["network"] += time.process_time() - start
         scores |= {name: detector.score(clip.stream, name) for name in detector.variants if name != FULL}
-        row: dict[str, Any] = {"file": str(clip.path), "kind": clip.kind, "scores": scores}
-        rows.append(row | {"trained_on": clip.digest in known})
+        rows.append(
+            {"file": str(clip.path), "kind": clip.kind, "scores": scores, "trained_on": clip.digest in known}
+        )
         metadata.append(clip.stream.metadata)
 
     kinds = np.array([row["kind"] for row in rows])

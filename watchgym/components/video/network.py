@@ -91,7 +91,7 @@ class Network(nn.Module):
         if self.pictures:
             pictures = self.pictures(_last(batch.i_frames / 64 - 2)).repeat_interleave(frames, 0)
 
-        series = residuals.unflatten(0, (groups, frames))
+        series = torch.unflatten(residuals, 0, (groups, frames))
         before = series[:, :-1]
         if self.alignment:
             pictures, before = self.alignment(pictures, batch.motion, motion), carried(series, batch.motion)
@@ -99,7 +99,7 @@ class Network(nn.Module):
 
         spatial = self.spatial(_last(torch.cat([pictures, residuals], 1)))
         # With time as the height and space as the width, a 2-D convolution runs over time alone.
-        over_time = torch.cat([motion, change], 1).unflatten(0, (groups, frames)).transpose(1, 2).flatten(3)
+        over_time = torch.cat([motion, change], 1).reshape(groups, frames, -1, rows * columns).transpose(1, 2)
         temporal = self.temporal(_last(over_time)).transpose(1, 2).reshape(spatial.shape)
         fused = self.fusion(spatial, temporal) if self.fusion else (spatial + temporal) / 2
         logits: Tensor = self.head(fused.mean((2, 3)).unflatten(0, (groups, frames)).mean(1))

@@ -32,7 +32,7 @@ def draw(
     """`count` packed pictures. The scene does not depend on the artefact, which has its own random stream."""
     scene, flaws = random.spawn(2)
     shape, strength = (count, height, width), flaws.uniform(0.5, 1)
-    time = np.arange(count, dtype=np.float32)[:, None, None]
+    time: Array = np.arange(count, dtype=np.float32)[:, None, None]
     y, x = np.indices(shape, np.float32)[1:]
     x, y = x - width / 2, y - height / 2
 
@@ -79,7 +79,9 @@ def _layers(
 
     def path(fastest: float) -> Array:
         heading, speed = scene.uniform(0, _TURN), scene.uniform(0.15, 1) * fastest
-        sway, period, phase = (scene.uniform(*ends, (2, 1, 1, 1)) for ends in ((0, 3), (20, 60), (0, _TURN)))
+        sway, period, phase = (
+            scene.uniform(low, high, (2, 1, 1, 1)) for low, high in ((0, 3), (20, 60), (0, _TURN))
+        )
         steady = np.stack([np.cos(heading) * time, np.sin(heading) * time]) * speed
         shifts = steady + sway * np.sin(_TURN * time / period + phase)
         if artefact == "shake":
