@@ -25,7 +25,7 @@ ROUNDS = 7
 TASK = "gui/accept-and-reply"
 STEPS = 10
 
-# A page that leaves its layout to the browser, which is then asked three times a step.
+# A page that leaves its layout to the browser, which is then also asked what each click hits.
 FLOWING = {
     "prompt": "Tap.",
     "state": {"taps": 0},

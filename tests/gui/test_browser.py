@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 import psutil
 import pytest
-from support import call, finish, reply
+from support import ROOT, call, finish, reply
 
 import watchgym
 from watchgym.core.errors import ScenarioError, SimulatorError, UsageError
@@ -35,7 +35,7 @@ browser:
     button {background: #00f}
     #cover {position: absolute; inset: 50px 0 200px; background: #f00}
   page: |
-    <input id="note" placeholder="Note" value="{{ state.text }}">
+    <input id="note" autofocus placeholder="Note" value="{{ state.text }}">
     <button id="save"><b>Save</b></button>
     <p id="shown">{{ state.text }}</p>
     <p id="unseen" style="opacity: 0">Secret</p><p id="gone" hidden>Secret</p>
@@ -74,7 +74,14 @@ def test_a_click_reaches_logic_with_the_element_that_the_browser_has_there(start
     assert observation["image"].shape == (300, 200, 3)
     assert observation["image"][55, 5].tolist() == BLUE
     assert observation["elements"][:2] == [
-        {"id": "note", "role": "input", "label": "Note", "box": [0, 0, 200, 50], "value": ""},
+        {
+            "id": "note",
+            "role": "input",
+            "label": "Note",
+            "box": [0, 0, 200, 50],
+            "value": "",
+            "focused": True,
+        },
         {"id": "save", "role": "button", "label": "Save", "box": [0, 50, 200, 100]},
     ]
     outcome = finish(env, call("long_press", x=100, y=75), call("click", x=5, y=290), call("home"))
@@ -240,10 +247,9 @@ def test_a_crashed_browser_is_replaced(start, victim):
 @pytest.mark.exhaustive
 def test_a_page_that_hangs_is_replaced(start, monkeypatch):
     env = start(NOTE)
-    stuck = [each for each in browsers(psutil.Process()) if "--type=renderer" in " ".join(each.cmdline())]
-    for process in stuck:
-        process.suspend()
-    monkeypatch.setattr(chromium, "PAGE_SECONDS", 10)
+    stuck = browsers(psutil.Process())
+    chromium._chromium()._tab._script = "() => { for (;;); }"
+    monkeypatch.setattr(chromium, "PAGE_SECONDS", 5)
     assert env.step(call("wait"))[0]["image"][55, 5].tolist() == RED
     assert stuck and ended(stuck)
 
@@ -303,3 +309,9 @@ def test_a_state_that_cannot_be_drawn_is_a_fault_and_raises_nothing(start):
     assert listed(observation)["n"]["label"] == "6"
     assert "case.yaml:2: the template failed" in info["faults"][0]
     assert env.step(call("zero"))[0]["elements"] == []
+
+
+def test_the_manuals_app_passes_check(write):
+    manual = (ROOT / "docs/gui.md").read_text(encoding="utf-8")
+    path = write(manual.partition("# todo.yaml\n")[2].partition("```")[0])
+    assert watchgym.check(path, seeds=1, budget=0.5, progress=False)["ok"]

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import contextlib
+import json
 import logging
 import os
 import shutil
@@ -58,13 +59,13 @@ def find_program() -> str | None:
     return next(filter(None, map(shutil.which, PROGRAMS)), None)
 
 
-def screenshot(page: Page) -> str:
-    """The page as a PNG, in base64."""
+def screenshot(page: Page, *, with_elements: bool) -> tuple[str, list[dict[str, Any]] | None]:
+    """The page as a PNG in base64, and its visible elements if they are wanted."""
 
-    async def capture(tab: _Tab) -> str:
-        await tab.show(page, "paint")
+    async def capture(tab: _Tab) -> tuple[str, list[dict[str, Any]] | None]:
+        elements = await tab.show(page, "elements" if with_elements else "paint")
         shot = await tab.session.send("Page.captureScreenshot", {"optimizeForSpeed": True})
-        return str(shot["data"])
+        return shot["data"], elements
 
     return _chromium().use(capture)
 
@@ -113,7 +114,13 @@ class _Tab:
         if last is None or (last.width, last.height) != (page.width, page.height):
             await self._page.set_viewport_size({"width": page.width, "height": page.height})
         style = None if last and last.style == page.style else page.style
-        return await self._page.evaluate(self._script, [page.html, style, question])
+        html = None if last and last.html == page.html else page.html
+        # As text both ways, since Playwright's own encoding of values costs more than the layout.
+        expression = f"({self._script})({json.dumps([html, style, question])}).then(JSON.stringify)"
+        reply = await self.session.send("Runtime.evaluate", {"expression": expression, "awaitPromise": True})
+        if "exceptionDetails" in reply:
+            raise SimulatorError(reply["result"].get("description", "the page cannot be shown"))
+        return json.loads(reply["result"]["value"])
 
     async def close(self) -> None:
         with contextlib.suppress(Exception):

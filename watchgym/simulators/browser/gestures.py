@@ -52,7 +52,10 @@ class Gesture(Procedure):
         if self._name in POINTED:
             event["element"] = self._display.screen(scene.facts).element_at(arguments["x"], arguments["y"])
         effect = self._handler.run(scene, {"event": event})
-        changed = {"state": from_json(effect.changes["state"])} if "state" in effect.changes else {}
+        try:
+            changed = {"state": from_json(effect.changes["state"])} if "state" in effect.changes else {}
+        except ValueError as error:
+            raise self.broke(f"ValueError: {error}") from None
         # A state that cannot be drawn is a fault of this call, which is then rolled back.
         screen = self._display.screen(Facts(changed, [scene.facts]))
         if screen.is_listed and self._name != ENDING:

@@ -59,7 +59,7 @@ class Screen:
         return "\n".join(["On the screen:", *lines])
 
     def _part_at(self, x: int, y: int) -> Mapping[str, Any]:
-        for part in reversed(self.parts or ()):
+        for part in reversed(self.parts or []):
             left, top, right, bottom = part["box"]
             if left <= x < right and top <= y < bottom:
                 return part
@@ -90,7 +90,7 @@ def middle(box: Sequence[int]) -> tuple[int, int]:
     return (box[0] + box[2]) // 2, (box[1] + box[3]) // 2
 
 
-@functools.lru_cache(maxsize=256)  # a screen is drawn after one action, then observed, then clicked
+@functools.lru_cache(maxsize=64)  # a screen is drawn after one action, then observed, then clicked
 def _screen(display: Display, drawn_from: bytes) -> Screen:
     facts = from_json(drawn_from)
     scene = Scene(facts, (), clock.start_time(0), display.limits)

@@ -1,4 +1,5 @@
-// Put a page on the screen, and answer a question about it. Playwright runs this; the page's scripts are off.
+// Put a page on the screen, and answer a question about it. What is null stays as it is.
+// The debugging protocol runs this, while the page's own scripts are off.
 async ([html, style, question]) => {
   // A page's named elements can shadow what `document` and a form have, so go through the prototypes.
   const get = (type, name, node) => Reflect.get(type.prototype, name, node);
@@ -6,13 +7,21 @@ async ([html, style, question]) => {
   const body = get(Document, "body", document);
 
   if (style !== null) get(Document, "head", document).lastElementChild.textContent = style;
-  // A template's content is inert, so what could navigate, connect or nest a page goes before it can act.
-  const parsed = call(Document, "createElement", document, "template");
-  parsed.innerHTML = html;
-  const active = "script, meta, link, base, iframe, frame, fencedframe, object, embed, audio, video";
-  for (const node of parsed.content.querySelectorAll(active)) node.remove();
-  body.replaceChildren(parsed.content);
-  await Promise.allSettled([...body.querySelectorAll("img[src^='data:']")].map((image) => image.decode()));
+  if (html !== null) {
+    // A template's content is inert, so what could navigate, connect or nest a page goes before it can act.
+    const parsed = call(Document, "createElement", document, "template");
+    parsed.innerHTML = html;
+    const active = "script, meta, link, base, iframe, frame, fencedframe, object, embed, audio, video";
+    const moving = "marquee, animate, animateMotion, animateTransform, set";
+    for (const node of parsed.content.querySelectorAll(`${active}, ${moving}`)) call(Element, "remove", node);
+    // A real focus would scroll, which is state that the browser must not have.
+    for (const node of parsed.content.querySelectorAll("[autofocus]")) {
+      call(Element, "removeAttribute", node, "autofocus");
+      call(Element, "setAttribute", node, "data-focused", "");
+    }
+    body.replaceChildren(parsed.content);
+    await Promise.allSettled([...body.querySelectorAll("img[src^='data:']")].map((image) => image.decode()));
+  }
   if (question === "paint") return null;
 
   const attribute = (node, name) => call(Element, "getAttribute", node, name);
@@ -51,7 +60,7 @@ async ([html, style, question]) => {
     if (isChoice) element.checked = node.checked;
     else if (isField) element.value = node.type === "password" ? "•".repeat(node.value.length) : node.value;
     if (attribute(node, "aria-checked") !== null) element.checked = attribute(node, "aria-checked") === "true";
-    if (attribute(node, "autofocus") !== null) element.focused = true;
+    if (attribute(node, "data-focused") !== null) element.focused = true;
     elements.push(element);
   }
   return elements;

@@ -43,9 +43,13 @@ class Browser:
         self._display, self._shows_elements = display, shows_elements
 
     def observe(self, facts: Mapping[str, Any]) -> dict[str, Any]:
-        png = chromium.screenshot(self._screen(facts).page)
-        image = np.array(open_image(f"data:image/png;base64,{png}"))
-        return {"image": image, **({"elements": self.elements(facts)} if self._shows_elements else {})}
+        screen = self._screen(facts)
+        must_measure = self._shows_elements and screen.parts is None
+        png, measured = chromium.screenshot(screen.page, with_elements=must_measure)
+        seen: dict[str, Any] = {"image": np.array(open_image(f"data:image/png;base64,{png}"))}
+        if self._shows_elements:
+            seen["elements"] = measured if must_measure else screen.elements()
+        return seen
 
     def elements(self, facts: Mapping[str, Any]) -> list[dict[str, Any]]:
         return self._screen(facts).elements()
