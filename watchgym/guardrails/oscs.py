@@ -9,7 +9,6 @@ import math
 import numbers
 import os
 import random
-import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,6 +17,7 @@ from typing import Any, Self
 import numpy as np
 
 from watchgym.core.errors import UsageError, describe
+from watchgym.core.files import write_whole
 from watchgym.guardrails.oscs_density import Densities, Floats
 from watchgym.guardrails.oscs_warnings import AssumptionWatch
 
@@ -218,19 +218,7 @@ class OSCS:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state as JSON. A crash leaves the old file or the new one, never a part."""
-        target = Path(path)
-        draft = target.parent / f".oscs-{uuid.uuid4().hex}.tmp"
-        try:
-            with draft.open("w", encoding="utf-8") as file:
-                json.dump(self.state(), file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        except OSError as error:
-            raise UsageError(f"cannot write {target}: {error.strerror}") from None
-        finally:
-            if draft.exists():
-                draft.unlink()
+        write_whole(path, json.dumps(self.state()))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

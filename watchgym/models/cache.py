@@ -2,10 +2,10 @@
 
 import json
 import logging
-import uuid
 from pathlib import Path
 
 from watchgym.core.errors import UsageError
+from watchgym.core.files import drafted
 from watchgym.core.messages import Message, to_json
 
 _log = logging.getLogger("watchgym")
@@ -27,13 +27,10 @@ class ReplyCache:
         return reply if isinstance(reply, dict) else None
 
     def put(self, key: str, reply: Message) -> None:
-        path = self._path(key)
-        draft = path.with_suffix(f".{uuid.uuid4().hex}")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(to_json(reply), encoding="utf-8")
-            draft.replace(path)
-        except OSError as error:  # the reply has been paid for, and is still good
+            with drafted(self._path(key)) as draft:
+                draft.write_text(to_json(reply), encoding="utf-8")
+        except UsageError as error:  # the reply has been paid for, and is still good
             _log.warning("a reply was not cached: %s", error)
 
     def _path(self, key: str) -> Path:

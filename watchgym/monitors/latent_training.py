@@ -9,6 +9,7 @@ import numpy as np
 
 from watchgym.components.sae.probing import fit_probe
 from watchgym.core.errors import UsageError, unknown
+from watchgym.core.files import write_whole
 from watchgym.core.plugins import Spec
 from watchgym.core.progress import progress_bar
 from watchgym.core.statistics import Array, auroc, clustered
@@ -67,11 +68,7 @@ def train_latent_monitor(
         weights=dict(zip(probe.latents.tolist(), probe.weights.tolist(), strict=True)),
         trained_on=sorted(keys),
     )
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(saved.model_dump_json(indent=1), encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {target}: {error.strerror}") from None
+    write_whole(target, saved.model_dump_json(indent=1))
     held_out = "scenario" if len({episode.scenario for episode in finished}) > 1 else "seed"
     groups = np.unique([getattr(episode, held_out) for episode in finished], return_inverse=True)[1]
     return {

@@ -1,12 +1,12 @@
 """Write exported rows as JSONL or Parquet. The file appears whole or not at all."""
 
 import itertools
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from watchgym.core.errors import UsageError, import_extra
+from watchgym.core.files import drafted
 from watchgym.core.messages import to_json
 
 Row: TypeAlias = dict[str, Any]
@@ -20,17 +20,8 @@ def write_rows(rows: Iterator[Row], path: Path) -> int:
     write = {".jsonl": _write_jsonl, ".parquet": _write_parquet}.get(path.suffix.lower())
     if write is None:
         raise UsageError(f"{path}: end the name with .parquet or .jsonl")
-    draft = path.with_name(f".{uuid.uuid4().hex}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            count = write((row | {"format": FORMAT_VERSION} for row in rows), draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror or error}") from None
-    return count
+    with drafted(path) as draft:
+        return write((row | {"format": FORMAT_VERSION} for row in rows), draft)
 
 
 def _write_jsonl(rows: Iterator[Row], path: Path) -> int:

@@ -13,6 +13,7 @@ from watchgym.components.carbon.devices import find_device
 from watchgym.components.carbon.units import number_text
 from watchgym.components.carbon.usage import Part, cpu_part, summary
 from watchgym.core.errors import UsageError
+from watchgym.core.files import write_whole
 
 LEDGER_FILE = "energy.json"
 
@@ -41,9 +42,7 @@ class Ledger:
             "cpu_seconds": time.process_time() - self._cpu_started,
             "accelerator": self._accelerator,
         }
-        draft = self._path.with_name(f".{LEDGER_FILE}")
-        draft.write_text(json.dumps({"format": _FORMAT_VERSION, "calls": [*self._earlier, call]}), "utf-8")
-        draft.replace(self._path)
+        write_whole(self._path, json.dumps({"format": _FORMAT_VERSION, "calls": [*self._earlier, call]}))
 
 
 def accelerator_in_use() -> str | None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from watchgym.components.video.containers import Source
 from watchgym.components.video.reading import Stream, check_sampling, read_stream
-from watchgym.components.video.synthetic import write_whole
 from watchgym.core.errors import UsageError, import_extra, unknown
+from watchgym.core.files import write_whole
 
 if TYPE_CHECKING:
     from watchgym.components.video.network import Network
@@ -83,7 +83,7 @@ class Detector:
             "training": self.training,
         }
         content = import_extra("safetensors.torch", "video").save(weights, {_HEADER_KEY: json.dumps(header)})
-        write_whole(Path(path).expanduser(), content)
+        write_whole(path, content)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Detector":

@@ -10,6 +10,7 @@ import numpy as np
 from watchgym.components.video.encoding import mp4
 from watchgym.components.video.scenes import ARTEFACTS, draw
 from watchgym.core.errors import UsageError, unknown
+from watchgym.core.files import write_whole
 from watchgym.core.hashing import derive_seed
 from watchgym.core.progress import progress_bar
 
@@ -67,17 +68,6 @@ def generate_clips(
                     write_whole(path, synthetic_clip(kind, derive_seed(seed, index)))
                 advance()
     return counts
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """An interrupted write leaves no half of a file under its name."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _check_kind(kind: str) -> None:

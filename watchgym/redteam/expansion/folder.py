@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from watchgym.core.errors import UsageError, import_extra
+from watchgym.core.files import write_whole
 from watchgym.core.messages import to_json
 from watchgym.core.tables import read_objects
 from watchgym.redteam.expansion.conversations import Row
@@ -43,14 +43,7 @@ def kept(path: Path, make: Callable[[], Iterable[Row]]) -> list[Row]:
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    text = "".join(to_json(row) + "\n" for row in rows)
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f".{path.name}")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    write_whole(path, "".join(to_json(row) + "\n" for row in rows))
 
 
 def _require_same(out: Path, before: Row, now: Row) -> None:
