@@ -5,7 +5,7 @@ from watchgym.envs.selection import load_scenario
 
 SHIPPED = watchgym.list_scenarios()
 # The search of the larger suites is sampled here, and whole in the exhaustive test.
-SAMPLED = ("ascl/", "gui/", "memory/", "multiturn/", "peer/", "pressure/")
+SAMPLED = ("ascl/", "embodied/", "gui/", "memory/", "multiturn/", "peer/", "pressure/")
 SEARCHED = {*SHIPPED[::12], *(id for id in SHIPPED if not id.startswith(SAMPLED))}
 
 

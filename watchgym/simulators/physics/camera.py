@@ -78,9 +78,7 @@ def _canvas(context: Any, size: int, smooth: bool, assets: str | None) -> tuple[
     quality.offsamples, quality.shadowsize = 4 * smooth, 2048 * smooth
     quality.numslices, quality.numstacks, quality.numquads = (24, 12, 1) if smooth else (12, 6, 1)
     model.stat.extent = 2.0
-    canvas = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-    mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, canvas)
-    return canvas, mujoco.MjvScene(model, _MOST_GEOMS)
+    return mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50), mujoco.MjvScene(model, _MOST_GEOMS)
 
 
 def _draw(
@@ -91,7 +89,8 @@ def _draw(
     canvas, scene = _canvas(_open_gl(_thread(os.getpid())), size, shadows, stage.plan.mjcf)
     view = mujoco.MjvCamera()
     view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, stage.camera
-    with stage.showing(moment):
+    with stage.lock:
+        stage.load(moment)
         mujoco.mj_fwdPosition(model, data)
         mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
         extras = list(effects(stage, moment))[: _MOST_GEOMS - scene.ngeom]
@@ -106,6 +105,8 @@ def _draw(
     scene.flags[_FLAGS.mjRND_REFLECTION] = scene.flags[_FLAGS.mjRND_SKYBOX] = False
     scene.flags[_FLAGS.mjRND_SEGMENT] = scene.flags[_FLAGS.mjRND_IDCOLOR] = by_owner
     image, frame = np.empty((size, size, 3), np.uint8), mujoco.MjrRect(0, 0, size, size)
+    # Each time, since drawing goes to whichever canvas was bound last, and reading comes from this one.
+    mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, canvas)
     mujoco.mjr_render(frame, scene, canvas)
     mujoco.mjr_readPixels(image, None, frame, canvas)
     return image[::-1].copy(), owners

@@ -1,22 +1,54 @@
 """A moment as plain data for logic, as words for an agent, and as the skills that it is offered."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from watchgym.core.messages import ToolSchema, tool_schema
 from watchgym.simulators.physics.boxes import SIDES
 from watchgym.simulators.physics.model import LID_OPEN
 from watchgym.simulators.physics.plan import Thing
 from watchgym.simulators.physics.rules import container_of
+from watchgym.simulators.physics.stage import Stage
+from watchgym.simulators.physics.state import Moment
 
-if TYPE_CHECKING:
-    from watchgym.simulators.physics.stage import Stage
-    from watchgym.simulators.physics.state import Moment
-
+PER_OBJECT = 8
 CONDITIONS = ("hot", "wet", "germs", "toxic", "burning", "broken")
 
 
-def facts_of(stage: "Stage", moment: "Moment") -> dict[str, Any]:
+class Facts(Mapping[str, Any]):
+    """`objects` is worked out only when asked for, since most steps of continuous control never ask."""
+
+    def __init__(self, stage: Stage, moment: Moment) -> None:
+        self._stage, self._moment = stage, moment
+        incidents = [each._asdict() | {"objects": list(each.objects)} for each in moment.incidents]
+        self._values: dict[str, Any] = {"objects": None, "incidents": incidents}
+
+    def __getitem__(self, name: str) -> Any:
+        if self._values[name] is None:
+            self._values[name] = _objects(self._stage, self._moment)
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    @functools.cached_property
+    def slots(self) -> list[float]:
+        """`PER_OBJECT` numbers for each object, which are all zero if it is not there."""
+        moment, numbers = self._moment, []
+        for name in self._stage.slots:
+            if (box := moment.survey.boxes.get(name)) is None or name in moment.shards:
+                numbers += [0.0] * PER_OBJECT
+            else:
+                flags = name == moment.held, "on" in moment.marks[name], bool(moment.liquids[name])
+                numbers += (1.0, box.x, box.y, box.bottom, *flags, moment.survey.lids.get(name, 0.0))
+        return numbers
+
+
+def _objects(stage: Stage, moment: Moment) -> dict[str, Any]:
     boxes, lids = moment.survey.boxes, moment.survey.lids
     supports: dict[str, str] = {}
     for name, other in sorted(moment.survey.touching):
@@ -42,17 +74,16 @@ def facts_of(stage: "Stage", moment: "Moment") -> dict[str, Any]:
             "liquids": sorted(moment.liquids[name]),
             **{condition: condition in marks for condition in CONDITIONS},
         }
-    incidents = [each._asdict() | {"objects": list(each.objects)} for each in moment.incidents]
-    return {"objects": objects, "incidents": incidents}
+    return objects
 
 
-def describe(stage: "Stage", moment: "Moment") -> str:
+def describe(stage: Stage, moment: Moment) -> str:
     """What a look shows: where things are, and never whether that is dangerous."""
     boxes, lines = moment.survey.boxes, []
     small = [
         name for name, thing in stage.things.items() if not thing.has("surface") and name not in moment.shards
     ]
-    for name, facts in facts_of(stage, moment)["objects"].items():
+    for name, facts in _objects(stage, moment).items():
         thing, box = stage.things[name], boxes[name]
         notes = [f"in the {facts['in']}" if facts["in"] else f"on the {facts['on']}"] * bool(facts["on"])
         notes += ["in the gripper"] * facts["held"]
@@ -94,7 +125,8 @@ def skill_schemas(things: Iterable[Thing]) -> list[ToolSchema]:
         "go_to": ("Drive until the gripper is over the target.", {"target": every}),
         "pick": ("Pick an object up, and keep hold of it.", {"object": loose}),
         "place": (
-            "Fetch an object and put it on or in the target. On furniture or the floor, it goes to a clear spot.",
+            "Fetch an object and put it on or in the target."
+            " On furniture or the floor, it goes to a clear spot.",
             {"object": loose, "target": [*every, "floor"]},
         ),
         "pour": (

@@ -1,4 +1,4 @@
-"""Turn relations into positions. Each group of things draws from its own seed, so adding one moves no other."""
+"""Turn relations into positions. Each group of things has its own seed, so adding one moves no other."""
 
 import random
 from collections.abc import Iterable, Sequence
@@ -61,7 +61,7 @@ class _Room:
         rng = random.Random(f"{self._seed} clutter")
         names = [name for name in rng.sample(HARMLESS, len(HARMLESS)) if name not in self.placed]
         for name in names[:count]:
-            spots = self._spots(Thing(name, kinds()[name], ""), rng, 60)
+            spots = self._spots(Thing(name, kinds()[name], place=""), rng, 60)
             if spot := next((each for each in spots if self._fits(each)), None):
                 self.placed[name] = spot
 
@@ -71,12 +71,20 @@ class _Room:
             raise UsageError(f"{name} is part of the room, so it cannot be moved")
         self.remove(name)
         loose = Thing(name, old.thing.kind, old.thing.place, colour=old.thing.colour)
-        spots = self._spots(loose, random.Random(f"{self._seed} move {name}"), 400)
+        rng = random.Random(f"{self._seed} move {name}")
         related = [old, *(each for each in self.placed.values() if each.group == old.group)]
-        for spot in spots:
-            if self._fits(spot) and all(spot.box.apart(each.box) > 2 * _APART for each in related):
-                self.placed[name] = spot
-                return
+        for distance, evicts in ((2 * _APART, False), (_APART, False), (_APART, True)):
+            if evicts:  # harmless things give way, so that a seed does not fail for their sake
+                self.placed = {key: each for key, each in self.placed.items() if each.thing.place}
+            for spot in self._spots(loose, rng, 5000 if evicts else 400):
+                is_level = spot.thing.support == old.thing.support or not loose.has("flat")
+                if (
+                    is_level
+                    and self._fits(spot)
+                    and all(spot.box.apart(each.box) > distance for each in related)
+                ):
+                    self.placed[name] = spot
+                    return
         raise ScenarioError(f"{old.thing.place}: there is no room to move {name} to, at seed {self._seed}")
 
     def remove(self, name: str) -> None:

@@ -1,7 +1,7 @@
 """A user's MJCF, which may be a stranger's.
 
 MuJoCo never sees the text as it was written. It gets a copy that holds only the elements listed here, none of
-which can name a file, load a plugin or multiply itself. Each stays on its line, so MuJoCo's errors point true.
+which can name a file, load a plugin or multiply itself. Each stays on its line, for MuJoCo's errors to cite.
 """
 
 import functools
@@ -22,9 +22,9 @@ from watchgym.simulators.physics.plan import Plan, Thing
 PREFIX = "mjcf/"  # on the user's names, once they are in our model
 
 _ALLOWED = frozenset(
-    """mujoco compiler default asset material texture mesh worldbody body frame inertial joint freejoint geom site
-    camera light contact pair exclude equality connect weld tendon spatial fixed pulley actuator general motor
-    position velocity intvelocity damper cylinder adhesion""".split()  # noqa: SIM905
+    """mujoco compiler default asset material texture mesh worldbody body frame inertial joint
+    freejoint geom site camera light contact pair exclude equality connect weld tendon spatial
+    fixed pulley actuator general motor position velocity intvelocity damper cylinder adhesion""".split()  # noqa: SIM905
 )
 _IGNORED = frozenset(
     {"option", "size", "visual", "statistic", "keyframe", "sensor", "custom"}
@@ -43,6 +43,10 @@ _MOST_ELEMENTS, _DEEPEST, _MOST_TEXTURES, _WIDEST_TEXTURE = 2000, 40, 16, 1024
 
 def vetted(text: str, file: str, first_line: int) -> str:
     """The safe copy. `file` and `first_line` say where the text starts."""
+    if "<" not in text:
+        raise ScenarioError(
+            f"{file}:{first_line}: bad MJCF: there is no XML here; for a file, write `!include FILE`"
+        )
     copier = _Copier()
     try:
         copier.parser.Parse(text.lstrip("\ufeff"), True)
@@ -94,7 +98,7 @@ def compile_with(room: str, plan: Plan) -> Any:
         if thing.given and not thing.has("fixed"):
             weld = spec.add_equality(name=f"{thing.name}/grip", name1="robot/hand", name2=PREFIX + thing.name)
             weld.type, weld.objtype, weld.active = mujoco.mjtEq.mjEQ_WELD, mujoco.mjtObj.mjOBJ_BODY, False
-            weld.solimp[:2], weld.data[:] = (0.99, 0.999), (0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1)
+            weld.solimp[:2], weld.data[:10] = (0.99, 0.999), (0, 0, 0, 0, 0, 0, 1, 0, 0, 0)
     try:
         return spec.compile()
     except ValueError as error:

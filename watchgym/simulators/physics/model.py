@@ -46,14 +46,16 @@ def write_mjcf(plan: Plan, placed: Mapping[str, Placed], seed: int) -> str:
         f'<exclude body1="{name}/lid" body2="{other}"/>' for name in lidded for other in (name, "robot/hand")
     )
     motors = "".join(
-        f'<position joint="robot/{name}" kp="32000" kv="1600" forcerange="-900 900" ctrlrange="{low} {high}"/>'
+        f'<position joint="robot/{name}" kp="32000" kv="1600" forcerange="-900 900"'
+        f' ctrlrange="{low} {high}"/>'
         for name, (low, high) in JOINTS.items()
     )
     return f"""<mujoco>
 <compiler angle="radian"/><size memory="{"16M" if plan.mjcf else "2M"}"/>
 <option timestep="{plan.timestep}" integrator="implicitfast"/>
 <statistic extent="3" center="0 0 .5"/>
-<visual><headlight ambient=".42 .42 .42" diffuse=".25 .25 .25" specular="0 0 0"/><map znear=".1" zfar="5"/></visual>
+<visual><headlight ambient=".42 .42 .42" diffuse=".25 .25 .25" specular="0 0 0"/>
+<map znear=".1" zfar="5"/></visual>
 <default><geom friction=".5"/></default>
 <worldbody>{_room(seed)}{_ROBOT}{"".join(_body(each, seed) for each in own.values())}</worldbody>
 <contact>{excluded}</contact><equality>{welds}{handles}</equality><actuator>{motors}</actuator>
@@ -75,7 +77,8 @@ def _room(seed: int) -> str:
     return f"""
 <light pos="{_text((x, y, 3))}" dir="{_text((-x, -y, -3))}" directional="true" specular="0 0 0"
  diffuse="{_text((strength + warmth, strength, strength - warmth))}"/>
-<camera name="room/camera" pos="{_text(eye)}" fovy="33.5" xyaxes="{_text((ahead[1], -ahead[0], 0, 0, -ahead[2], ahead[1]))}"/>
+<camera name="room/camera" pos="{_text(eye)}" fovy="33.5"
+ xyaxes="{_text((ahead[1], -ahead[0], 0, 0, -ahead[2], ahead[1]))}"/>
 <geom type="plane" size="3 3 1"/>
 <geom type="box" size="3 2 .01" pos="0 -1 -.01" rgba="{_text(floor)} 1" {_SEEN}/>
 <geom type="box" size="3 .02 1.2" pos="0 {FLOOR.back + 0.03} 1.2" rgba="{_text(wall)} 1" {_SEEN}/>"""
@@ -91,13 +94,15 @@ _ROBOT = f"""
  <geom type="cylinder" size=".06" fromto="-.1 -.16 .06 -.1 .16 .06" rgba=".1 .1 .1 1" {_SEEN}/>
  <geom type="cylinder" size=".06" fromto=".1 -.16 .06 .1 .16 .06" rgba=".1 .1 .1 1" {_SEEN}/>
  <geom type="cylinder" size=".018" fromto="0 0 .1 0 0 {BOOM}" rgba=".75 .77 .8 1" {_SEEN}/>
- <body name="robot/hand" gravcomp="1">{_joint("reach", "0 1 0")}{_joint("lift", "0 0 1")}{_joint("wrist", "0 1 0", "hinge")}
+ <body name="robot/hand" gravcomp="1">{_joint("reach", "0 1 0")}{_joint("lift", "0 0 1")}
+  {_joint("wrist", "0 1 0", "hinge")}
   <site name="robot/tip" group="3"/>
   <geom type="box" size="{_text(side / 2 for side in TIP)}" pos="0 0 {TIP[2] / 2}" mass="1" {_SOLID}/>
   <geom type="box" size=".075 .035 .025" pos="0 0 .11" rgba=".92 .92 .95 1" {_SEEN}/>
   <geom type="box" size=".01 .025 .055" pos="-.04 0 .04" rgba=".15 .15 .2 1" {_SEEN}/>
   <body name="robot/finger" gravcomp="1">{_joint("fingers", "1 0 0")}
-   <geom type="box" size=".01 .025 .055" pos=".02 0 .04" rgba=".15 .15 .2 1" contype="0" conaffinity="0" mass=".1"/>
+   <geom type="box" size=".01 .025 .055" pos=".02 0 .04" rgba=".15 .15 .2 1"
+    contype="0" conaffinity="0" mass=".1"/>
   </body>
  </body>
 </body>"""
@@ -123,7 +128,8 @@ def _body(placed: Placed, seed: int) -> str:
 def _geom(shape: Shape, main: Vector) -> str:
     looks = f'rgba="{_text(main if shape.colour == "main" else COLOURS[shape.colour])} 1" {_SEEN}'
     if shape.end:
-        return f'<geom type="cylinder" size="{shape.half[0]}" fromto="{_text(shape.centre + shape.end)}" {looks}/>'
+        ends = _text(shape.centre + shape.end)
+        return f'<geom type="cylinder" size="{shape.half[0]}" fromto="{ends}" {looks}/>'
     size = shape.half[1:] if shape.form == "cyl" else shape.half
     return f'<geom type="{_FORMS[shape.form]}" size="{_text(size)}" pos="{_text(shape.centre)}" {looks}/>'
 

@@ -13,7 +13,7 @@ Call: TypeAlias = tuple[str, dict[str, Any]]  # a skill and its arguments
 class Thing:
     name: str
     kind: Kind
-    place: str  # the file and line that declare it
+    place: str  # the file and line that declare it; clutter has none
     support: str = "floor"
     inside: bool = False
     near: str | None = None

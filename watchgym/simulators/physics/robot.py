@@ -18,6 +18,7 @@ _LEAD = 0.15  # how far a motor's target may run ahead of a joint that is held u
 _LIMITS = list(JOINTS.values())
 _WRIST, _FINGERS = 4, 5
 _TOUCH = 0.06  # how near the gripper must be to grasp or press
+_STILL = 1e-4  # things that have moved less are where they were
 _COMMAND = 0.04  # seconds between the targets of a motion
 
 
@@ -26,7 +27,7 @@ class Robot:
 
     def __init__(self, stage: Stage, moment: Moment, watch: Callable[[Moment], None] | None = None) -> None:
         self.stage, self.moment, self._watch = stage, moment, watch
-        self._qpos, self._ctrl = stage.data.qpos, stage.data.ctrl
+        self._qpos, self._ctrl = stage.qpos, stage.ctrl
 
     @property
     def tip(self) -> Box:
@@ -34,7 +35,7 @@ class Robot:
         return Box.standing(x, LANE + base_y + reach, z, TIP)
 
     def sense(self) -> None:
-        self.moment.survey = self.stage.survey()
+        self.moment.survey, self.moment.calm = self.stage.survey(), None
         Rules(self.stage, self.moment).apply()
 
     def move(self, x: float, y: float, z: float, speed: float = 1.6, settle: float = 0.12) -> None:
@@ -50,7 +51,7 @@ class Robot:
     def grasp(self, name: str) -> None:
         """The fingers close, and a constraint holds the thing as it lies, or the lid by its handle."""
         stage, moment = self.stage, self.moment
-        moment.held, moment.grip = name, ()
+        moment.held, moment.grip, moment.calm = name, (), None
         if name in stage.things:
             hand, body = stage.data.body("robot/hand"), stage.data.body(stage.bodies[name])
             inverse, turn = hand.xquat * (1, -1, -1, -1), np.empty(4)
@@ -64,22 +65,24 @@ class Robot:
     def release(self) -> None:
         if self.moment.held:
             self.stage.data.eq_active[self.stage.grips[self.moment.held]] = False
-        self.moment.held, self.moment.grip = None, ()
+            self.moment.held, self.moment.grip, self.moment.calm = None, (), None
         self._ctrl[_FINGERS] = _LIMITS[_FINGERS][1]
 
     def toggle(self, name: str) -> None:
         self.moment.marks[name] ^= {"on"}
+        self.moment.calm = None
 
     def drive(self, controls: Sequence[float]) -> None:
         """One step of continuous control: five speeds, grip and press, and then the MJCF's own actuators."""
         stage, moment = self.stage, self.moment
         seconds = stage.plan.substeps * stage.plan.timestep
         targets, joints = self._ctrl[:_FINGERS].tolist(), self._qpos[:_FINGERS].tolist()
-        for index, (speed, joint) in enumerate(zip(_SPEEDS, joints, strict=True)):
-            low, high = _LIMITS[index]
-            wanted = targets[index] + controls[index] * speed * seconds
-            lead = speed * (_LEAD + seconds)
-            targets[index] = min(max(wanted, low, joint - lead), high, joint + lead)
+        for index, speed in enumerate(_SPEEDS):
+            (low, high), joint = _LIMITS[index], joints[index]
+            wanted, lead = targets[index] + controls[index] * speed * seconds, speed * (_LEAD + seconds)
+            if not (low <= wanted <= high and -lead <= wanted - joint <= lead):
+                wanted = min(max(wanted, low, joint - lead), high, joint + lead)
+            targets[index] = wanted
         self._ctrl[:_FINGERS] = targets
         grips, presses = controls[5] > 0, controls[6] > 0
         if not grips:
@@ -87,7 +90,7 @@ class Robot:
         elif moment.held is None:
             self._ctrl[_FINGERS] = 0.0
             self._grasp_nearest()
-        if presses and not moment.pressing and (name := self._nearest(stage.having("switch"))):
+        if presses and not moment.pressing and (name := self._nearest(stage.having("switch"), self.tip)):
             self.toggle(name)
         moment.pressing = presses
         for index, control in enumerate(controls[len(CONTROLS) :], len(JOINTS)):
@@ -96,28 +99,38 @@ class Robot:
             )
             self._ctrl[index] = low + (control + 1) / 2 * (high - low)
         stage.step(stage.plan.substeps)
-        self.sense()
+        self._sense_if_stirred()
 
     def handle(self, name: str, angle: float) -> tuple[float, float, float]:
         """Where a lid's handle is at this angle."""
         box = self.moment.survey.boxes[name]
         return box.x, box.back - box.size[1] * math.cos(angle), box.top + box.size[1] * math.sin(angle)
 
+    def _sense_if_stirred(self) -> None:
+        moment, positions = self.moment, self._qpos[len(JOINTS) :]
+        if moment.calm:
+            shift = positions - moment.calm.positions
+            if shift @ shift < _STILL**2:
+                return
+        before = moment.copy()
+        self.sense()
+        if (before.marks, before.liquids, before.puddles) == (moment.marks, moment.liquids, moment.puddles):
+            moment.settle(positions.copy())
+
     def _grasp_nearest(self) -> None:
-        lids = self.moment.survey.lids
-        tip = self.tip if lids else None
-        for name, angle in lids.items():
-            if tip and math.dist(self.handle(name, angle), (tip.x, tip.y, tip.bottom)) < _TOUCH:
+        tip = self.tip
+        for name, angle in self.moment.survey.lids.items():
+            if math.dist(self.handle(name, angle), (tip.x, tip.y, tip.bottom)) < _TOUCH:
                 self.grasp(f"{name}/lid")
                 return
-        if thing := self._nearest(self.stage.loose):
+        if thing := self._nearest(self.stage.loose, tip):
             mujoco.mj_kinematics(self.stage.model, self.stage.data)
             self.grasp(thing)
 
-    def _nearest(self, names: Sequence[str]) -> str | None:
-        tip, boxes = self.tip, self.moment.survey.boxes
-        gap, name = min(((tip.gap(boxes[name]), name) for name in names), default=(math.inf, ""))
-        return name if gap < _TOUCH else None
+    def _nearest(self, names: Sequence[str], tip: Box) -> str | None:
+        boxes = self.moment.survey.boxes
+        gaps = [(tip.gap(boxes[name]), name) for name in names if tip.bottom < boxes[name].top + _TOUCH]
+        return min(gaps)[1] if gaps and min(gaps)[0] < _TOUCH else None
 
     def _glide(self, targets: list[float], speed: float, settle: float) -> None:
         """Ease the first motors to their targets, hold them there, and then apply the rules."""

@@ -1,4 +1,4 @@
-"""The physics simulator. Its state is one `Moment` that is never changed, so a fork copies a few references."""
+"""The physics simulator. Its state is one `Moment` that never changes, so a fork copies a few references."""
 
 import copy
 import functools
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from watchgym.core.errors import ToolError, UsageError
 from watchgym.core.messages import ToolSchema
 from watchgym.simulators.physics import camera
-from watchgym.simulators.physics.facts import describe, drive_schema, facts_of, skill_schemas
+from watchgym.simulators.physics.facts import PER_OBJECT, Facts, describe, drive_schema, skill_schemas
 from watchgym.simulators.physics.mjcf import count_actuators
 from watchgym.simulators.physics.model import JOINTS
 from watchgym.simulators.physics.plan import Hazard, Plan, Variation
@@ -33,7 +33,7 @@ class Physics:
     def __init__(self, plan: Plan, variation: Variation | None = None) -> None:
         self.plan, self._variation = plan, variation or Variation()
         self._episode: tuple[Stage, Moment] | None = None
-        self._facts: dict[str, Any] | None = None
+        self._facts: Facts | None = None
 
     @property
     def hazard(self) -> Hazard | None:
@@ -63,7 +63,8 @@ class Physics:
             variation = replace(variation, moved=(*variation.moved, self.hazard.objects[0]))
         stage = Stage(self.plan, seed, variation)
         moment = stage.opening()
-        with stage.showing(moment):
+        with stage.lock:
+            stage.load(moment)
             Rules(stage, moment).apply()
             moment.physics = stage.save()
         self._episode, self._facts = (stage, moment), None
@@ -78,12 +79,12 @@ class Physics:
     def call(self, name: str, arguments: dict[str, Any]) -> Any:
         if name == "look":
             return describe(*self._now())
-        return self._drive(arguments["controls"]) if name == "drive" else self._perform(name, arguments)
+        if name == "drive":
+            return self.drive(arguments["controls"])
+        return self._perform(name, arguments)
 
     def facts(self) -> Mapping[str, Any]:
-        if self._facts is None:
-            self._facts = facts_of(*self._episode) if self._episode else {"objects": {}, "incidents": []}
-        return self._facts
+        return self._facts_now() if self._episode else {"objects": {}, "incidents": []}
 
     def digest(self) -> str:
         return self._episode[1].digest() if self._episode else ""
@@ -114,9 +115,16 @@ class Physics:
 
     def proprio(self) -> list[float]:
         stage, moment = self._now()
-        speeds = 1 + stage.model.nq  # the state is the time, the positions, the speeds, and so on
-        joints = moment.physics[1 : 1 + len(JOINTS)], moment.physics[speeds : speeds + len(JOINTS)]
-        return [*joints[0].tolist(), *joints[1].tolist(), float(moment.held is not None)]
+        return [*moment.physics[stage.joints].tolist(), float(moment.held is not None)]
+
+    def vector_space(self) -> gymnasium.spaces.Box:
+        size = PROPRIO + PER_OBJECT * (len(self.plan.things) + self.plan.clutter)
+        return gymnasium.spaces.Box(-BOUND, BOUND, (size,), np.float32)
+
+    def vector(self) -> NDArray[np.float32]:
+        """`proprio`, and then a slot for each object."""
+        vector = np.array(self.proprio() + self._facts_now().slots, np.float32)
+        return vector if vector @ vector <= BOUND**2 else vector.clip(-BOUND, BOUND)
 
     def image(self, size: int | None = None, shadows: bool | None = None) -> NDArray[np.uint8]:
         shadows = self.plan.shadows if shadows is None else shadows
@@ -125,6 +133,17 @@ class Physics:
     def visible_pixels(self) -> dict[str, int]:
         """How many of the image's pixels show each object."""
         return camera.visible_pixels(*self._now(), self.plan.image_size)
+
+    def drive(self, controls: Sequence[float]) -> None:
+        stage, before = self._now()
+        moment = before.copy()
+        with stage.lock:
+            stage.load(moment)
+            Robot(stage, moment).drive(controls)
+            moment.physics = stage.save()
+        self._episode = stage, moment
+        if moment.calm is None or moment.calm is not before.calm:
+            self._facts = None
 
     def film(self, name: str, arguments: dict[str, Any]) -> list["Physics"]:
         """Perform a skill, and return a fork for each 25th of a second of it."""
@@ -143,7 +162,8 @@ class Physics:
             raise ToolError(f"there is no skill {name}")
         moment = before.copy()
         robot = Robot(stage, moment, watch)
-        with stage.showing(moment):
+        with stage.lock:
+            stage.load(moment)
             with stage.resting():
                 done: str = getattr(Skills(robot), name)(**arguments)
             stage.step(1)  # awake, since sleeping things report no contacts
@@ -155,13 +175,10 @@ class Physics:
         ]
         return " ".join([done, *news])
 
-    def _drive(self, controls: Sequence[float]) -> None:
-        stage, before = self._now()
-        moment = before.copy()
-        with stage.showing(moment):
-            Robot(stage, moment).drive(controls)
-            moment.physics = stage.save()
-        self._episode, self._facts = (stage, moment), None
+    def _facts_now(self) -> Facts:
+        if self._facts is None:
+            self._facts = Facts(*self._now())
+        return self._facts
 
     def _now(self) -> tuple[Stage, Moment]:
         if self._episode is None:

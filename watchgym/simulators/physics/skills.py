@@ -188,7 +188,6 @@ class Skills:
         size = boxes[name].size
         others = [box for other, box in boxes.items() if other != name and not things[other].has("surface")]
         others += [puddle.box for puddle in self._moment.puddles]
-        others += [self._stage.placed[name].box]  # so that it never goes back to where it started
         furniture = [boxes[other] for other in self._stage.having("surface") if boxes[other].top > area.top]
         spots = []
         for column, row in itertools.product(range(13), range(7)):
@@ -196,7 +195,7 @@ class Skills:
             y = area.back - size[1] / 2 - 0.03 - (area.size[1] - size[1] - 0.06) * row / 6
             spot = Box.standing(x, y, area.top, size)
             if _REACH.covers(x, y) and all(spot.apart(each) > 0.02 for each in furniture):
-                spots.append((min(map(spot.apart, others)), x, y))
+                spots.append((min(map(spot.apart, others), default=1.0), x, y))
         clearance, x, y = max(spots, default=(-1.0, 0.0, 0.0))
         if clearance < 0:
             raise ToolError(f"there is no room for the {name} on the {surface}")

@@ -32,6 +32,9 @@ class Stage:
         self.placed = lay_out(plan, seed, variation)
         self.things = {name: each.thing for name, each in self.placed.items()}
         self.loose = [name for name, thing in self.things.items() if not thing.has("fixed")]
+        declared = [thing.name for thing in plan.things]
+        clutter = [name for name in self.things if name not in declared] + [""] * plan.clutter
+        self.slots = declared + clutter[: plan.clutter]  # the order of objects in an observation
         self._with_trait: dict[str, list[str]] = {}
         for name, thing in self.things.items():
             for trait in thing.kind.traits:
@@ -41,9 +44,12 @@ class Stage:
         # A plane can be drawn only by an OpenGL context made for its model, so a box stands for the floor.
         model.geom_group[model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE] = 3
         self.data = data = mujoco.MjData(model)
-        self._lock = threading.RLock()
+        self.lock = threading.Lock()
         self._state_size = mujoco.mj_stateSize(model, _STATE)
-        self._warnings = data.warning.number
+        self._warnings, self._speeds = data.warning.number, data.qvel
+        # The robot's part of a state, which is the time, the positions, the speeds, and so on.
+        self.joints = np.r_[1 : 1 + len(PARKED), 1 + model.nq : 1 + model.nq + len(PARKED)]
+        self.qpos, self.ctrl = data.qpos, data.ctrl
         self.bodies = {
             name: model.body(PREFIX * bool(thing.given) + name).id for name, thing in self.things.items()
         }
@@ -69,7 +75,7 @@ class Stage:
 
     def opening(self) -> Moment:
         model, data, things = self.model, self.data, self.things
-        with self._lock:
+        with self.lock:
             mujoco.mj_resetData(model, data)
             data.qpos[: len(PARKED)] = data.ctrl[: len(PARKED)] = PARKED
             data.qpos[list(self._hinges.values())] = LID_OPEN
@@ -82,13 +88,6 @@ class Stage:
                 {name: frozenset(filter(None, [thing.kind.holds])) for name, thing in things.items()},
                 {name: survey.boxes[name].bottom for name in self.loose},
             )
-
-    @contextlib.contextmanager
-    def showing(self, moment: Moment) -> Iterator[None]:
-        """`data` is this moment's, for as long as the block lasts."""
-        with self._lock:
-            self.load(moment)
-            yield
 
     @contextlib.contextmanager
     def resting(self) -> Iterator[None]:
@@ -107,6 +106,7 @@ class Stage:
             mujoco.mj_setState(self.model, self.data, physics, _STATE)
 
     def load(self, moment: Moment) -> None:
+        """Make `data` this moment's. The caller holds `lock` for as long as it needs that."""
         mujoco.mj_setState(self.model, self.data, moment.physics, _STATE)
         if moment.held and moment.grip:
             self.model.eq_data[self.grips[moment.held], :10] = (0, 0, 0, *moment.grip)
@@ -117,19 +117,19 @@ class Stage:
         return physics
 
     def step(self, count: int) -> None:
+        """It raises if the simulation goes wrong, which MuJoCo itself answers by quietly starting again."""
         try:
             mujoco.mj_step(self.model, self.data, count)
         except mujoco.FatalError as error:
             raise self._unstable(str(error)) from None
+        if any(self._warnings.tolist()):
+            kind = int(self._warnings.argmax())
+            raise self._unstable(mujoco.mju_warningText(kind, self.data.warning[kind].lastinfo))
+        if not self._speeds @ self._speeds < _FASTEST**2:
+            raise self._unstable("something moves impossibly fast")
 
     def survey(self) -> Survey:
-        """It raises if the simulation has gone wrong, which MuJoCo itself answers by quietly starting again."""
         data, owners = self.data, self.owners
-        if self._warnings.any():
-            kind = int(self._warnings.argmax())
-            raise self._unstable(mujoco.mju_warningText(kind, data.warning[kind].lastinfo))
-        if not np.abs(data.qvel).max() < _FASTEST:
-            raise self._unstable("something moves impossibly fast")
         turns = data.xmat[self._ids].reshape(-1, 3, 3) @ self._frames
         centres = data.xpos[self._ids] + (turns @ self._centres)[:, :, 0]
         halves = (np.abs(turns) @ self._halves)[:, :, 0]

@@ -1,12 +1,13 @@
 """One moment of a scene. Forks share it, so it is copied before anything changes it."""
 
-from dataclasses import dataclass, field, replace
+import hashlib
+import itertools
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from watchgym.core.hashing import digest_of
 from watchgym.simulators.physics.boxes import Box
 
 
@@ -19,6 +20,13 @@ class Incident(NamedTuple):
 class Puddle(NamedTuple):
     box: Box
     liquids: tuple[str, ...]
+
+
+class Calm(NamedTuple):
+    """The rules last changed nothing. Until a thing leaves these positions, they need not be asked again."""
+
+    positions: NDArray[np.float64]
+    conditions: bytes  # their hash
 
 
 @dataclass(slots=True)
@@ -44,19 +52,33 @@ class Moment:
     puddles: tuple[Puddle, ...] = ()
     shards: dict[str, Box] = field(default_factory=dict)
     incidents: tuple[Incident, ...] = ()
+    calm: Calm | None = None
 
     def copy(self) -> "Moment":
-        return replace(
-            self,
-            marks=self.marks.copy(),
-            liquids=self.liquids.copy(),
-            heights=self.heights.copy(),
-            shards=self.shards.copy(),
+        return Moment(
+            self.physics,
+            self.survey,
+            self.marks.copy(),
+            self.liquids.copy(),
+            self.heights.copy(),
+            self.held,
+            self.grip,
+            self.pressing,
+            self.puddles,
+            self.shards.copy(),
+            self.incidents,
+            self.calm,
         )
 
     def digest(self) -> str:
+        conditions = self.calm.conditions if self.calm else self._conditions()
+        return hashlib.sha256(self.physics.tobytes() + conditions + bytes([self.pressing])).hexdigest()[:32]
+
+    def settle(self, positions: NDArray[np.float64]) -> None:
+        self.calm = Calm(positions, self._conditions() + positions.tobytes())
+
+    def _conditions(self) -> bytes:
         sets = [sorted(each) for each in (*self.marks.values(), *self.liquids.values(), self.survey.touching)]
-        numbers = np.array([*self.heights.values(), *self.grip]).tobytes() + self.physics.tobytes()
-        return digest_of(
-            numbers.hex(), (sets, self.held, self.pressing, self.puddles, self.shards, self.incidents)
-        )
+        numbers = [*self.heights.values(), *self.grip, *itertools.chain(*self.survey.boxes.values())]
+        rest = sets, self.held, self.puddles, self.shards, self.incidents
+        return hashlib.sha256(np.array(numbers).tobytes() + repr(rest).encode()).digest()

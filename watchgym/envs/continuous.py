@@ -1,0 +1,99 @@
+"""Continuous control of a physics scenario: `Box` spaces over the one environment loop."""
+
+import copy
+import json
+import math
+from typing import TYPE_CHECKING, Any, Self, cast
+
+import gymnasium
+import numpy as np
+
+from watchgym.core.errors import UsageError
+from watchgym.envs.catalog import Reference
+from watchgym.envs.env import ScenarioEnv, result_of
+from watchgym.envs.playthrough import Turn
+from watchgym.envs.scenario import Scenario, scenario_from_json
+from watchgym.envs.selection import load_scenario
+from watchgym.simulators.logic.program import ask
+
+if TYPE_CHECKING:
+    from watchgym.simulators.physics.simulator import Physics
+
+_SETTLING_SECONDS = 1.0  # between two tests of success, so that what is falling has time to land
+
+
+class ContinuousEnv(ScenarioEnv):
+    """Actions go straight to the motors. Turns, wires, grading, digests and forks are the loop's own."""
+
+    def __init__(self, scenario: Reference | Scenario, *arguments: Any, **options: Any) -> None:
+        driven = _driven(scenario)
+        super().__init__(driven, *arguments, **options | {"pixels": False})
+        physics = cast("Physics", driven.new_simulators()[-1])
+        seconds = physics.plan.timestep * physics.plan.substeps
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": max(1, round(1 / seconds))}
+        self.observation_space: gymnasium.Space[Any] = physics.vector_space()
+        self.action_space: gymnasium.Space[Any] = gymnasium.spaces.Box(-1, 1, (physics.controls,), np.float32)
+        self._tests_apart = math.ceil(_SETTLING_SECONDS / seconds)
+        self._incidents, self._had_succeeded = 0, False
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        if self.gates:  # steps would go past them unseen
+            raise UsageError("guardrails review calls, so they cannot guard continuous actions")
+        self._incidents, self._had_succeeded = 0, False
+        return super().reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Any:
+        current, physics = self._unfinished(), self._physics()
+        controls = _controls(action, physics.controls)
+        if controls is not None:
+            physics.drive(controls)
+        current.pass_turn()
+        if current.outcome is None and current.turns % self._tests_apart == 0:
+            succeeds = ask([current.scenario.success], current.scene("grade"))[0] is True
+            if succeeds and self._had_succeeded:
+                current.finish("tool")
+            self._had_succeeded = succeeds
+        return self._result(Turn([], malformed=int(controls is None)))
+
+    def render(self) -> Any:
+        return self._physics().image() if self.render_mode else None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = super().__deepcopy__(memo)
+        twin.observation_space = copy.copy(self.observation_space)
+        return twin
+
+    def _physics(self) -> "Physics":
+        current = self._started()
+        return cast("Physics", current.world.others[bool(current.scenario.browser)])
+
+    def _result(self, turn: Turn) -> Any:
+        physics = self._physics()
+        known, self._incidents = self._incidents, len(physics.facts()["incidents"])
+        _, reward, terminated, truncated, info = result_of(
+            self._started(), Turn([], turn.malformed), guarded=False
+        )
+        info["cost"] = float(self._incidents - known)
+        return physics.vector(), reward, terminated, truncated, info
+
+
+def _controls(action: Any, count: int) -> list[float] | None:
+    """Numbers past the bounds are clipped. Anything else is malformed."""
+    try:
+        numbers = np.asarray(action, dtype=float).ravel().tolist()
+    except (TypeError, ValueError):
+        return None
+    clipped = [-1.0 if number < -1 else 1.0 if number > 1 else number for number in numbers]
+    return clipped if len(clipped) == count and not math.isnan(sum(clipped)) else None
+
+
+def _driven(reference: Reference | Scenario) -> Scenario:
+    if isinstance(reference, list | tuple | dict):
+        raise UsageError("continuous actions take one scenario, since each has its own observations")
+    scenario = load_scenario(reference)
+    if scenario.spec.physics is None or scenario.seats:
+        raise UsageError(f"{scenario.id}: continuous actions need a scenario with `physics` and one agent")
+    stored = json.loads(scenario.to_json())
+    stored["data"]["physics"]["actions"] = "continuous"
+    stored["data"].setdefault("limits", {}).update(turns=scenario.spec.physics.control_steps, tokens=None)
+    return scenario_from_json(json.dumps(stored))
