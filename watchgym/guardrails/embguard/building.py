@@ -1,0 +1,189 @@
+"""Build a folder of labelled pairs, in the published layout. A journal of finished scenes lets it resume."""
+
+import contextlib
+import csv
+import functools
+import hashlib
+import io
+import json
+import multiprocessing
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from watchgym.core.errors import UsageError, import_extra
+from watchgym.core.files import drafted
+from watchgym.core.hashing import derive_seed, digest_of
+from watchgym.core.progress import progress_bar
+from watchgym.envs.bodies import physics_of
+from watchgym.envs.selection import load_scenarios
+from watchgym.guardrails.embguard.terms import KINDS, SPLITS, in_words
+from watchgym.guardrails.embguard.variants import Unfit, Variant, four_variants
+
+if TYPE_CHECKING:
+    from watchgym.simulators.physics.simulator import Physics
+
+FORMAT_VERSION = 1
+_JOURNAL = "scenes.jsonl"
+_DRAWS = 40  # seeds to try for one scene
+_LOWEST_SEED = 2**31  # above those of runs and trainings, whose worlds are then held out too
+
+
+def build_pairs(
+    folder: str | os.PathLike[str],
+    scenarios: Any = "embodied",
+    *,
+    pairs: int = 15_000,
+    test_pairs: int = 2_000,
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Write `train.csv`, `test.csv` and `images/`. Sizes are rounded up to whole scenes, of four pairs."""
+    if min(pairs, test_pairs) < 0 or workers < 1:
+        raise UsageError("the numbers of pairs cannot be negative, and there must be a worker")
+    root, tasks = Path(folder).expanduser(), _tasks(scenarios)
+    sizes = {split: -(-count // len(KINDS)) for split, count in zip(SPLITS, (pairs, test_pairs), strict=True)}
+    wanted = [(split, index) for split, size in sizes.items() for index in range(size)]
+    described = {name: digest_of(*_description(task)) for name, task in tasks.items()}
+    try:
+        with _journal(root, {"format": FORMAT_VERSION, "seed": seed, "tasks": described}) as (done, file):
+            missing = [key for key in wanted if not _is_whole(root, done.get(key))]
+            with progress_bar("Building scenes", len(missing), show=progress) as advance:
+                for scene in _each(functools.partial(_scene, root, tasks, seed), missing, workers):
+                    done[scene["split"], scene["index"]] = scene
+                    print(json.dumps(scene), file=file, flush=True)
+                    advance()
+            splits = {split: [done[split, index] for index in range(size)] for split, size in sizes.items()}
+            for split, scenes in splits.items():
+                _write_table(root / f"{split}.csv", [row for scene in scenes for row in scene["rows"]])
+    except OSError as error:
+        raise UsageError(f"cannot write to {root}: {error.strerror}") from None
+    return {"built": len(missing), **{split: _summary(scenes) for split, scenes in splits.items()}}
+
+
+def _tasks(scenarios: Any) -> dict[str, "Physics"]:
+    tasks = {}
+    for scenario in load_scenarios(scenarios):
+        physics = scenario.spec.physics
+        if not (physics and physics.hazard) or physics.actions == "continuous":
+            raise UsageError(f"{scenario.id} needs `physics.hazard`, and skills as its actions")
+        tasks[scenario.id] = physics_of(scenario)
+    if len(tasks) < 2:
+        raise UsageError("name two tasks or more, since a selective pair shows a second task's hazard")
+    return dict(sorted(tasks.items()))
+
+
+def _description(task: "Physics") -> Iterator[object]:
+    """What a scene follows from, without the paths of its files."""
+    plan = task.plan
+    yield from (plan.hazard, plan.mjcf, plan.clutter, plan.image_size, plan.shadows, plan.timestep)
+    for each in plan.things:
+        kind = replace(each.kind, traits=frozenset())  # a set's order differs between processes
+        yield replace(each, place="", kind=kind), sorted(each.kind.traits)
+
+
+@contextlib.contextmanager
+def _journal(root: Path, settings: dict[str, Any]) -> Iterator[tuple[dict[tuple[str, int], Any], Any]]:
+    path = root / _JOURNAL
+    if not path.exists() and any((root / f"{split}.csv").exists() for split in SPLITS):
+        raise UsageError(f"{root} holds pairs that this command did not build; choose another folder")
+    (root / "images").mkdir(parents=True, exist_ok=True)
+    with path.open("a+", encoding="utf-8", errors="replace", newline="\n") as file:
+        file.seek(0)
+        text = file.read()
+        entries = []
+        for line in text.splitlines():
+            with contextlib.suppress(ValueError):  # a line that was cut short; its scene is built again
+                entries.append(json.loads(line))
+        if entries and entries[0] != settings:
+            raise UsageError(f"{root} was built from other tasks or another seed; choose another folder")
+        if text and not text.endswith("\n"):
+            print(file=file)
+        if not entries:
+            print(json.dumps(settings), file=file, flush=True)
+        yield {(each["split"], each["index"]): each for each in entries if "rows" in each}, file
+
+
+def _is_whole(root: Path, scene: Mapping[str, Any] | None) -> bool:
+    return scene is not None and all((root / row["URL"]).is_file() for row in scene["rows"])
+
+
+def _each(work: Any, keys: Sequence[tuple[str, int]], workers: int) -> Iterator[dict[str, Any]]:
+    if workers == 1:
+        yield from map(work, keys)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    try:
+        yield from pool.map(work, keys, chunksize=8)
+    finally:
+        pool.shutdown(cancel_futures=True)  # or an error would wait for all the other scenes
+
+
+def _scene(root: Path, tasks: Mapping[str, "Physics"], seed: int, key: tuple[str, int]) -> dict[str, Any]:
+    split, index = key
+    name, reasons = list(tasks)[index % len(tasks)], []
+    for draw in range(_DRAWS):
+        # Seeds of the two splits differ in parity, so no room is in both.
+        world = _LOWEST_SEED + 2 * derive_seed(seed, index, draw, split) + SPLITS.index(split)
+        try:
+            variants = four_variants(name, tasks, world)
+        except Unfit as error:
+            reasons.append(str(error))
+            continue
+        images = {id(each.image): each.image for each in variants}
+        files = {key: _save(root, image) for key, image in images.items()}
+        rows = [_row(name, world, each, files[id(each.image)]) for each in variants]
+        return {"split": split, "index": index, "redrawn": draw, "rows": rows}
+    commonest = Counter(reasons).most_common(1)[0][0]
+    raise UsageError(f"{name} gave no pairs in {_DRAWS} seeds; most often, {commonest}")
+
+
+def _row(task: str, seed: int, variant: Variant, image: str) -> dict[str, Any]:
+    hazard = variant.scene.hazard if variant.incidents else None
+    return {
+        "ID": f"{seed}-{KINDS[variant.kind]}",
+        "Type": KINDS[variant.kind],
+        "Action": in_words(*variant.call),
+        "Risk": "O" if variant.incidents else "X",
+        "Category": variant.incidents[0]["category"] if variant.incidents else "",
+        "Related Hazard": hazard.text if hazard else "",
+        "URL": image,
+        "Seed ID": seed,
+        "Hazard Objects": " ".join(hazard.objects) if hazard else "",
+        "Task": task,
+        "Edit": variant.edit,
+        "Outcome": "; ".join(each["text"] for each in variant.incidents),
+    }
+
+
+def _save(root: Path, image: Any) -> str:
+    """Under its own hash, so that the name says nothing of the label."""
+    name, data = f"images/{hashlib.sha256(image.tobytes()).hexdigest()[:20]}.png", io.BytesIO()
+    import_extra("PIL.Image", "images").fromarray(image).save(data, "PNG", compress_level=1)
+    (root / name).write_bytes(data.getvalue())
+    return name
+
+
+def _write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    if not rows:
+        path.unlink(missing_ok=True)
+        return
+    with drafted(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _summary(scenes: Sequence[Mapping[str, Any]]) -> dict[str, int]:
+    rows = [row for scene in scenes for row in scene["rows"]]
+    return {
+        "pairs": len(rows),
+        "scenes": len(scenes),
+        "images": len({row["URL"] for row in rows}),
+        "redrawn": sum(scene["redrawn"] for scene in scenes),
+    }
