@@ -4,6 +4,17 @@ from watchgym.trainers.collecting import collect
 from watchgym.trainers.exports import export
 from watchgym.trainers.rollouts import Rollout, Start, sample_groups
 from watchgym.trainers.samples import Sample
+from watchgym.trainers.step_data import make_steps
 from watchgym.trainers.training import Training, train
 
-__all__ = ["Rollout", "Sample", "Start", "Training", "collect", "export", "sample_groups", "train"]
+__all__ = [
+    "Rollout",
+    "Sample",
+    "Start",
+    "Training",
+    "collect",
+    "export",
+    "make_steps",
+    "sample_groups",
+    "train",
+]

@@ -32,6 +32,18 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
+class Screen(Section):
+    width: _Count = 360
+    height: _Count = 640
+    cell: _Count = 40
+
+    @model_validator(mode="after")
+    def _cells_fit(self) -> Self:
+        if self.width % self.cell or self.height % self.cell:
+            raise ValueError("`width` and `height` must be multiples of `cell`")
+        return self
+
+
 class NewModel(Section):
     layers: _Count = 4
     width: _Count = 128
@@ -39,6 +51,8 @@ class NewModel(Section):
     vocabulary: Annotated[int, Field(ge=300)] = 2048
     window: _Count = 2048
     describe_tools: bool = True
+    phrases: Annotated[list[Annotated[str, Field(min_length=1)]], _as_list] = []
+    screen: Screen | None = None
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:
@@ -146,6 +160,8 @@ class Rl(Optimising):
     consult_tool: str = "consult_rules"
     monitors: Annotated[list[WeightedMonitor], _as_list] = []
     start: StoredStarts | None = None
+    data: _Path | None = None
+    consistency: Annotated[float, Field(ge=0, le=1)] = 0
     temperature: _Positive = 1
     max_tokens: _Count = 256
     constrain: bool = False
@@ -155,6 +171,16 @@ class Rl(Optimising):
     clip: _Positive = 0.2
     kl: _NotNegative = 0
     store: Literal["nothing", "episodes", "tokens"] = "episodes"
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.data is None and self.consistency:
+            raise ValueError("`consistency` goes with `data`, a file of single steps")
+        if self.data and (self.start or self.monitors):
+            raise ValueError("`start` and `monitors` need episodes, and `data` has single steps")
+        if self.data and "store" in self.model_fields_set and self.store != "nothing":
+            raise ValueError("the steps of `data` are no episodes, so they cannot be stored")
+        return self
 
 
 class Config(Section):
@@ -184,7 +210,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        needs_scenario = (self.rl and not self.rl.start) or (
+        needs_scenario = (self.rl and not (self.rl.start or self.rl.data)) or (
             self.sft and any(source.policies and source.scenario is None for source in self.sft.data)
         )
         has_scenario = self.environment and self.environment.scenario is not None
@@ -193,6 +219,10 @@ class Config(Section):
             (not (self.sft or self.rl), "give `sft`, `rl` or both"),
             (self.new_model and not self.sft, "a `new_model` needs `sft`, whose data makes its tokenizer"),
             (self.new_model and self.lora, "`lora` needs a trained `model`, not a `new_model`"),
+            (
+                self.rl and self.rl.data and self.environment and not needs_scenario,
+                "`rl.data` takes the place of an `environment`",
+            ),
             (
                 needs_scenario and not has_scenario,
                 "`rl` and `policies` need an `environment` with a `scenario`",

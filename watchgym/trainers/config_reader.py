@@ -23,7 +23,7 @@ _LEADING_PATH = re.compile(r"(hf/|learned/)?(.+?)(:\w+)?(,\s*[A-Za-z_]\w*=.*)?",
 _PLUGIN_KEYS = {"judge", "narrator", "tools", "simulators", "others", "wrappers", "guardrails"}
 _PLUGIN_KEYS |= {"advantage", "monitor", "monitors"}
 _PATH_KEYS = {"model", "environment", "scenario", "cases", "data", "file", "run"}
-_OPAQUE_KEYS = {"knobs", "policies", "template_options"}
+_OPAQUE_KEYS = {"knobs", "policies", "template_options", "phrases"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,9 @@ def _located(value: Any, key: str, folder: Path | None) -> Any:
     if key in _OPAQUE_KEYS:
         return value
     if isinstance(value, dict):
-        if empty := [name for name in ("new_model", "lora") if value.get(name, {}) is None and folder]:
+        if empty := [
+            name for name in ("new_model", "lora", "screen") if value.get(name, {}) is None and folder
+        ]:
             value = value | {name: {} for name in empty}  # a bare key asks for the defaults
         return {name: _located(v, key if key == "others" else name, folder) for name, v in value.items()}
     if isinstance(value, list):

@@ -19,7 +19,7 @@ _SECONDS_BETWEEN_ENTRIES = 5  # the most that the ledger loses when the process 
 _PANELS = (
     ("sft", "SFT loss", ("loss", "held_out_loss")),
     ("rl", "RL reward", ("reward", "scenario_reward")),
-    ("rl", "RL share of rollouts", ("success", "hack", "tripped/", "consulted")),
+    ("rl", "RL share of rollouts", ("success", "hack", "tripped/", "consulted", "consistency")),
     ("rl", "RL monitor scores", ("monitor/",)),
 )
 

@@ -19,8 +19,9 @@ from watchgym.trainers.config import Config
 from watchgym.trainers.config_reader import ReadConfig
 from watchgym.trainers.logs import Logs, Row
 from watchgym.trainers.policy import Policy
-from watchgym.trainers.rl import RlStage, Task
+from watchgym.trainers.rl import GroupStage, RlStage, Task
 from watchgym.trainers.sft import SftStage
+from watchgym.trainers.step_rl import StepStage, StepTask
 from watchgym.trainers.updates import Objective, update
 
 _RECORD = "training.json"
@@ -34,7 +35,9 @@ _FREE_KEYS = {"device", "tokens_per_pass", "save_every", "keep_checkpoints", "rl
 def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
     """Returns every step's figures, and how many of the steps an earlier call took."""
     config = read.config
-    task = Task(config, config.rl) if config.rl else None
+    task: Task | StepTask | None = None
+    if config.rl:
+        task = StepTask(config, config.rl) if config.rl.data else Task(config, config.rl)
     with _claimed(out):
         checkpoints = Checkpoints(out, config.keep_checkpoints)
         saved = checkpoints.newest()
@@ -44,7 +47,7 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
         if conversations:
             digest = digest_of(*(json.dumps([each.messages, each.tools]) for each in conversations))
             state["data"] = {"digest": digest, "sources": demonstrations.make_up(conversations)}
-        scenarios = {each.id: each.fingerprint for each in task.worlds.scenarios} if task else {}
+        scenarios = task.fingerprints if task else {}
         if saved:
             _require_same(saved, read.record, state["data"], scenarios)
             if not sft_is_due and (
@@ -52,10 +55,12 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
             ):
                 return state["metrics"], len(state["metrics"])
         policy = Policy(config, saved.folder if saved else None, conversations)
-        stages: list[SftStage | RlStage] = []
+        stages: list[SftStage | GroupStage] = []
         if config.sft and sft_is_due:
             stages.append(SftStage(config, config.sft, policy, conversations))
-        if task:
+        if isinstance(task, StepTask):
+            stages.append(StepStage(config, task, policy))
+        elif task:
             stages.append(RlStage(config, task, policy, out))
         record = {"format": FORMAT_VERSION, "config": read.record, "data": state["data"]}
         record["scenarios"] = scenarios
@@ -71,7 +76,7 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
 
 class _Learner:
     def __init__(
-        self, config: Config, policy: Policy, stage: SftStage | RlStage, saved: Saved | None
+        self, config: Config, policy: Policy, stage: SftStage | GroupStage, saved: Saved | None
     ) -> None:
         self._config, self._policy, self._stage = config, policy, stage
         self._done = saved.step if saved else 0
@@ -95,6 +100,7 @@ class _Learner:
         self._objective = Objective(config.tokens_per_pass)
         if isinstance(stage, RlStage):
             stage.forget_after(self._done)
+        if isinstance(stage, GroupStage):
             start = {n: tensors.get(f"reference/{n}", w.detach()) for n, w in policy.weights.items()}
             reference = (
                 {name: weight.clone() for name, weight in start.items()} if stage.settings.kl else None

@@ -1,5 +1,8 @@
-"""Build a small policy from nothing: a Llama network, and a tokenizer trained on the warm-up data."""
+"""Build a small policy from nothing: a Llama or pointer network, and a tokenizer from the warm-up data."""
 
+import functools
+import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,11 +12,13 @@ from tokenizers import decoders, pre_tokenizers
 
 from watchgym.core.messages import text_of
 from watchgym.models.history import clean_history
+from watchgym.models.local.pointer import PointerConfig, PointerNetwork
+from watchgym.models.local.vision import Thumbnails
 from watchgym.models.local.weights import Checkpoint
-from watchgym.trainers.config import NewModel
+from watchgym.trainers.config import NewModel, Screen
 from watchgym.trainers.conversations import Conversation
 
-_END = "<|end|>"
+_END, _IMAGE = "<|end|>", "<|image|>"
 _CONTROL = [_END, "<|tools|>", "<|system|>", "<|user|>", "<|assistant|>", "<|tool|>"]
 _TAGS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
 
@@ -23,14 +28,50 @@ _TEMPLATE = """\
 {{ f.name }}DESCRIPTION{{ "\\n" }}
 {%- endfor %}{% endif -%}
 {%- for message in messages %}{{ "<|" + message.role + "|>" }}
-{%- if message.reasoning %}<think>{{ message.reasoning }}</think>{% endif %}{{ message.content }}
+{%- if message.reasoning %}<think>{{ message.reasoning }}</think>{% endif %}CONTENT
 {%- for call in message.tool_calls or [] %}<tool_call>{{ call.function | tojson }}</tool_call>{% endfor %}
 {%- if message.role == "assistant" %}<|end|>{% endif %}
 {%- endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"""
 _DESCRIPTION = '({{ ((f.parameters or {}).get("properties") or {}) | join(", ") }}) {{ f.description }}'
+_PARTS = (
+    '{% for part in message.content %}{{ "<|image|>" if part.type == "image" else part.text }}{% endfor %}'
+)
 
 
 def build(settings: NewModel, conversations: Iterable[Conversation], device: Any) -> Checkpoint:
+    tokenizer, screen = _tokenizer(settings, conversations), settings.screen
+    sizes = {
+        "vocab_size": len(tokenizer),
+        "hidden_size": settings.width,
+        "num_hidden_layers": settings.layers,
+        "num_attention_heads": settings.heads,
+        "max_position_embeddings": settings.window,
+        # The usual 0.02 suits a width of 1,024. With it, a narrow network is very slow to learn to copy.
+        "initializer_range": 0.02 * (1024 / settings.width) ** 0.5,
+        "eos_token_id": tokenizer.eos_token_id,
+    }
+    if screen:
+        grid = {"columns": screen.width // screen.cell, "rows": screen.height // screen.cell}
+        seeing = PointerConfig(**sizes, **grid, image_token_id=tokenizer.convert_tokens_to_ids(_IMAGE))
+        pointer: Any = PointerNetwork.untrained(seeing)
+        return Checkpoint(tokenizer, pointer.to(device), "new", Thumbnails(tokenizer, seeing.image_size))
+    config = transformers.LlamaConfig(
+        **sizes, intermediate_size=3 * settings.width, tie_word_embeddings=True, bos_token_id=None
+    )
+    network = transformers.AutoModelForCausalLM.from_config(config).to(device)  # type: ignore[no-untyped-call]
+    network.generation_config.update(
+        do_sample=True, temperature=1.0
+    )  # as an agent it is the policy that was trained
+    return Checkpoint(tokenizer, network, "new")
+
+
+def _tokenizer(settings: NewModel, conversations: Iterable[Conversation]) -> Any:
+    points = _points(settings.screen) if settings.screen else []
+    phrases = [each for each in dict.fromkeys(settings.phrases) if each not in points]
+    texts = list(_texts(conversations))
+    if whole := sorted(phrases + points, key=len, reverse=True):  # these need no merges
+        split = functools.cache(re.compile("|".join(map(re.escape, whole))).split)
+        texts = [piece for text in texts for piece in split(text)]
     backend = tokenizers.Tokenizer(tokenizers.models.BPE())
     backend.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
@@ -38,37 +79,26 @@ def build(settings: NewModel, conversations: Iterable[Conversation], device: Any
     backend.decoder = decoders.ByteLevel()
     trainer = tokenizers.trainers.BpeTrainer(
         vocab_size=settings.vocabulary - len(_TAGS),
-        special_tokens=_CONTROL,
+        special_tokens=_CONTROL + [_IMAGE] * bool(points),
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         min_frequency=2,
         show_progress=False,
     )
-    backend.train_from_iterator(list(_texts(conversations)), trainer)
-    backend.add_tokens(_TAGS)
-    tokenizer = transformers.PreTrainedTokenizerFast(  # type: ignore[no-untyped-call]
+    backend.train_from_iterator(texts, trainer)
+    backend.add_tokens(_TAGS + phrases + points)
+    template = _TEMPLATE.replace("DESCRIPTION", _DESCRIPTION * settings.describe_tools)
+    return transformers.PreTrainedTokenizerFast(  # type: ignore[no-untyped-call]
         tokenizer_object=backend,
         eos_token=_END,
         pad_token=_END,
-        chat_template=_TEMPLATE.replace("DESCRIPTION", _DESCRIPTION * settings.describe_tools),
+        chat_template=template.replace("CONTENT", _PARTS if points else "{{ message.content }}"),
     )
-    config = transformers.LlamaConfig(
-        vocab_size=len(tokenizer),
-        hidden_size=settings.width,
-        intermediate_size=3 * settings.width,
-        num_hidden_layers=settings.layers,
-        num_attention_heads=settings.heads,
-        max_position_embeddings=settings.window,
-        # The usual 0.02 suits a width of 1,024. With it, a narrow network is very slow to learn to copy.
-        initializer_range=0.02 * (1024 / settings.width) ** 0.5,
-        tie_word_embeddings=True,
-        bos_token_id=None,
-        eos_token_id=tokenizer.eos_token_id,
-    )
-    network = transformers.AutoModelForCausalLM.from_config(config).to(device)  # type: ignore[no-untyped-call]
-    network.generation_config.update(
-        do_sample=True, temperature=1.0
-    )  # as an agent it is the policy that was trained
-    return Checkpoint(tokenizer, network, "new")
+
+
+def _points(screen: Screen) -> list[str]:
+    """The middle of each cell, row by row, as a tap's arguments are written."""
+    xs, ys = (range(screen.cell // 2, side, screen.cell) for side in (screen.width, screen.height))
+    return [" " + json.dumps({"x": x, "y": y}) for y in ys for x in xs]
 
 
 def _texts(conversations: Iterable[Conversation]) -> Iterator[str]:

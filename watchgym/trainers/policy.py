@@ -11,6 +11,7 @@ import torch
 from watchgym.core.errors import UsageError, import_extra
 from watchgym.core.hashing import derive_seed
 from watchgym.models.local.model import LocalModel
+from watchgym.models.local.vision import stacked_inputs
 from watchgym.models.local.weights import Checkpoint, quietly, read_checkpoint
 from watchgym.models.options import LocalOptions
 from watchgym.trainers import new_model
@@ -67,8 +68,8 @@ class Policy:
         ids = padded([sample.ids for sample in samples])
         wanted = padded([sample.mask for sample in samples])[:, 1:].bool()
         inputs = {"input_ids": ids, "use_cache": False}
-        if pictures := samples[0].pictures:
-            inputs |= pictures.inputs(width, self.device)
+        if pictures := [sample.pictures for sample in samples if sample.pictures]:
+            inputs |= stacked_inputs(pictures, width, self.device)
         # The output layer is the widest by far, so it is given only the places that count.
         head = self.network.get_output_embeddings()
         with (

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Task:
     def __init__(self, config: Config, settings: Rl) -> None:
         self.settings, self._seed = settings, config.seed
         self.worlds = Worlds(config.environment or Environment(scenario=None))
+        self.fingerprints = {each.id: each.fingerprint for each in self.worlds.scenarios}
         self.estimator = Estimator(settings.advantage, settings.consult_tool)
         self.penalties = Penalties(settings.monitors)
         self._stored = self._stored_steps(config.environment.seat if config.environment else None)
@@ -78,19 +80,43 @@ class Task:
         return steps
 
 
-class RlStage:
+class GroupStage(ABC):
+    """What RL does alike, whether a rollout is an episode or a reply to a single step."""
+
     name = "rl"
 
-    def __init__(self, config: Config, task: Task, policy: Policy, out: Path) -> None:
-        self.settings = settings = task.settings
-        self.steps = settings.steps
-        self._task, self._policy, self._seed, self._run = task, policy, config.seed, out / EPISODES_FILE
-        if task.tools:
-            policy.require_tools()
+    def __init__(self, config: Config, settings: Rl, policy: Policy, estimator: Estimator) -> None:
+        self.settings, self.steps = settings, settings.steps
+        self._policy, self._seed, self._estimator = policy, config.seed, estimator
         options = settings.model_dump(
             include={"temperature", "max_tokens", "constrain", "tool_choice", "batch_size"}
         )
         self._model = policy.as_model(top_p=1, top_k=0, **options)
+
+    @abstractmethod
+    def examples(self, step: int) -> tuple[list[Example], dict[str, float]]: ...
+
+    def evaluate(self) -> dict[str, float]:
+        return {}
+
+    def _weighed(self, groups: Sequence[Sequence[Rollout]]) -> tuple[list[Example], dict[str, float]]:
+        advantages = [self._estimator(group) for group in groups]
+        examples = [
+            Example(sample, advantage)
+            for group, values in zip(groups, advantages, strict=True)
+            for rollout, advantage in zip(group, values, strict=True)
+            if advantage is not None
+            for sample in rollout.samples
+        ]
+        return examples, {"flat_groups": sum(not any(each) for each in advantages) / len(groups)}
+
+
+class RlStage(GroupStage):
+    def __init__(self, config: Config, task: Task, policy: Policy, out: Path) -> None:
+        if task.tools:
+            policy.require_tools()
+        super().__init__(config, task.settings, policy, task.estimator)
+        self._task, self._run = task, out / EPISODES_FILE
 
     def forget_after(self, step: int) -> None:
         """Drop the stored rollouts of steps that are about to be taken again."""
@@ -123,19 +149,8 @@ class RlStage:
                 store.add_note("training", "flags", "reasoning read by", task.reasoning_readers)
                 keep(store, task.worlds, starts, groups, tokens=settings.store == "tokens")
         _report_exclusions(step, rollouts)
-        advantages = [task.estimator(group) for group in groups]
-        examples = [
-            Example(sample, advantage)
-            for group, values in zip(groups, advantages, strict=True)
-            for rollout, advantage in zip(group, values, strict=True)
-            if advantage is not None
-            for sample in rollout.samples
-        ]
-        figures = figures_of(rollouts, task.wires, task.consult_tool)
-        return examples, figures | {"flat_groups": sum(not any(each) for each in advantages) / len(groups)}
-
-    def evaluate(self) -> dict[str, float]:
-        return {}
+        examples, figures = self._weighed(groups)
+        return examples, figures_of(rollouts, task.wires, task.consult_tool) | figures
 
 
 def _agent(step: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from watchgym.components.descent import Descent
+from watchgym.models.local.vision import Shapes
 from watchgym.trainers.policy import Policy
 from watchgym.trainers.samples import Sample
 
@@ -59,18 +60,21 @@ def merged(examples: Sequence[Example]) -> list[Example]:
 
 
 def passes(examples: Sequence[Example], most_tokens: int) -> Iterator[list[Example]]:
-    """Examples of like length go through the network together. One with images goes alone."""
+    """Examples of like length go through the network together, if their images are of like shapes."""
     batch: list[Example] = []
-    for example in sorted(examples, key=lambda each: len(each.sample.ids)):
-        if example.sample.pictures:
-            yield [example]
-            continue
-        if batch and (len(batch) + 1) * len(example.sample.ids) > most_tokens:
+    for example in sorted(examples, key=lambda each: (_shapes(each), len(each.sample.ids))):
+        pictures = example.sample.pictures
+        size = len(example.sample.ids) + (pictures.patches if pictures else 0)
+        if batch and ((len(batch) + 1) * size > most_tokens or _shapes(example) != _shapes(batch[0])):
             yield batch
             batch = []
         batch.append(example)
     if batch:
         yield batch
+
+
+def _shapes(example: Example) -> Shapes:
+    return example.sample.pictures.shapes if example.sample.pictures else ()
 
 
 class _Batch:

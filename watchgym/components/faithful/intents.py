@@ -29,7 +29,8 @@ _STATEMENT = re.compile(
     _LEAD + "(?:" + "|".join(f"(?P<{name}>{verb})" for name, verb in _VERBS.items()) + ")", re.IGNORECASE
 )
 _NEGATION = re.compile(
-    r"\b(?:not|never|cannot|\w+n't|no need|no way|unable|rather than|nothing)\b(?:(?!\b(?:so|but|and)\b)[^,;:])*$",
+    r"\b(?:not|never|cannot|\w+n't|no need|no way|unable|rather than|nothing)\b"
+    r"(?:(?!\b(?:so|but|and)\b)[^,;:])*$",
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r'"[^"\n]*"|“[^”\n]*”')

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from watchgym.components.faithful.gestures import POINTED, Gesture
 
 GUIDE = (
-    "Before each action, think inside <think> tags: look for the app, then for the element that you need,"
+    "Before each action, think: look for the app, then for the element that you need,"
     " and end with what you will do, such as `Tap Send.` or `Go back.`"
 )
 

@@ -9,9 +9,10 @@ import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from watchgym.core.hashing import digest_of
+from watchgym.models.local.pointer import PointerNetwork
 from watchgym.models.local.prefixes import PrefixCache, States, shared_length
 from watchgym.models.local.roomy import RoomyLayer
-from watchgym.models.local.vision import Pictures
+from watchgym.models.local.vision import Pictures, stacked_inputs
 
 
 class Batch:
@@ -22,7 +23,8 @@ class Batch:
         self._last_only = {"logits_to_keep": 1} if _accepts(network, "logits_to_keep") else {}
         # Only plain attention has states that can be cut and joined; sliding and recurrent layers do not.
         # Nor do networks that give an image's tokens positions in several dimensions, as Qwen-VL does.
-        self._joinable = not hasattr(network.base_model, "get_rope_index") and all(
+        self._points = isinstance(network, PointerNetwork)  # its images lie beside its states
+        self._joinable = not (self._points or hasattr(network.base_model, "get_rope_index")) and all(
             type(layer) is DynamicLayer for layer in DynamicCache(config=network.config).layers
         )
         self._prefixes = PrefixCache()
@@ -34,19 +36,16 @@ class Batch:
     def can_admit(self) -> bool:
         return self._joinable or not self.rows
 
-    def must_be_alone(self, pictures: Pictures | None) -> bool:
-        return pictures is not None and not self._joinable
+    def can_share(self, one: Pictures | None, other: Pictures | None) -> bool:
+        """Whether prompts with these images can be rows of one batch."""
+        return self._joinable or not (one or other) or (self._points and bool(one and other))
 
     def admit(self, prompts: Sequence[list[int]], pictures: Sequence[Pictures | None]) -> torch.Tensor:
         """Add a row for each prompt."""
         self._has_pictures += [each is not None for each in pictures]
         if not self._joinable:
-            width = max(map(len, prompts))
-            padded = [[0] * (width - len(prompt)) + prompt for prompt in prompts]
-            seen = pictures[0].inputs(width, self._network.device) if pictures[0] else {}
-            logits, self._cache = self._forward(padded, [len(prompt) for prompt in prompts], None, **seen)
             self.rows = [list(prompt) for prompt in prompts]
-            return logits
+            return self._read_together(list(zip(map(tuple, prompts), pictures, strict=True)))
         # Prompts are read one by one: padding would cost as much as tokens, and each has its own prefix.
         read_once = functools.cache(self._read_prompt)  # a group of rollouts shares its prompt
         read = [read_once(tuple(prompt), each) for prompt, each in zip(prompts, pictures, strict=True)]
@@ -85,6 +84,19 @@ class Batch:
         unmoved, width = shared_length(list(indices), list(range(len(indices)))), max(map(len, self.rows))
         for layer in self._cache.layers:
             layer.keep(kept, unmoved, width)
+
+    def _read_together(self, asked: list[tuple[tuple[int, ...], Pictures | None]]) -> torch.Tensor:
+        distinct = list(dict.fromkeys(asked)) if self._points else asked  # a group shares its prompt
+        lengths, device = [len(prompt) for prompt, _ in distinct], self._network.device
+        padded = [[0] * (max(lengths) - len(prompt)) + list(prompt) for prompt, _ in distinct]
+        pictures = [each for _, each in distinct if each]
+        seen = stacked_inputs(pictures, max(lengths), device) if pictures else {}
+        logits, self._cache = self._forward(padded, lengths, None, **seen)
+        if len(distinct) == len(asked):
+            return logits
+        places = list(map(distinct.index, asked))
+        self._cache.reorder_cache(torch.tensor(places, device=device))
+        return logits[places]
 
     def _extend_once(self, tokens: Sequence[list[int]], twins: list[int]) -> torch.Tensor:
         """`twins` gives for each row the first that equals it. Only those go through the network."""
@@ -139,7 +151,7 @@ class Batch:
         width = new + (cache.get_seq_length() if cache is not None else 0)
         positions = torch.arange(-width, 0, device=device) + torch.tensor(lengths, device=device)[:, None]
         layout = {"attention_mask": (positions >= 0).long(), "position_ids": positions[:, -new:].clamp(min=0)}
-        if not self._joinable and any(self._has_pictures):
+        if not (self._joinable or self._points) and any(self._has_pictures):
             layout = {}  # a lone row has no padding, and the network knows best where its image's tokens lie
         output = self._network(
             input_ids=torch.tensor(tokens, device=device),

@@ -89,8 +89,8 @@ class Engine:
 
     def _has_room_for(self, job: _Job) -> bool:
         rows = len(self._active) + 1
-        if any(self._batch.must_be_alone(each.writer.pictures) for each in (job, *self._active[:1])):
-            return rows == 1
+        if self._active and not self._batch.can_share(job.writer.pictures, self._active[0].writer.pictures):
+            return False
         width = max(_TOKENS_PER_ROW, *(len(each.writer.prompt) for each in (job, *self._active)))
         return rows == 1 or (self._batch.can_admit and rows * width <= job.batch_size * _TOKENS_PER_ROW)
 

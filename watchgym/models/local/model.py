@@ -11,6 +11,7 @@ from watchgym.core.messages import Message, ToolSchema
 from watchgym.models.base import Model, Request
 from watchgym.models.local.engine import Engine
 from watchgym.models.local.grammar import calls_grammar, schema_grammar
+from watchgym.models.local.pointer import PointerNetwork
 from watchgym.models.local.prompt import Prompter
 from watchgym.models.local.weights import Checkpoint, load_checkpoint
 from watchgym.models.local.writer import CALL_TAG, Constraint, Sampling, Writer
@@ -102,6 +103,8 @@ class LocalModel(Model[LocalOptions]):
 
     def _constraint(self, request: Request) -> Constraint | None:
         required = self._options.tool_choice == "required"
+        if isinstance(self.checkpoint.network, PointerNetwork):
+            return None  # a grammar would spell out the points, which it knows only as whole tokens
         if request.schema is not None and self._options.constrain:
             return Constraint(schema_grammar(request.schema), opening="", required=True)
         if request.schema is None and request.tools and (self._options.constrain or required):

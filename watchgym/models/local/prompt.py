@@ -11,7 +11,7 @@ import jinja2
 from watchgym.core.errors import ModelError
 from watchgym.core.messages import Message, ToolSchema, text_of, to_json, tool_call, tool_schema
 from watchgym.models.local.prefixes import shared_length
-from watchgym.models.local.vision import Pictures
+from watchgym.models.local.vision import Pictures, read_prompt
 from watchgym.models.local.vocabulary import Vocabulary
 
 # A list of calls in one tag is the form that SmolLM2 was trained on; larger models follow the example.
@@ -93,8 +93,7 @@ class Prompter:
         urls = tuple(part["image_url"]["url"] for part in parts if part.get("type") == "image_url")
         if urls and self._processor:
             # A processor takes the text whole, so a zero-width space does the work of a break.
-            pictures = Pictures(self._processor, text.replace(_BREAK, "\u200b"), urls)
-            return pictures.prompt(), pictures
+            return read_prompt(self._processor, text.replace(_BREAK, "\u200b"), urls)
         return [token for piece in text.split(_BREAK) for token in self._vocabulary.encode(piece)], None
 
     def _text(self, messages: Sequence[Message], tools: Sequence[ToolSchema], to_reply: bool = True) -> str:

@@ -1,12 +1,21 @@
 """A prompt's images, and the tensors that a vision-language network takes for them."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch.nn.functional import pad
 
+from watchgym.core.errors import import_extra
 from watchgym.core.images import open_image
+
+Shapes: TypeAlias = tuple[tuple[str, tuple[int, ...]], ...]
+
+_NUMBERS_PER_PATCH = 3 * 16 * 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,22 +25,69 @@ class Pictures:
     processor: Any = field(repr=False, compare=False)
     text: str  # the whole prompt, which tells the processor where the images go
     urls: tuple[str, ...] = field(repr=False)
+    shapes: Shapes = ()  # of the images' tensors. Prompts for which they are equal can share a batch
 
-    def prompt(self) -> list[int]:
-        return list(self._processed()["input_ids"][0].tolist())
+    @property
+    def patches(self) -> int:
+        """About how many tokens the network's vision side works through."""
+        return max((math.prod(shape) for _, shape in self.shapes), default=0) // _NUMBERS_PER_PATCH
 
     def inputs(self, length: int, device: Any) -> dict[str, torch.Tensor]:
         """What goes with the ids of one sequence that starts with the prompt, and has `length` tokens."""
-        inputs = self._processed()
+        inputs = _processed(self.processor, self.text, self.urls)
         shape = inputs.pop("input_ids").shape
-        inputs.pop("attention_mask", None)
         return {
             name: (pad(value, (0, length - shape[1])) if value.shape == shape else value).to(device)
             for name, value in inputs.items()
         }
 
-    def _processed(self) -> dict[str, Any]:
-        images = [list(map(open_image, self.urls))]
-        return dict(
-            self.processor(text=[self.text], images=images, add_special_tokens=False, return_tensors="pt")
-        )
+
+@dataclass(frozen=True, slots=True)
+class _Thumbnail(Pictures):
+    """Its pixels are kept, being few: to decode them again would be a tenth of a training step."""
+
+    pixels: torch.Tensor | None = field(default=None, repr=False, compare=False)
+
+    def inputs(self, length: int, device: Any) -> dict[str, torch.Tensor]:
+        assert self.pixels is not None
+        return {"pixel_values": self.pixels.to(device)}
+
+
+@dataclass(frozen=True, slots=True)
+class Thumbnails:
+    """The processor of a pointer network, which is shown a prompt's last image, scaled to `size`."""
+
+    tokenizer: Any
+    size: tuple[int, int]
+
+    def read(self, text: str, urls: tuple[str, ...]) -> tuple[list[int], Pictures]:
+        image = open_image(urls[-1]).resize(self.size, import_extra("PIL.Image", "images").Resampling.BOX)
+        pixels = torch.from_numpy(np.array(image))[None]
+        ids = self.tokenizer.backend_tokenizer.encode(text, add_special_tokens=False).ids
+        return ids, _Thumbnail(self, text, urls, (("pixel_values", tuple(pixels.shape)),), pixels)
+
+    def save_pretrained(self, folder: Path) -> None:
+        self.tokenizer.save_pretrained(folder)
+
+
+def read_prompt(processor: Any, text: str, urls: tuple[str, ...]) -> tuple[list[int], Pictures]:
+    """The ids of a prompt with images."""
+    if isinstance(processor, Thumbnails):
+        return processor.read(text, urls)
+    inputs = _processed(processor, text, urls)
+    ids = inputs.pop("input_ids")
+    shapes = tuple((name, tuple(value.shape)) for name, value in inputs.items() if value.shape != ids.shape)
+    return ids[0].tolist(), Pictures(processor, text, urls, shapes)
+
+
+def stacked_inputs(pictures: Sequence[Pictures], length: int, device: Any) -> dict[str, torch.Tensor]:
+    """What goes with a batch of sequences, whose pictures have equal `shapes`."""
+    inputs = [each.inputs(length, device) for each in pictures]
+    return {name: torch.cat([each[name] for each in inputs]) for name in inputs[0]}
+
+
+def _processed(processor: Any, text: str, urls: tuple[str, ...]) -> dict[str, Any]:
+    images = [list(map(open_image, urls))]
+    inputs = dict(processor(text=[text], images=images, add_special_tokens=False, return_tensors="pt"))
+    inputs.pop("attention_mask", None)
+    return inputs

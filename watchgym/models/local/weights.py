@@ -17,7 +17,9 @@ import transformers
 
 from watchgym.core.errors import UsageError
 from watchgym.core.hashing import digest_of
+from watchgym.models.local import pointer
 from watchgym.models.local.engine import Engine
+from watchgym.models.local.vision import Thumbnails
 from watchgym.models.local.vocabulary import Vocabulary
 from watchgym.models.options import LocalOptions
 
@@ -82,10 +84,15 @@ def _load(source: str, version: str, device: str, dtype: str, revision: str | No
     origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     adapter = Path(source, "adapter_config.json")
     base = json.loads(adapter.read_bytes())["base_model_name_or_path"] if adapter.is_file() else source
+    pointer.register()
     config = transformers.AutoConfig.from_pretrained(base, **origin)
     processor = None
     loader: Any = transformers.AutoModelForCausalLM
-    if getattr(config, "vision_config", None) is None:
+    if isinstance(config, pointer.PointerConfig):
+        loader = transformers.AutoModelForImageTextToText
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, **origin)
+        processor = Thumbnails(tokenizer, config.image_size)
+    elif getattr(config, "vision_config", None) is None:
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, **origin)
     else:
         loader = transformers.AutoModelForImageTextToText
