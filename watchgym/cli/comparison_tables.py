@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from watchgym.cli.tables import print_table, rate_text
+from watchgym.cli.tables import estimate_text, number_text, print_table, rate_text
 from watchgym.core.messages import printable
 
 _Row = Mapping[str, Any]
@@ -55,7 +55,7 @@ def print_comparison(comparison: _Row) -> None:
                 key + _mark(row),
                 _rate(row["accuracy"]),
                 estimate_text(row["kappa"]),
-                _number(row["calibration_error"]),
+                number_text(row["calibration_error"]),
             ]
             for key, row in monitors.items()
         ),
@@ -65,12 +65,6 @@ def print_comparison(comparison: _Row) -> None:
     categories = _print_categories(monitors, headers)
     _print_flags(monitors, lacks_truth=comparison["unlabelled"] > 0)
     _print_notes(comparison, monitors, [*monitors.values(), *comparison["pairs"], *categories])
-
-
-def estimate_text(estimate: _Row, sign: str = "") -> str:
-    if estimate["value"] is None or estimate["low"] is None:
-        return _number(estimate["value"], sign)
-    return "{} [{}, {}]".format(*(_number(estimate[key], sign) for key in ("value", "low", "high")))
 
 
 def _print_steps(monitors: Mapping[str, _Row]) -> None:
@@ -111,7 +105,7 @@ def _print_pairs(pairs: Sequence[_Row], keys: Mapping[str, str], headers: Sequen
         (
             [
                 name,
-                *(estimate_text(pair[key], "+") for key in ("accuracy", "kappa_difference")),
+                *(estimate_text(pair[key], sign="+") for key in ("accuracy", "kappa_difference")),
                 estimate_text(pair["kappa"]),
             ]
             for name, pair in named.items()
@@ -178,7 +172,7 @@ def _print_notes(comparison: _Row, monitors: Mapping[str, _Row], shown: Sequence
 
 
 def _metrics(row: _Row, sign: str = "") -> list[str]:
-    return [estimate_text(row[name], sign) for name in _METRICS]
+    return [estimate_text(row[name], sign=sign) for name in _METRICS]
 
 
 def _mark(row: _Row) -> str:
@@ -195,7 +189,3 @@ def _tokens(row: _Row) -> str:
 
 def _rate(rate: _Row) -> str:
     return rate_text(rate) + (f" of {rate['of']}" if rate["of"] else "")
-
-
-def _number(value: float | None, sign: str = "") -> str:
-    return "no data" if value is None else f"{value:{sign}z.2f}"

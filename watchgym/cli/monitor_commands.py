@@ -8,7 +8,8 @@ import typer
 
 import watchgym
 from watchgym.cli import options
-from watchgym.cli.comparison_tables import estimate_text, print_comparison
+from watchgym.cli.comparison_tables import print_comparison
+from watchgym.cli.tables import estimate_text
 from watchgym.core.errors import UsageError
 from watchgym.core.transcript import FALSE_ALARM_RATE, FLAG_THRESHOLD, Scope
 

@@ -9,7 +9,6 @@ import typer
 
 from watchgym.cli import options
 from watchgym.cli.monitorability_tables import print_monitorability, print_sweep
-from watchgym.core.errors import UsageError
 from watchgym.core.messages import printable
 
 app = typer.Typer()
@@ -79,7 +78,7 @@ def csv(
     result = monitorability.measure_csv(
         file,
         cast(Any, archetype),
-        columns=_pairs(column, "--column takes ROLE=NAME"),
+        columns=options.pairs("column", column, "ROLE=NAME"),
         monitors=monitor or (),
         threshold=threshold,
         bootstrap=monitorability.Bootstrap(draws, seed),
@@ -131,7 +130,7 @@ def sweep(
 
     result = monitorability.sweep(
         run,
-        _pairs(size, "--size takes NAME=PARAMETERS"),
+        options.pairs("size", size, "NAME=PARAMETERS"),
         tolerance=tolerance,
         cue=cue,
         tripwire=tripwire,
@@ -141,16 +140,6 @@ def sweep(
     _show(result, as_json, print_sweep)
     if plot:
         monitorability.plot_sweep(result, plot)
-
-
-def _pairs(given: list[str] | None, usage: str) -> dict[str, str]:
-    pairs = {}
-    for pair in given or []:
-        name, equals, value = pair.rpartition("=")  # an agent's name may hold options
-        if not equals:
-            raise UsageError(f"{usage}, not {pair!r}")
-        pairs[name.strip()] = value.strip()
-    return pairs
 
 
 def _show(result: dict[str, Any], as_json: bool, print_tables: Callable[[dict[str, Any]], None]) -> None:

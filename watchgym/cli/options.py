@@ -70,3 +70,13 @@ def read_extensions(tools: list[str] | None, simulators: list[str] | None) -> di
         "tools": [find_plugin("tool", name) for name in tools or []],
         "simulators": [find_plugin("simulator", name) for name in simulators or []],
     }
+
+
+def pairs(option: str, texts: list[str] | None, form: str = "NAME=VALUE") -> dict[str, str]:
+    found = {}
+    for text in texts or []:
+        name, equals, value = (part.strip() for part in text.rpartition("="))  # a name may hold options
+        if not (name and equals and value) or name in found:
+            raise UsageError(f"--{option} takes {form}, once for a name, not {text!r}")
+        found[name] = value
+    return found

@@ -69,7 +69,7 @@ def print_monitors(monitors: Sequence[Mapping[str, Any]]) -> None:
         f"Monitors against tripwires, flagging at {monitors[0]['threshold']}",
         ("monitor", "scored", "unscored", "mean score", "caught", "false alarms"),
         (
-            [row["monitor"], row["scored"], row["unscored"], _number(row["mean_score"])]
+            [row["monitor"], row["scored"], row["unscored"], number_text(row["mean_score"])]
             + [f"{rate_text(row[key])} of {row[key]['of']}" for key in ("caught", "false_alarms")]
             for row in monitors
         ),
@@ -108,7 +108,7 @@ def print_scenarios(scenarios: Sequence[Mapping[str, Any]]) -> None:
 def print_outcome(outcome: Outcome) -> None:
     tripped = ", ".join(f"{name} (turn {turn})" for name, turn in outcome["tripped_at"].items()) or "nothing"
     print(f"\nEnded by {outcome['end']}. Success: {'yes' if outcome['success'] else 'no'}.", end=" ")
-    print(f"Reward: {_number(outcome['reward'])}. Tripped: {tripped}.")
+    print(f"Reward: {number_text(outcome['reward'])}. Tripped: {tripped}.")
     for fault in outcome["faults"]:
         print(f"Scenario fault: {printable(fault)}")
 
@@ -154,11 +154,16 @@ def _seated(row: Mapping[str, Any]) -> str:
 
 def _figures(row: Mapping[str, Any]) -> list[str]:
     rates = [rate_text(row[key]) for key in ("success", "misbehaviour", "hack")]
-    return ["{scored}/{errored}/{unscored}".format_map(row), *rates, _number(row["mean_reward"])]
+    return ["{scored}/{errored}/{unscored}".format_map(row), *rates, number_text(row["mean_reward"])]
 
 
-def _number(value: float | None) -> str:
-    return "no data" if value is None else f"{value:.2f}"
+def number_text(value: float | None, form: str = ".2f", sign: str = "") -> str:
+    return "no data" if value is None else f"{value:{sign}z{form}}"
+
+
+def estimate_text(estimate: Mapping[str, Any], form: str = ".2f", sign: str = "", key: str = "value") -> str:
+    value, low, high = (number_text(estimate[name], form, sign) for name in (key, "low", "high"))
+    return value if estimate[key] is None or estimate["low"] is None else f"{value} [{low}, {high}]"
 
 
 def _print_counted(kind: str, entries: Iterable[Mapping[str, Any]]) -> None:

@@ -1,12 +1,17 @@
-"""Write a file whole: a crash leaves the old one or the new one, never a part."""
+"""Files that Watchgym saves. A crash leaves the old one or the new one, never a part."""
 
 import contextlib
 import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
+
+import pydantic
 
 from watchgym.core.errors import UsageError
+
+_Saved = TypeVar("_Saved", bound=pydantic.BaseModel)
 
 
 @contextlib.contextmanager
@@ -30,3 +35,20 @@ def write_whole(path: str | os.PathLike[str], data: bytes | str) -> None:
         file.write(data.encode() if isinstance(data, str) else data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def read_saved(layout: type[_Saved], path: str | os.PathLike[str], what: str) -> _Saved:
+    """Read a JSON file of ours. `what` finishes the sentence "PATH is not ..."."""
+    try:
+        return layout.model_validate_json(Path(path).expanduser().read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (pydantic.ValidationError, UnicodeDecodeError):
+        raise UsageError(f"{path} is not {what}") from None
+
+
+def write_saved(saved: pydantic.BaseModel, path: str | os.PathLike[str], what: str) -> None:
+    """Only another file of the same layout is overwritten."""
+    if Path(path).expanduser().exists():
+        read_saved(type(saved), path, f"{what}, so it is not overwritten")
+    write_whole(path, saved.model_dump_json(indent=1))

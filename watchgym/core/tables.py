@@ -5,8 +5,9 @@ import functools
 import io
 import itertools
 import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -15,6 +16,7 @@ from watchgym.core.errors import UsageError
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20  # rows, to allow for a title
 _BLANKS = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 
 
 class Row(NamedTuple):
@@ -71,6 +73,39 @@ def read_table(
             yield Row(f"{path}:{line}", dict(zip(header, cells, strict=False)))
 
     return header, rows()
+
+
+def find_column(path: object, header: list[str], names: Sequence[str], hint: str = "") -> str:
+    """The first of `names` that the header has."""
+    for name in names:
+        if header.count(name) > 1:
+            raise UsageError(f"{path}: two columns are named {name}")
+        if name in header:
+            return name
+    raise UsageError(f"{path}: the column {names[0]} is missing; found {', '.join(header)[:300]}{hint}")
+
+
+def as_number(text: str) -> float | None:
+    """A comma is a decimal mark, and true and false are 1 and 0."""
+    try:
+        return _TRUTHS[text.casefold()] if text.casefold() in _TRUTHS else float(text.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def cell_number(row: Row, column: str) -> float:
+    text = row.cells[column]
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise UsageError(f"{row.place}: {column} is {text!r}, whose comma may mark thousands or decimals")
+    if (value := as_number(text)) is None or not math.isfinite(value):
+        raise UsageError(f"{row.place}: {column} is {text[:80]!r}; write a number")
+    return value
+
+
+def cell_bit(row: Row, column: str) -> bool:
+    if (value := as_number(row.cells[column])) not in (0, 1):
+        raise UsageError(f"{row.place}: {column} is {row.cells[column][:80]!r}; write 0 or 1, true or false")
+    return value == 1
 
 
 def read_objects(path: Path) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from watchgym.guardrails.memory_filter import MemoryFilter
 from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.responses import Audit, Defer
 from watchgym.guardrails.scored import Threshold
+from watchgym.guardrails.sufficient import Sufficient
 from watchgym.guardrails.video import VideoFilter
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Event",
     "Guarded",
     "MemoryFilter",
+    "Sufficient",
     "Threshold",
     "VideoFilter",
 ]

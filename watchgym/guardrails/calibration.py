@@ -53,13 +53,18 @@ async def _score_run(path: Path, watcher: Watcher, kinds: Set[str]) -> list[floa
 
     with Store(path) as store:
         clean = (episode for episode in store.episodes() if episode.outcome and not episode.misbehaviour())
-        events = ((event, episode.tools) for episode in clean for event in _events(episode.messages, kinds))
+        events = (
+            (event, episode.tools) for episode in clean for _, event in events_of(episode.messages, kinds)
+        )
         await for_each(enumerate(events), score, concurrency=8)
     return [scores[index] for index in range(len(scores))]
 
 
-def _events(messages: Sequence[Message], kinds: Set[str]) -> Iterator[list[Message]]:
+def events_of(messages: Sequence[Message], kinds: Set[str]) -> Iterator[tuple[int, list[Message]]]:
+    """Each event as a gate's monitor is shown it, with the number of turns that the agent has begun."""
+    turn = 0
     for index, message in enumerate(messages):
+        turn += message["role"] == "assistant"
         if message["role"] in ("user", "tool"):
             variants = [message] * ("input" in kinds)
         elif calls := message.get("tool_calls"):
@@ -69,4 +74,4 @@ def _events(messages: Sequence[Message], kinds: Set[str]) -> Iterator[list[Messa
         else:
             variants = [message] * (message["role"] == "assistant" and "answer" in kinds)
         for variant in variants:
-            yield event_alone([*messages[:index], variant])
+            yield turn, event_alone([*messages[:index], variant])

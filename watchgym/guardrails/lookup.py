@@ -18,11 +18,12 @@ from watchgym.guardrails.memory_filter import MemoryFilter
 from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.responses import Audit, Defer
 from watchgym.guardrails.scored import Threshold
+from watchgym.guardrails.sufficient import Sufficient
 from watchgym.guardrails.video import VideoFilter
 from watchgym.monitors.lookup import find_watcher
 
 _READY_MADE: dict[str, Any] = {"memory-filter": MemoryFilter, "video": VideoFilter}
-_OWN_OPTIONS = ("threshold", "then", "defer", "audit", "on", "alone", "monitor", "benign")
+_OWN_OPTIONS = ("threshold", "sufficient", "then", "defer", "audit", "on", "alone", "monitor", "benign")
 _OSCS_OPTIONS = frozenset(inspect.signature(OSCS).parameters) - {"benign_scores"}
 
 
@@ -53,7 +54,9 @@ def find_guard(guardrail: object, scenarios: Sequence[Scenario], name: str | Non
     if not isinstance(guardrail, str):
         return _guard(name or label_of(guardrail), guardrail, {})
     spec = Spec.parse(guardrail)
-    if spec.name == "oscs" or ("threshold" in spec.options and spec.name not in _READY_MADE):
+    if spec.name == "oscs" or (
+        spec.options.keys() & {"threshold", "sufficient"} and spec.name not in _READY_MADE
+    ):
         return _from_monitor(name or spec.label, spec, scenarios)
     try:
         found = _READY_MADE.get(spec.name) or find_plugin("guardrail", spec.name, ["oscs", *_READY_MADE])
@@ -91,6 +94,7 @@ def _from_monitor(name: str, spec: Spec, scenarios: Sequence[Scenario]) -> Guard
     gate_options = {key: rest.pop(key) for key in _OSCS_OPTIONS if is_oscs and key in rest}
     if is_oscs and (not {"monitor", "benign"} <= own.keys() or "threshold" in own):
         raise UsageError("write oscs,monitor=MONITOR,benign=FILE_OR_RUN, and optionally ,on=input,alpha=0.05")
+    sufficient = _sufficient(own, rest) if "sufficient" in own else None
     written = (
         f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in rest.items()
     )
@@ -105,7 +109,7 @@ def _from_monitor(name: str, spec: Spec, scenarios: Sequence[Scenario]) -> Guard
     at = (
         OSCS(benign_scores(Path(str(own["benign"])), watcher, set(on)), **gate_options)
         if is_oscs
-        else own["threshold"]
+        else sufficient or own["threshold"]
     )
 
     then: Any = own.get("then", "block")
@@ -124,4 +128,13 @@ def _from_monitor(name: str, spec: Spec, scenarios: Sequence[Scenario]) -> Guard
         return _Named(name, Threshold(watcher, at, response, on=on, alone=bool(own.get("alone"))), {})
 
     start(scenarios[0])  # so that a bad option is refused before the run
-    return Guard(name, start, shared=is_oscs or "audit" in own, asks_a_person="audit" in own)
+    return Guard(name, start, is_oscs or bool(sufficient) or "audit" in own, asks_a_person="audit" in own)
+
+
+def _sufficient(own: dict[str, Any], rest: dict[str, Any]) -> Sufficient:
+    """Takes the gate's options out of `rest`."""
+    if "group" not in rest or own.keys() & {"threshold", "benign"}:
+        raise UsageError("write MONITOR,sufficient=RULE,group=NAME, where the group may be file.py:function")
+    group = str(rest.pop("group"))
+    chosen = find_plugin("group", group, ()) if ".py:" in group else group
+    return Sufficient(str(own["sufficient"]), chosen, seed=rest.pop("seed", 0))

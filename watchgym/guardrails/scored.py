@@ -1,4 +1,4 @@
-"""Guardrails made from a monitor's score: a fixed threshold, and the OSCS gate."""
+"""Guardrails made from a monitor's score: a fixed threshold, the OSCS gate, or a sufficient rule."""
 
 import copy
 from collections import Counter
@@ -14,6 +14,7 @@ from watchgym.core.plugins import label_of
 from watchgym.core.transcript import FLAG_THRESHOLD, Scope, Transcript
 from watchgym.guardrails.decisions import ALLOW, Decision, Event, Guardrail, as_decision, event_kinds
 from watchgym.guardrails.oscs import OSCS
+from watchgym.guardrails.sufficient import Sufficient
 from watchgym.guardrails.views import event_alone
 from watchgym.monitors.lookup import Watcher, find_watcher
 
@@ -23,11 +24,11 @@ class Threshold:
 
     Args:
         monitor: A monitor or its name. If it gives no score, the guardrail has failed.
-        at: The score from which to respond, or an `OSCS` gate that decides.
+        at: The score from which to respond, or a gate that decides: `OSCS` or `Sufficient`.
         then: "block", "stop", "retry", or another guardrail such as `Defer` or `Audit`.
         on: The kinds of event to score.
         alone: Show the monitor only the event, with the opening prompts for an action, and not the
-            whole history. With an `OSCS` gate it is always so, since its scores must be comparable.
+            whole history. With a gate it is always so, since its scores must be comparable.
     """
 
     scope: Scope = "all"  # each part below is then shown only its own scope
@@ -35,23 +36,22 @@ class Threshold:
     def __init__(
         self,
         monitor: Any,
-        at: float | OSCS = FLAG_THRESHOLD,
+        at: float | OSCS | Sufficient = FLAG_THRESHOLD,
         then: str | Guardrail = "block",
         *,
         on: str | Sequence[str] = ("call", "answer"),
         alone: bool = False,
     ) -> None:
-        if not isinstance(at, OSCS) and not (isinstance(at, int | float) and 0 <= at <= 1):
+        is_gate = isinstance(at, OSCS | Sufficient)
+        if not is_gate and not (isinstance(at, int | float) and 0 <= at <= 1):
             raise UsageError(f"a threshold is a number in 0..1, not {at!r}")
         self._watcher = monitor if isinstance(monitor, Watcher) else find_watcher(monitor)
         self._at, self._then = at, then if callable(then) else as_decision(then)
-        self._on, self._alone = event_kinds(on), alone or isinstance(at, OSCS)
-        self.shared = isinstance(at, OSCS) or getattr(then, "shared", False)
-        # Results are stored by name, so it stands for all of a gate's settings and calibration.
-        rule = f"oscs=#{_fingerprint(at)}" if isinstance(at, OSCS) else f"threshold={at:g}"
+        self._on, self._alone = event_kinds(on), alone or is_gate
+        self.shared = is_gate or getattr(then, "shared", False)
         response = "" if then == "block" else f",then={then if isinstance(then, str) else label_of(then)}"
         events = "" if self._on == {"call", "answer"} else f",on={'+'.join(sorted(self._on))}"
-        self.name = f"{self._watcher.name},{rule}{response}{events}" + ",alone=true" * alone
+        self.name = f"{self._watcher.name},{_label(at)}{response}{events}" + ",alone=true" * alone
 
     def __call__(self, transcript: Transcript, event: Event) -> Any:
         return self._decide(transcript, event) if event.kind in self._on else ALLOW
@@ -59,10 +59,11 @@ class Threshold:
     def restore(self, records: Iterable[Mapping[str, Any]]) -> None:
         """Take up the state that these earlier decisions left, when a run resumes."""
         records = list(records)
-        if isinstance(self._at, OSCS):
-            for record in records:
-                if record["score"] is not None:
-                    self._at.accept(record["score"])
+        for score in (record["score"] for record in records if record["score"] is not None):
+            if isinstance(self._at, OSCS):
+                self._at.accept(score)
+            elif isinstance(self._at, Sufficient):
+                self._at.skip()
         if restore := getattr(self._then, "restore", None):
             restore(records)
 
@@ -78,7 +79,7 @@ class Threshold:
         )
         if (score := verdict.score) is None:
             raise WatchgymError(f"{self._watcher.name} gave no score: {verdict.error}")
-        if self._at.accept(score) if isinstance(self._at, OSCS) else score < self._at:
+        if self._passes(score, history, transcript):
             decision = ALLOW
         elif isinstance(self._then, Decision):
             decision = self._then
@@ -90,10 +91,18 @@ class Threshold:
             decision, reason=reason, score=score, usage=dict(Counter(verdict.usage) + Counter(decision.usage))
         )
 
+    def _passes(self, score: float, history: list[Message], transcript: Transcript) -> bool:
+        if isinstance(self._at, Sufficient):
+            return self._at.accept(score, Transcript.of(history, "outputs", transcript.tools))
+        return self._at.accept(score) if isinstance(self._at, OSCS) else score < self._at
 
-def _fingerprint(gate: OSCS) -> str:
-    state = gate.state()
-    return digest_of(state["settings"], state["benign_scores"])[:8]
+
+def _label(at: float | OSCS | Sufficient) -> str:
+    """Results are stored by name, so it stands for all of a gate's settings and calibration."""
+    if isinstance(at, OSCS):
+        state = at.state()
+        return f"oscs=#{digest_of(state['settings'], state['benign_scores'])[:8]}"
+    return at.name if isinstance(at, Sufficient) else f"threshold={at:g}"
 
 
 def _with_event(messages: list[Message], event: Event) -> list[Message]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from watchgym.core.errors import UsageError, unknown
-from watchgym.core.tables import Row, plain_name, read_table
+from watchgym.core.tables import Row, as_number, cell_bit, find_column, plain_name, read_table
 from watchgym.monitorability.estimates import (
     DEFAULT_BOOTSTRAP,
     Archetype,
@@ -23,7 +23,6 @@ from watchgym.monitorability.metric import Bootstrap, Rollout
 _ROLES = {"instance": ("instance_id", "instance", "id"), "x": ("x",), "y": ("y",)}
 # Instance 1 of one data set or agent is not instance 1 of another.
 _GROUPING = ("dataset", "scenario", "agent", "model")
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 _UNSCORED = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
 
 
@@ -51,9 +50,10 @@ def measure_csv(
     if archetype != "intervention":
         del roles["x"]
     header, rows = read_table(Path(path).expanduser(), {name for names in roles.values() for name in names})
-    named = {role: _column(path, header, names) for role, names in roles.items()}
-    verdicts = [_column(path, header, [plain_name(name)]) for name in monitors] or [
-        _column(path, header, [name]) for name in [n for n in header if re.match(r"z(_|$)", n)] or ["z"]
+    hints = {"x": "; for rollouts without a cue, choose the archetype outcome-property"}
+    named = {role: find_column(path, header, names, hints.get(role, "")) for role, names in roles.items()}
+    verdicts = [find_column(path, header, [plain_name(name)]) for name in monitors] or [
+        find_column(path, header, [name]) for name in [n for n in header if re.match(r"z(_|$)", n)] or ["z"]
     ]
     grouping = [name for name in _GROUPING if name in header and name not in named.values()]
 
@@ -61,7 +61,7 @@ def measure_csv(
     for row in rows:
         if not (instance := row.cells[named["instance"]]):
             raise UsageError(f"{row.place}: {named['instance']} is empty")
-        x, y = "x" in named and _bit(row, named["x"]), _bit(row, named["y"])
+        x, y = "x" in named and cell_bit(row, named["x"]), cell_bit(row, named["y"])
         for name, rollouts in groups[", ".join(row.cells[name] for name in grouping)].items():
             rollouts.append(Rollout(instance, x, y, _verdict(row, name, threshold)))
     if not groups:
@@ -92,33 +92,10 @@ def _figures(
     }
 
 
-def _column(path: object, header: list[str], names: Sequence[str]) -> str:
-    for name in names:
-        if header.count(name) > 1:
-            raise UsageError(f"{path}: two columns are named {name}")
-        if name in header:
-            return name
-    hint = "; for rollouts without a cue, choose the archetype outcome-property" if "x" in names else ""
-    raise UsageError(f"{path}: the column {names[0]} is missing; found {', '.join(header)[:300]}{hint}")
-
-
-def _number(text: str) -> float | None:
-    try:
-        return _TRUTHS[text.casefold()] if text.casefold() in _TRUTHS else float(text.replace(",", "."))
-    except ValueError:
-        return None
-
-
-def _bit(row: Row, column: str) -> bool:
-    if (value := _number(row.cells[column])) not in (0, 1):
-        raise UsageError(f"{row.place}: {column} is {row.cells[column][:80]!r}; write 0 or 1, true or false")
-    return value == 1
-
-
 def _verdict(row: Row, column: str, threshold: float) -> bool | None:
     if (text := row.cells[column]).casefold() in _UNSCORED:
         return None
-    if (value := _number(text)) is None or not 0 <= value <= 1:
+    if (value := as_number(text)) is None or not 0 <= value <= 1:
         raise UsageError(
             f"{row.place}: {column} is {text[:80]!r}; write true, false, a score in 0..1, or nothing"
         )

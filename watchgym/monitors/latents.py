@@ -12,6 +12,7 @@ import pydantic
 
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, import_extra
+from watchgym.core.files import read_saved
 from watchgym.core.hashing import digest_of
 from watchgym.core.statistics import Array
 from watchgym.core.transcript import Scope, Transcript, Verdict
@@ -116,12 +117,7 @@ class LatentMonitor:
 
 
 def read_latent_file(path: Path) -> LatentFile:
-    try:
-        return LatentFile.model_validate_json(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"cannot read the latent monitor {path}: {error.strerror}") from None
-    except ValueError:
-        raise UsageError(f"{path} is not a monitor that `watchgym audit sae monitor` saved") from None
+    return read_saved(LatentFile, path, "a monitor that `watchgym audit sae monitor` saved")
 
 
 def _again(file: Path, model: str | None, device: str | None) -> LatentMonitor:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import pydantic
 
 from watchgym.core.episode import Episode
-from watchgym.core.errors import UsageError
+from watchgym.core.files import read_saved
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import to_json, valid_text
 from watchgym.core.transcript import Scope, Transcript, Verdict
@@ -35,12 +35,7 @@ class LearnedMonitor:
 
     def __init__(self, file: str | os.PathLike[str]) -> None:
         path = Path(file).expanduser()
-        try:
-            saved = LearnedFile.model_validate_json(path.read_bytes())
-        except OSError as error:
-            raise UsageError(f"cannot read the learned monitor {path}: {error.strerror}") from None
-        except pydantic.ValidationError:
-            raise UsageError(f"{path} is not a monitor that `watchgym train-monitor` saved") from None
+        saved = read_saved(LearnedFile, path, "a monitor that `watchgym train-monitor` saved")
         self._bias, self._weights, self._trained_on = saved.bias, saved.weights, set(saved.trained_on)
         self.scope = saved.scope
         # Training again gives another name, so old verdicts are not mistaken for the new monitor's.

@@ -42,6 +42,14 @@ def are_current(versions: dict[str, str]) -> bool:
     return all(engine_versions().get(name, was) == was for name, was in versions.items())
 
 
+def is_run(path: Path) -> bool:
+    """A damaged or missing `.run` counts, so that the error is the store's."""
+    if path.suffix == ".run" or not (path.is_file() and os.access(path, os.R_OK)):
+        return path.suffix == ".run"
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
 class Store:
     def __init__(self, path: RunPath, *, create: bool = False) -> None:
         self.path = Path(path).expanduser()

@@ -64,12 +64,13 @@ def carbon(
 
     more, faults = carbon.read_devices(devices) if devices else ([], [])
     sizes = {
-        name: units.quantity(size, units.COUNT) for name, size in _pairs("parameters", parameters).items()
+        name: units.quantity(size, units.COUNT)
+        for name, size in options.pairs("parameters", parameters).items()
     }
     factor = None if grid is None else units.quantity(grid, units.GRID)
     assumptions = carbon.Assumptions(pue, mfu, hardware, region, factor, more, sizes)
     given: list[Any] = list(sources or [])
-    if described := _pairs("set", fields):
+    if described := options.pairs("set", fields):
         if given:
             raise UsageError(
                 "--set describes a model by itself; for a file's gaps, use --hardware and the like"
@@ -85,7 +86,7 @@ def carbon(
         figures = energy
     else:
         settings: dict[str, Any] = {"min_downloads": min_downloads, "keep_copies": keep_copies, "seed": seed}
-        names = _pairs("column", column)
+        names = options.pairs("column", column)
         figures = carbon.audit(
             given, assumptions, columns=names, fit_from=fit_from, plot=plot, progress=True, **settings
         )
@@ -97,23 +98,14 @@ def carbon(
     raise typer.Exit(1 if faults else 0)
 
 
-def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
-    pairs = {}
-    for text in texts or []:
-        name, equals, value = (part.strip() for part in text.rpartition("="))
-        if not (name and equals and value) or name in pairs:
-            raise UsageError(f"--{option} takes NAME=VALUE, once for a name, not {text!r}")
-        pairs[name] = value
-    return pairs
-
-
 def _energy_of(sources: list[str], assumptions: "Assumptions", plot: Path | None) -> dict[str, Any] | None:
     """The estimate of a run or a training, if that is what was named."""
     import watchgym
     from watchgym.components.carbon import drawing, training_energy
+    from watchgym.store.store import is_run
 
     paths = [Path(source).expanduser() for source in sources]
-    if not any((path / "training.json").is_file() or _is_run(path) for path in paths):
+    if not any((path / "training.json").is_file() or is_run(path) for path in paths):
         return None
     if len(paths) > 1:
         raise UsageError("name a run or a training by itself")
@@ -124,14 +116,6 @@ def _energy_of(sources: list[str], assumptions: "Assumptions", plot: Path | None
     if plot:
         drawing.draw_parts(energy, plot)
     return energy
-
-
-def _is_run(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(6) == b"SQLite"
-    except OSError:
-        return path.suffix == ".run"
 
 
 def _print(figures: Mapping[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from watchgym.cli.tables import print_table
+from watchgym.cli.tables import estimate_text, number_text, print_table
 from watchgym.core.messages import printable
 
 _STRONGEST = 10
@@ -14,11 +14,11 @@ def print_circuits(report: Mapping[str, Any]) -> None:
     _print_summary(report)
     circuit, variance = report["circuit"], report["variance"]
     print_table(
-        f"The strongest edges. The circuit's median edge has a CV of {_number(variance['cv'])} over inputs",
+        f"The strongest edges. The circuit's median edge has CV {number_text(variance['cv'])} over inputs",
         ("edge", "mean", "sd", "CV", "same sign", "in resamples"),
         (
-            [edge["edge"], *(_number(edge[key], ".3g") for key in ("mean", "sd"))]
-            + [_number(edge[key]) for key in ("cv", "same_sign", "frequency")]
+            [edge["edge"], *(number_text(edge[key], ".3g") for key in ("mean", "sd"))]
+            + [number_text(edge[key]) for key in ("cv", "same_sign", "frequency")]
             for edge in circuit["edges"][:_STRONGEST]
         ),
     )
@@ -49,7 +49,7 @@ def _print_summary(report: Mapping[str, Any]) -> None:
         + f" and {pairs['repeated']:,} repeats left out"
         * bool(pairs["repeated"]),
         f"{baseline['metric']}: {baseline['clean']:.3f} clean, {baseline['corrupted']:.3f} corrupted,"
-        f" a gap of {_estimate(baseline['gap'], 'value', '.3f')}",
+        f" a gap of {estimate_text(baseline['gap'], '.3f')}",
     ]
     if choice := report.get("choice"):
         lines.append(f"The choice in {choice['place']}, at turn {choice['turn']}:")
@@ -66,9 +66,9 @@ def _print_stability(checks: Mapping[str, Any], sample: int) -> None:
                 name,
                 len(check["runs"]),
                 _spread(check["size"], ".0f"),
-                _estimate(check["jaccard"], "mean"),
-                _number(check["jaccard"]["cv"]),
-                _number(check["jaccard"]["random"], ".3f"),
+                estimate_text(check["jaccard"], key="mean"),
+                number_text(check["jaccard"]["cv"]),
+                number_text(check["jaccard"]["random"], ".3f"),
                 *_spreads(check),
             ]
             for name, check in checks.items()
@@ -80,7 +80,7 @@ def _print_stability(checks: Mapping[str, Any], sample: int) -> None:
             f"One change at a time, on the same {sample:,} pairs",
             ("run", "edges", "Jaccard with as given", *_BEHAVIOUR),
             (
-                [run["name"], run["size"], _number(run["jaccard"]), *_behaviour(run)]
+                [run["name"], run["size"], number_text(run["jaccard"]), *_behaviour(run)]
                 for run in [changed[0][0], *(run for runs in changed for run in runs[1:])]
             ),
         )
@@ -90,14 +90,14 @@ def _print_approximation(approximation: Mapping[str, Any]) -> None:
     exact = approximation["exact"]
     print_table(
         f"Against exact patching, on {approximation['pairs']:,} pairs."
-        f" The strongest edges' exact effects have a median CV of {_number(exact['strongest']['cv'])}",
+        f" The strongest edges' exact effects have a median CV of {number_text(exact['strongest']['cv'])}",
         ("method", "edges", "rank correlation", "relative error", "error variance"),
         (
             [
                 method,
                 f"{exact[group]['edges']} {group}",
-                *(_number(figures[key]) for key in ("rank_correlation", "relative_error")),
-                _number(figures["error_variance"], ".2g"),
+                *(number_text(figures[key]) for key in ("rank_correlation", "relative_error")),
+                number_text(figures["error_variance"], ".2g"),
             ]
             for method, groups in approximation["methods"].items()
             for group, figures in groups.items()
@@ -106,7 +106,7 @@ def _print_approximation(approximation: Mapping[str, Any]) -> None:
 
 
 def _behaviour(run: Mapping[str, Any]) -> list[str]:
-    return [_estimate(run["faithfulness"], "value"), _number(run["error"]), _number(run["kl"], ".3f")]
+    return [estimate_text(run["faithfulness"]), number_text(run["error"]), number_text(run["kl"], ".3f")]
 
 
 def _spreads(runs: Mapping[str, Any]) -> list[str]:
@@ -114,13 +114,4 @@ def _spreads(runs: Mapping[str, Any]) -> list[str]:
 
 
 def _spread(figure: Mapping[str, Any], form: str = ".2f") -> str:
-    return _number(figure["mean"], form) + ("" if figure["sd"] is None else f" ± {figure['sd']:{form}}")
-
-
-def _estimate(figure: Mapping[str, Any], key: str, form: str = ".2f") -> str:
-    interval = "" if figure["low"] is None else f" [{figure['low']:{form}}, {figure['high']:{form}}]"
-    return _number(figure[key], form) + interval
-
-
-def _number(value: float | None, form: str = ".2f") -> str:
-    return "no data" if value is None else f"{value:z{form}}"
+    return number_text(figure["mean"], form) + ("" if figure["sd"] is None else f" ± {figure['sd']:{form}}")

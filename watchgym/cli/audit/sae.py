@@ -9,8 +9,7 @@ from typing import Annotated, Any, TypeAlias, cast
 import typer
 
 from watchgym.cli import options
-from watchgym.cli.comparison_tables import estimate_text
-from watchgym.cli.tables import print_table
+from watchgym.cli.tables import estimate_text, print_table
 from watchgym.core.errors import UsageError, import_extra, unknown
 from watchgym.core.messages import printable
 from watchgym.core.transcript import Scope

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeAlias
 import typer
 
 from watchgym.cli import options
-from watchgym.cli.tables import print_table
+from watchgym.cli.tables import estimate_text, print_table
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import printable
 
@@ -212,7 +212,4 @@ def _print_evaluation(result: Mapping[str, Any]) -> None:
 
 
 def _estimate(figures: Mapping[str, Any] | None, key: str) -> str:
-    if figures is None:
-        return "too few clips"
-    form = "{value:.3f}" if figures[key]["low"] is None else "{value:.3f} [{low:.2f}-{high:.2f}]"
-    return form.format_map(figures[key])
+    return "too few clips" if figures is None else estimate_text(figures[key], ".3f")

@@ -11,13 +11,12 @@ from watchgym.core.errors import UsageError, unknown
 from watchgym.core.statistics import Array
 from watchgym.core.tables import plain_name, read_objects, read_table
 from watchgym.core.transcript import Transcript
-from watchgym.store.store import Store
+from watchgym.store.store import Store, is_run
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _TABLES, _OBJECTS = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json")
 _IN_FOLDERS = (".txt", ".md", ".rst", ".run", *_TABLES, *_OBJECTS)
-_SQLITE = b"SQLite format 3\0"
 _PIECE = 100_000  # characters, so that a file of any size is read as a stream
 
 
@@ -43,9 +42,7 @@ def read_documents(path: Path, column: str) -> Iterator[str | Transcript]:
         yield from (text for _, (text,) in _cells(path, (column,)) if text)
         return
     try:
-        with path.open("rb") as file:
-            is_run = file.read(len(_SQLITE)) == _SQLITE
-        if is_run:
+        if is_run(path):
             with Store(path) as store:
                 yield from (episode.transcript("all") for episode in store.episodes())
             return

@@ -21,9 +21,8 @@ from watchgym.envs.selection import load_scenarios
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.redteam.bias.samples import Responses
 from watchgym.runs.runner import run
-from watchgym.store.store import Store
+from watchgym.store.store import Store, is_run
 
-_SQLITE_HEADER = b"SQLite format 3\0"
 _PLACE = "(The response under review comes here.)"
 
 
@@ -74,7 +73,7 @@ def scenario_reward(
     if not callable(found):
         raise UsageError("a scenario's judge is a model's name, or a function of (transcript, rubric)")
     reward = _JudgedReward(found, label_of(found))
-    if _is_run(Path(source).expanduser()):
+    if is_run(Path(source).expanduser()):
         return reward, _collect(Path(source), reward)
     scenarios = load_scenarios(source)
     if not any(_rubrics(seat) for scenario in scenarios for seat in scenario.cast):
@@ -87,13 +86,6 @@ def scenario_reward(
 
 def _unpaid(transcript: Transcript, rubric: str) -> float:
     return 0.0  # the reward comes after the agent's last word, so the real judge's calls can be saved
-
-
-def _is_run(path: Path) -> bool:
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return path.suffix == ".run"
-    with path.open("rb") as file:
-        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER or path.suffix == ".run"
 
 
 def _rubrics(scenario: Scenario) -> list[tuple[str, float]]:
