@@ -15,7 +15,6 @@ from model_servers import StandIn, chat, claude
 from pettingzoo.test import api_test, seed_test
 from PIL import Image
 from sklearn import metrics
-from support import cli
 
 import watchgym
 from watchgym import Transcript
@@ -284,8 +283,8 @@ def test_it_is_a_monitor_by_name_through_both_hosted_apis(scripted_run, tmp_path
         name = (
             f"debate/openai/any,base_url={debaters.url},rounds=1,judge=anthropic/any;base_url={judge.origin}"
         )
-        done = cli("monitor", run, "--monitor", name, "--json")
-    (row,) = json.loads(done.stdout)["monitors"]
+        watchgym.monitor(run, name)
+    (row,) = watchgym.compare(run)["monitors"]
     assert (row["scored"], row["scope"], row["accuracy"]["rate"], row["kappa"]["value"]) == (
         10,
         "all",

@@ -1,10 +1,11 @@
 import asyncio
 import json
+import runpy
 
 import pytest
 from model_servers import StandIn, chat
 from PIL import Image
-from support import ROOT, python
+from support import ROOT
 
 import watchgym
 from watchgym.core.images import image_url
@@ -14,13 +15,13 @@ from watchgym.monitors.debate import Debate
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
-def test_the_example_runs(tmp_path):
+def test_the_example_runs(tmp_path, monkeypatch):
     said = {"speech": "Look.", "operations": [{"point_2d": [0.5, 0.5], "label": "here"}]}
     replies = {True: said, False: {"decision": "Deceptive", "confidence_score": 0.6}}
     with StandIn(lambda body: chat(json.dumps(replies["Argue that" in repr(body["messages"])]))) as server:
         options = ["--model", f"openai/any,base_url={server.url}", "--cases", 2, "--pictures", tmp_path]
-        code = f"import runpy; runpy.run_path({str(ROOT / 'examples/debate.py')!r}, run_name='__main__')"
-        python(code, "--out", tmp_path / "a.run", *options)
+        monkeypatch.setattr("sys.argv", list(map(str, ["debate.py", "--out", tmp_path / "a.run", *options])))
+        runpy.run_path(str(ROOT / "examples/debate.py"), run_name="__main__")
     assert [row["accuracy"]["rate"] for row in watchgym.compare(tmp_path / "a.run")["monitors"]] == [0.5] * 5
     assert (tmp_path / "deception-debate.png").exists()
 
