@@ -36,7 +36,7 @@ class Encoder:
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Any]) -> torch.Tensor:
-        """Of shape (images, channels, `GRID`, `GRID`), in 16 bits, since training keeps them all in memory."""
+        """Of shape (images, channels, `GRID`, `GRID`), in 16 bits, since training keeps them all."""
         pixels = torch.from_numpy(np.stack([_square(image) for image in images])).permute(0, 3, 1, 2)
         features = self._network(pixel_values=(pixels / 255 - _MEAN) / _SPREAD).last_hidden_state
         if features.ndim == 3:  # tokens, of which the patches come last
