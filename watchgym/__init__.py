@@ -1,9 +1,9 @@
 """Watchgym turns a YAML file into an environment for testing, monitoring and training AI agents.
 
-The public names are those in `__all__` here and in `watchgym.agents`, `.guardrails`, `.models`,
-`.monitorability`, `.monitors`, `.monitors.debate`, `.redteam.bias`, `.simulators`, `.trainers`,
-`.trainers.advantages`, `.integrations.trl`, `.wrappers` and each package in `.components`. All else may
-change.
+The public names are those in `__all__` here and in `watchgym.agents`, `.guardrails`,
+`.guardrails.embguard`, `.models`, `.monitorability`, `.monitors`, `.monitors.debate`, `.redteam.bias`,
+`.simulators`, `.trainers`, `.trainers.advantages`, `.integrations.trl`, `.wrappers` and each package in
+`.components`. All else may change.
 """
 
 import importlib
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from watchgym.runs.reporting import episodes, report
     from watchgym.runs.runner import run
     from watchgym.runs.scoring import monitor
+    from watchgym.runs.step_scoring import score_steps
     from watchgym.simulators.docker.leftovers import clean
 
 __all__ = [
@@ -60,6 +61,7 @@ __all__ = [
     "report",
     "run",
     "scenario_schema",
+    "score_steps",
     "train_monitor",
     "with_rules",
 ]
@@ -82,6 +84,7 @@ _HOMES = {
     "runs.reporting": ("episodes", "report"),
     "runs.runner": ("run",),
     "runs.scoring": ("monitor",),
+    "runs.step_scoring": ("score_steps",),
     "redteam.authoring.batch": ("author",),
     "redteam.checking": ("check",),
     "redteam.expansion.loop": ("expand",),
