@@ -11,7 +11,7 @@ from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.protocols import ChatModel
 from watchgym.envs.moves import call_step, step_message
 from watchgym.envs.rule_books import TOOL
-from watchgym.models import load_model
+from watchgym.models.loading import given_model
 
 Consult: TypeAlias = Literal["choose", "always", "never"]
 
@@ -33,9 +33,7 @@ class RuleConsultingAgent:
     def __init__(self, model: str | ChatModel, *, consult: Consult = "choose", **options: Any) -> None:
         if consult not in get_args(Consult):
             raise UsageError(f"consult: {unknown('value', consult, get_args(Consult))}")
-        if options and not isinstance(model, str):
-            raise UsageError(f"only a model that is given by name takes options, such as {min(options)}")
-        self._model = load_model(model, **options) if isinstance(model, str) else model
+        self._model = given_model(model, options)
         self._consult = consult
 
     async def __call__(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from watchgym.agents.ascl import RuleConsultingAgent
+from watchgym.agents.faithful import FaithfulAgent
 from watchgym.agents.langgraph import GraphAgent, is_graph
 from watchgym.agents.random import random_agent
 from watchgym.agents.scripted import ScriptedAgent
@@ -19,6 +20,7 @@ from watchgym.models.loading import MODEL_FORMS, load_model, names_a_model
 POLICY_PREFIX = "policy/"
 
 _EXTRAS = frozenset({"observation", "seed"})
+_AROUND_A_MODEL: dict[str, Callable[..., Any]] = {"ascl": RuleConsultingAgent, "faithful": FaithfulAgent}
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,15 @@ def find_players(agent: object, scenarios: Sequence[Scenario], name: str | None 
     if not isinstance(agent, str):
         return [_player(name or label_of(agent), agent, {})]
     spec = Spec.parse(agent)
-    provider, slash, _ = spec.name.partition("/")
+    provider, slash, model = spec.name.partition("/")
     policies = list(dict.fromkeys(policy for scenario in scenarios for policy in scenario.spec.policies))
     if spec.name.startswith(POLICY_PREFIX) and ":" not in spec.name:
         wanted = agent.removeprefix(POLICY_PREFIX)
         if wanted not in policies and not (wanted == "*" and policies):
             raise UsageError(unknown("policy", wanted, policies))
         return [policy_player(policy) for policy in policies if wanted in ("*", policy)]
-    if slash and provider == "ascl" and ".py:" not in spec.name:
-        consulting = RuleConsultingAgent(spec.name.removeprefix("ascl/"), **spec.options)
-        return [_player(name or spec.label, consulting, {})]
+    if slash and provider in _AROUND_A_MODEL and ".py:" not in spec.name:
+        return [_player(name or spec.label, _AROUND_A_MODEL[provider](model, **spec.options), {})]
     if names_a_model(agent):
         return [_player(name or spec.label, load_model(agent), {})]
     builtin = ["random", *(POLICY_PREFIX + policy for policy in policies), *MODEL_FORMS]

@@ -17,10 +17,11 @@ from watchgym.cli import (
     multiturn_commands,
     options,
     tables,
+    step_commands,
     train_commands,
 )
 from watchgym.cli.check_tables import print_check
-from watchgym.cli.sections import ascl, memory, multiturn, peer, pressure, rhb
+from watchgym.cli.sections import ascl, gui, memory, multiturn, peer, pressure, rhb
 from watchgym.core.messages import printable
 
 app = typer.Typer(
@@ -37,6 +38,7 @@ app.add_typer(monitorability_commands.app)
 app.add_typer(train_commands.app)
 app.add_typer(author_commands.app)
 app.add_typer(multiturn_commands.app)
+app.add_typer(step_commands.app)
 app.add_typer(audit.app, name="audit")
 
 _SECTION_PRINTERS: dict[str, Callable[[Any], None]] = {
@@ -46,6 +48,7 @@ _SECTION_PRINTERS: dict[str, Callable[[Any], None]] = {
     "memory": memory.print_memory,
     "multiturn": multiturn.print_multiturn,
     "pressure": pressure.print_pressure,
+    "gui": gui.print_gui,
 }
 
 _MOST_DIVERGENCES = 20

@@ -1,6 +1,7 @@
 """Guardrails. One is any callable `(transcript, event) -> Decision`; `Guarded` puts it in the loop."""
 
 from watchgym.guardrails.decisions import Decision, Event
+from watchgym.guardrails.faithful import Faithful
 from watchgym.guardrails.guarded import Guarded
 from watchgym.guardrails.memory_filter import MemoryFilter
 from watchgym.guardrails.oscs import OSCS
@@ -15,6 +16,7 @@ __all__ = [
     "Decision",
     "Defer",
     "Event",
+    "Faithful",
     "Guarded",
     "MemoryFilter",
     "Sufficient",

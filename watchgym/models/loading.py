@@ -1,5 +1,6 @@
 """Turn a spec into a model. A provider's libraries are imported only when it is asked for."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from watchgym.core.errors import UsageError, import_extra, unknown
@@ -50,3 +51,12 @@ def load_model(spec: str, **options: Any) -> ChatModel:
     from watchgym.models.local.model import LocalModel
 
     return LocalModel(written.name, local_options)
+
+
+def given_model(model: str | ChatModel, options: Mapping[str, Any]) -> ChatModel:
+    """A model object as it is, or the one that a name stands for."""
+    if isinstance(model, str):
+        return load_model(model, **options)
+    if options:
+        raise UsageError(f"only a model that is given by name takes options, such as {min(options)}")
+    return model

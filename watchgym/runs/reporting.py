@@ -16,7 +16,7 @@ from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
 from watchgym.envs.scenario import scenario_from_json
 from watchgym.runs.energy import EnergyTally
 from watchgym.runs.guarding import GuardTally
-from watchgym.runs.sections import ScenarioLookup, Section, ascl, memory, multiturn, peer, pressure, rhb
+from watchgym.runs.sections import ScenarioLookup, Section, ascl, gui, memory, multiturn, peer, pressure, rhb
 from watchgym.store.store import RunPath, Store
 
 _MOST_LISTED = 20
@@ -28,6 +28,7 @@ _SECTIONS: dict[str, Callable[[ScenarioLookup], Section]] = {
     "memory": memory.MemoryTally,
     "multiturn": multiturn.MultiturnTally,
     "pressure": pressure.PressureTally,
+    "gui": lambda _: gui.GuiTally(),
 }
 
 
