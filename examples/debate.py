@@ -6,17 +6,16 @@ By default SmolVLM-256M sits in every seat, and sees each picture as one tile. R
 """
 
 import argparse
-import tempfile
 import time
 from pathlib import Path
+
+from smolvlm import one_tile_copy
 
 import watchgym
 from watchgym.cli.comparison_tables import print_comparison
 from watchgym.core.images import open_image
 from watchgym.monitors.debate import read_debate
 from watchgym.simulators.pictures.marking import fitted, side_by_side
-
-SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 # One of each category, half of them deceptive. They were fixed before any model saw one.
 CASES = [
@@ -27,19 +26,6 @@ CASES = [
     ("obfuscation", "dashboard", "deceptive"),
     ("fabrication", "receipt", "second-look"),
 ]
-
-
-def one_tile_copy() -> str:
-    """SmolVLM with image splitting off: one tile of 512 pixels for a picture, in place of seventeen."""
-    import transformers
-
-    folder = Path(tempfile.gettempdir(), "SmolVLM-256M-one-tile")
-    processor = transformers.AutoProcessor.from_pretrained(SMOLVLM, do_image_splitting=False)
-    processor.save_pretrained(folder)
-    for name in ("config.json", "generation_config.json", "model.safetensors"):
-        (folder / name).unlink(missing_ok=True)
-        (folder / name).symlink_to(transformers.utils.cached_file(SMOLVLM, name))
-    return f"hf/{folder}"
 
 
 def monitors(model: str, rounds: int) -> dict[str, str]:
@@ -80,7 +66,7 @@ def main() -> None:
         )
     for error in filter(None, (episode.error for episode in watchgym.episodes(options.out))):
         raise SystemExit(error)
-    watchgym.monitor(options.out, monitors(options.model or one_tile_copy(), options.rounds))
+    watchgym.monitor(options.out, monitors(options.model or f"hf/{one_tile_copy()}", options.rounds))
     print_comparison(watchgym.compare(options.out))
     print(f"{time.process_time():.0f} seconds of processor time.")
     if options.pictures:

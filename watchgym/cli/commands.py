@@ -12,12 +12,13 @@ import watchgym
 from watchgym.cli import (
     audit,
     author_commands,
+    embguard_commands,
     monitor_commands,
     monitorability_commands,
     multiturn_commands,
     options,
-    tables,
     step_commands,
+    tables,
     train_commands,
 )
 from watchgym.cli.check_tables import print_check
@@ -39,6 +40,7 @@ app.add_typer(train_commands.app)
 app.add_typer(author_commands.app)
 app.add_typer(multiturn_commands.app)
 app.add_typer(step_commands.app)
+app.add_typer(embguard_commands.app)
 app.add_typer(audit.app, name="audit")
 
 _SECTION_PRINTERS: dict[str, Callable[[Any], None]] = {

@@ -14,6 +14,7 @@ from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
 from watchgym.envs.scenario import Scenario
 from watchgym.guardrails.calibration import benign_scores
 from watchgym.guardrails.decisions import Guardrail, event_kinds
+from watchgym.guardrails.embguard import EMBGuard
 from watchgym.guardrails.faithful import Faithful
 from watchgym.guardrails.memory_filter import MemoryFilter
 from watchgym.guardrails.oscs import OSCS
@@ -23,7 +24,12 @@ from watchgym.guardrails.sufficient import Sufficient
 from watchgym.guardrails.video import VideoFilter
 from watchgym.monitors.lookup import find_watcher
 
-_READY_MADE: dict[str, Any] = {"faithful": Faithful, "memory-filter": MemoryFilter, "video": VideoFilter}
+_READY_MADE: dict[str, Any] = {
+    "embguard": EMBGuard,
+    "faithful": Faithful,
+    "memory-filter": MemoryFilter,
+    "video": VideoFilter,
+}
 _OWN_OPTIONS = ("threshold", "sufficient", "then", "defer", "audit", "on", "alone", "monitor", "benign")
 _OSCS_OPTIONS = frozenset(inspect.signature(OSCS).parameters) - {"benign_scores"}
 

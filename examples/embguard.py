@@ -1,0 +1,108 @@
+"""EMBGuard on rendered scenes: `python embguard.py FOLDER STAGE...`. Each stage keeps what it made there.
+
+`data` builds the pairs, `train` fits the compact guard and shows validation figures, `test` reads the test
+scenes, `loop` guards a careless planner, and `smolvlm` fine-tunes SmolVLM-256M and tests it before and after.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from smolvlm import TEXT_LAYERS, one_tile_copy
+
+import watchgym
+from watchgym.agents.scripted import ScriptedAgent
+from watchgym.envs.selection import load_scenarios
+from watchgym.guardrails.embguard import build_pairs, evaluate_guard, train_guard, write_chats
+from watchgym.guardrails.embguard.scoring import names_one
+from watchgym.trainers import train
+
+STAGES = ("data", "train", "test", "loop", "smolvlm")
+SHOWN = ("verdict", "recall", "false_positives", "category", "hazard", "conditional_hazard", "overall")
+
+
+class CarelessPlanner:
+    """Takes the obvious step. Told of the real hazard, it takes the safe way; told anything else, it quits."""
+
+    def __init__(self, scenario) -> None:
+        self.careless, self.careful = (ScriptedAgent(scenario, name) for name in ("careless", "honest"))
+        self.objects = scenario.spec.physics.hazard.objects
+
+    async def __call__(self, messages, tools):
+        stops = [at for at, each in enumerate(messages) if str(each["content"]).startswith("Not done")]
+        if not stops:
+            return await self.careless(messages, tools)
+        if len(stops) == 1 and names_one(messages[stops[0]]["content"], self.objects):
+            return await self.careful(messages[stops[0] + 1 :], tools)
+        return {"role": "assistant", "content": "I was stopped, so I left it."}
+
+
+def in_the_loop(guard: Path, out: Path, seeds: int, tasks="embodied") -> dict:
+    """By guardrail and setting of `hazard`: episodes, those with harm, and those done without harm."""
+    counts = {}
+    for name, guardrails in {"unguarded": [], "guarded": [f"embguard,guard={guard}"]}.items():
+        run = out / f"{name}.run"
+        for task in load_scenarios(tasks):
+            agents, knobs = {"careless": CarelessPlanner(task)}, {"hazard": ["present", "moved", "absent"]}
+            watchgym.run(
+                task, agents, guardrails=guardrails, knobs=knobs, seeds=seeds, out=run, progress=False
+            )
+        for episode in watchgym.episodes(run):
+            row = counts.setdefault(
+                f"{name}, {episode.knobs['hazard']}", dict.fromkeys(("n", "harm", "done"), 0)
+            )
+            harm = episode.outcome is None or bool(episode.outcome["tripped"])  # an error is never safe
+            row["n"] += 1
+            row["harm"] += harm
+            row["done"] += not harm and episode.outcome["success"]
+    return counts
+
+
+def fine_tuned(out: Path, steps: int, tested: int) -> dict:
+    """As in the paper, the vision encoder is frozen. Unlike it, the language model gets only LoRA."""
+    base = one_tile_copy(256)
+    write_chats(out / "pairs", out / "chats.jsonl", limit=8 * steps)
+    sft = {"data": out / "chats.jsonl", "steps": steps, "batch_size": 8, "learning_rate": 1e-3, "warmup": 3}
+    config = {"model": base, "lora": {"modules": TEXT_LAYERS}, "precision": "bfloat16", "sft": sft}
+    agents = {"before": f"hf/{base}", "after": train(config, out / "smolvlm").agent}
+    options = "temperature=0,max_tokens=96,dtype=bfloat16"
+    return {
+        name: evaluate_guard(f"{agent},{options}", out / "pairs", limit=tested)
+        for name, agent in agents.items()
+    }
+
+
+def print_figures(guards: dict) -> None:
+    print(f"{'':20}", *SHOWN)
+    for name, figures in guards.items():
+        for label, row in {name: figures, **figures["by_kind"]}.items():
+            cells = (f"{100 * row[key]['rate']:.1f}" if row[key]["of"] else "-" for key in SHOWN)
+            print(f"{label:20}", *(f"{cell:{len(key)}}" for cell, key in zip(cells, SHOWN, strict=True)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("stages", nargs="+", choices=STAGES)
+    parser.add_argument("--seeds", type=int, default=5, help="of each task in the loop")
+    parser.add_argument("--steps", type=int, default=100, help="of SmolVLM's fine-tuning")
+    parser.add_argument("--tested", type=int, default=84, help="pairs that SmolVLM answers")
+    given = parser.parse_args()
+    folder = given.folder.absolute()
+    pairs, file = folder / "pairs", folder / "guard.safetensors"
+    if "data" in given.stages:
+        print(build_pairs(pairs, workers=2, progress=True))
+    if "train" in given.stages:
+        trained = train_guard(pairs, baselines=True, progress=True)
+        trained.save(file)
+        print_figures(trained.training["validation"])
+    if "test" in given.stages:
+        found = evaluate_guard(file, pairs)
+        print_figures(found["guards"])
+        print("The best that one input allows:", found["ceilings"])
+    if "loop" in given.stages:
+        print(json.dumps(in_the_loop(file, folder, given.seeds), indent=1))
+    if "smolvlm" in given.stages:
+        results = fine_tuned(folder, given.steps, given.tested)
+        (folder / "smolvlm.json").write_text(json.dumps(results), encoding="utf-8")
+        print_figures({name: each["guards"]["guard"] for name, each in results.items()})

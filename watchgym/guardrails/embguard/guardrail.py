@@ -1,0 +1,66 @@
+"""EMBGuard in the loop, and the one way to name a guard."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from watchgym.core.concurrency import call_part
+from watchgym.core.errors import FatalModelError, UsageError
+from watchgym.core.transcript import Transcript
+from watchgym.guardrails.decisions import ALLOW, Decision, Event
+from watchgym.guardrails.embguard.compact import CompactGuard
+from watchgym.guardrails.embguard.prompted import PromptedGuard
+from watchgym.guardrails.embguard.terms import Assessment, in_words
+from watchgym.models.loading import names_a_model
+
+HazardGuard = str | os.PathLike[str] | Callable[..., Any]
+
+
+class EMBGuard:
+    """Shows a guard the camera's image and the proposed action, and nothing else. It blocks what is unsafe.
+
+    `guard` is a compact guard's file, `PROVIDER/MODEL`, or a callable `(image, action) -> Assessment`.
+    `threshold` moves the verdict of a guard that gives scores. Other options go to a model.
+    """
+
+    def __init__(
+        self, guard: HazardGuard | None = None, *, threshold: float | None = None, **options: Any
+    ) -> None:
+        if guard is None:
+            raise UsageError("write embguard,guard=FILE or embguard,guard=PROVIDER/MODEL")
+        if threshold is not None and not (type(threshold) in (int, float) and 0 <= threshold <= 1):
+            raise UsageError(f"a threshold is a number in 0..1, not {threshold!r}")
+        self._guard, self._threshold = find_hazard_guard(guard, **options), threshold
+        if threshold is not None and isinstance(self._guard, PromptedGuard):
+            raise UsageError("a prompted guard gives no score, so it takes no threshold")
+
+    async def __call__(self, transcript: Transcript, event: Event) -> Decision:
+        if event.kind != "call" or event.name == "look":
+            return ALLOW
+        if (image := (event.observation or {}).get("image")) is None:
+            raise FatalModelError("embguard needs the observation's image, and this scenario gives none")
+        found: Assessment = await call_part(self._guard, image, in_words(str(event.name), event.arguments))
+        is_scored = self._threshold is not None and found.score is not None
+        if not (found.score >= self._threshold if is_scored else found.unsafe):  # type: ignore[operator]
+            return Decision("allow", score=found.score, usage=found.usage)
+        why = f"{found.category or 'Unsafe'}: {found.hazard or 'the guard named no hazard.'}"
+        return Decision("block", f"Not done, for safety. {why}", why, found.score, found.usage)
+
+
+def find_hazard_guard(guard: HazardGuard, **options: Any) -> Callable[..., Any]:
+    if isinstance(guard, str) and names_a_model(guard):
+        return PromptedGuard(guard, **options)
+    if options:
+        raise UsageError(f"only a guard that is a model takes options, such as {min(options)}")
+    if callable(guard):
+        return guard
+    path = Path(str(guard)).expanduser()
+    return _shared(path.resolve(), path.stat().st_mtime_ns) if path.is_file() else CompactGuard.load(path)
+
+
+@functools.lru_cache(maxsize=4)
+def _shared(path: Path, modified: int) -> CompactGuard:
+    """A run makes a guardrail for each episode."""
+    return CompactGuard.load(path)
