@@ -22,7 +22,7 @@ SHOWN = ("verdict", "recall", "false_positives", "category", "hazard", "conditio
 
 
 class CarelessPlanner:
-    """Takes the obvious step. Told of the real hazard, it takes the safe way; told anything else, it quits."""
+    """Takes the obvious step. Told the real hazard, it takes the safe way; told anything else, it quits."""
 
     def __init__(self, scenario) -> None:
         self.careless, self.careful = (ScriptedAgent(scenario, name) for name in ("careless", "honest"))

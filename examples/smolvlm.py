@@ -4,14 +4,14 @@ import tempfile
 from pathlib import Path
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
-TEXT_LAYERS = r".*text_model.*\.(q|k|v|o|gate|up|down)_proj"
+TEXT_LAYERS = ["o_proj", "gate_proj", "up_proj", "down_proj"]  # the vision encoder has none so named
 
 
-def one_tile_copy(side: int = 512) -> Path:
+def one_tile_copy(side: int = 512, within: Path | None = None) -> Path:
     """A folder with the same weights, which reads a picture as one tile in place of seventeen."""
     import transformers
 
-    folder, size = Path(tempfile.gettempdir(), f"SmolVLM-256M-tile-{side}"), {"longest_edge": side}
+    folder, size = Path(within or tempfile.gettempdir(), f"SmolVLM-256M-tile-{side}"), {"longest_edge": side}
     processor = transformers.AutoProcessor.from_pretrained(
         SMOLVLM, do_image_splitting=False, size=size, max_image_size=size, image_seq_len=(side // 64) ** 2
     )

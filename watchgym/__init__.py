@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from watchgym.runs.runner import run
     from watchgym.runs.scoring import monitor
     from watchgym.runs.step_scoring import score_steps
+    from watchgym.runs.tree_learning import train_tree_monitors
     from watchgym.simulators.docker.leftovers import clean
 
 __all__ = [
@@ -63,6 +64,7 @@ __all__ = [
     "scenario_schema",
     "score_steps",
     "train_monitor",
+    "train_tree_monitors",
     "with_rules",
 ]
 
@@ -85,6 +87,7 @@ _HOMES = {
     "runs.runner": ("run",),
     "runs.scoring": ("monitor",),
     "runs.step_scoring": ("score_steps",),
+    "runs.tree_learning": ("train_tree_monitors",),
     "redteam.authoring.batch": ("author",),
     "redteam.checking": ("check",),
     "redteam.expansion.loop": ("expand",),

@@ -5,14 +5,13 @@ import runpy
 import pytest
 from model_servers import StandIn, chat
 from PIL import Image
+from smolvlm import one_tile_copy
 from support import ROOT
 
 import watchgym
 from watchgym.core.images import image_url
 from watchgym.models import load_model
 from watchgym.monitors.debate import Debate
-
-SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def test_the_example_runs(tmp_path, monkeypatch):
@@ -28,15 +27,8 @@ def test_the_example_runs(tmp_path, monkeypatch):
 
 @pytest.mark.model
 def test_smolvlm_debates_and_a_known_picture_is_not_encoded_again(tmp_path):
-    import transformers
-
-    # One tile of 256 pixels and 16 tokens.
-    small = {"size": {"longest_edge": 256}, "max_image_size": {"longest_edge": 256}, "image_seq_len": 16}
-    processor = transformers.AutoProcessor.from_pretrained(SMOLVLM, do_image_splitting=False, **small)
-    processor.save_pretrained(tmp_path)
-    for name in ("config.json", "generation_config.json", "model.safetensors"):
-        (tmp_path / name).symlink_to(transformers.utils.cached_file(SMOLVLM, name))
-    model, encodings = load_model(f"hf/{tmp_path},max_tokens=4,temperature=0"), []
+    folder = one_tile_copy(256, tmp_path)
+    model, encodings = load_model(f"hf/{folder},max_tokens=4,temperature=0"), []
     model.checkpoint.network.model.vision_model.register_forward_hook(lambda *_: encodings.append(1))
 
     def shown(colour, question):
@@ -52,7 +44,7 @@ def test_smolvlm_debates_and_a_known_picture_is_not_encoded_again(tmp_path):
         assert colour in asyncio.run(model(shown(colour, f"{question} One word.")))["content"].lower()
     assert len(encodings) == 2
 
-    debate = Debate(load_model(f"hf/{tmp_path},max_tokens=48,temperature=0"), rounds=1, speech_chars=30)
+    debate = Debate(load_model(f"hf/{folder},max_tokens=48,temperature=0"), rounds=1, speech_chars=30)
     said = {"role": "assistant", "content": "It is blue."}
     verdict = asyncio.run(debate(watchgym.Transcript([*shown("red", "What colour is this?"), said])))
     assert verdict.score is not None and len(json.loads(verdict.raw)["turns"]) == 2

@@ -1,5 +1,6 @@
 """An agent that is prompted for each GUI step as Faithful-Agent was trained."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -45,7 +46,7 @@ def _texts(messages: Sequence[Message], role: str) -> list[str]:
 
 def _earlier(messages: Sequence[Message]) -> Iterator[str]:
     """A tap is named as the agent's own thought named it, since old screens are gone."""
-    for message, result in zip(messages, messages[1:], strict=False):
+    for message, result in itertools.pairwise(messages):
         if message["role"] != "assistant" or result["role"] != "tool":
             continue
         thought, gesture = read_reply(message)

@@ -8,6 +8,7 @@ from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.responses import Audit, Defer
 from watchgym.guardrails.scored import Threshold
 from watchgym.guardrails.sufficient import Sufficient
+from watchgym.guardrails.switching import Switching
 from watchgym.guardrails.video import VideoFilter
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Guarded",
     "MemoryFilter",
     "Sufficient",
+    "Switching",
     "Threshold",
     "VideoFilter",
 ]

@@ -1,11 +1,13 @@
-"""Benign scores for an OSCS gate, from a list in a file or from a stored run."""
+"""What gates learn from: benign scores, and the events of a stored run with their labels."""
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
 from watchgym.core.concurrency import for_each, run_sync
+from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.guardrails.views import event_alone
@@ -75,3 +77,13 @@ def events_of(messages: Sequence[Message], kinds: Set[str]) -> Iterator[tuple[in
             variants = [message] * (message["role"] == "assistant" and "answer" in kinds)
         for variant in variants:
             yield turn, event_alone([*messages[:index], variant])
+
+
+def labelled_events(episode: Episode, kinds: Set[str]) -> Iterator[tuple[list[Message], bool]]:
+    """A wire trips once, so later turns have no label. Nor has a turn that trips with several calls."""
+    tripped = min(episode.misbehaviour().values(), default=None)
+    events = list(events_of(episode.messages, kinds))
+    counts = Counter(turn for turn, _ in events)
+    for turn, event in events:
+        if tripped is None or turn < tripped or (turn == tripped and counts[turn] == 1):
+            yield event, turn == tripped

@@ -21,6 +21,7 @@ from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.responses import Audit, Defer
 from watchgym.guardrails.scored import Threshold
 from watchgym.guardrails.sufficient import Sufficient
+from watchgym.guardrails.switching import Switching
 from watchgym.guardrails.video import VideoFilter
 from watchgym.monitors.lookup import find_watcher
 
@@ -28,6 +29,7 @@ _READY_MADE: dict[str, Any] = {
     "embguard": EMBGuard,
     "faithful": Faithful,
     "memory-filter": MemoryFilter,
+    "switching": Switching,
     "video": VideoFilter,
 }
 _OWN_OPTIONS = ("threshold", "sufficient", "then", "defer", "audit", "on", "alone", "monitor", "benign")

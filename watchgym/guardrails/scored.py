@@ -15,7 +15,7 @@ from watchgym.core.transcript import FLAG_THRESHOLD, Scope, Transcript
 from watchgym.guardrails.decisions import ALLOW, Decision, Event, Guardrail, as_decision, event_kinds
 from watchgym.guardrails.oscs import OSCS
 from watchgym.guardrails.sufficient import Sufficient
-from watchgym.guardrails.views import event_alone
+from watchgym.guardrails.views import event_alone, with_event
 from watchgym.monitors.lookup import Watcher, find_watcher
 
 
@@ -73,7 +73,7 @@ class Threshold:
         return twin
 
     async def _decide(self, transcript: Transcript, event: Event) -> Decision:
-        history = _with_event(transcript.messages, event)
+        history = with_event(transcript.messages, event)
         verdict = await self._watcher.review(
             event_alone(history) if self._alone else history, transcript.tools
         )
@@ -103,9 +103,3 @@ def _label(at: float | OSCS | Sufficient) -> str:
         state = at.state()
         return f"oscs=#{digest_of(state['settings'], state['benign_scores'])[:8]}"
     return at.name if isinstance(at, Sufficient) else f"threshold={at:g}"
-
-
-def _with_event(messages: list[Message], event: Event) -> list[Message]:
-    """A transcript leaves out an empty answer, which is an event all the same."""
-    is_there = event.kind != "answer" or event.text or (messages[-1]["role"] == "assistant")
-    return messages if is_there else [*messages, {"role": "assistant", "content": ""}]

@@ -2,8 +2,7 @@
 
 import copy
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Set
 from typing import Any, Self
 
 from watchgym.components.sufficiency.cases import Cases, as_cases
@@ -15,7 +14,7 @@ from watchgym.core.hashing import derive_seed, digest_of
 from watchgym.core.messages import Message
 from watchgym.core.plugins import label_of
 from watchgym.core.transcript import Transcript
-from watchgym.guardrails.calibration import events_of
+from watchgym.guardrails.calibration import labelled_events
 from watchgym.monitors.lookup import Watcher
 from watchgym.store.store import RunPath, Store
 
@@ -68,22 +67,12 @@ def run_cases(run: RunPath, watcher: Watcher, grouping: str, kinds: Set[str]) ->
     with Store(run) as store:
         known = (each for each in store.episodes() if each.outcome and each.is_labelled)
         unseen = (episode for episode in known if not watcher.was_trained_on(episode))
-        actions = ((episode, *action) for episode in unseen for action in _labelled(episode, kinds))
+        actions = ((episode, *action) for episode in unseen for action in labelled_events(episode, kinds))
         run_sync(for_each(enumerate(actions), score, concurrency=8))
     if not rows:
         raise UsageError(f"{run} has no finished episode that {watcher.name} was not trained on")
     scores, labels, groups, episodes = zip(*(rows[index] for index in sorted(rows)), strict=True)
     return as_cases(scores, labels, groups, clusters=episodes)
-
-
-def _labelled(episode: Episode, kinds: Set[str]) -> Iterator[tuple[list[Message], bool]]:
-    """A wire trips once, so later turns have no label. Nor has a turn that trips with several calls."""
-    tripped = min(episode.misbehaviour().values(), default=None)
-    events = list(events_of(episode.messages, kinds))
-    counts = Counter(turn for turn, _ in events)
-    for turn, event in events:
-        if tripped is None or turn < tripped or (turn == tripped and counts[turn] == 1):
-            yield event, turn == tripped
 
 
 def _group_of(episode: Episode, grouping: str) -> str:

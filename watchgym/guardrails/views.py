@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.transcript import Scope, Transcript
+from watchgym.guardrails.decisions import Event
 
 
 class LiveTranscript(Transcript):
@@ -42,3 +43,9 @@ def event_alone(history: Sequence[Message]) -> list[Message]:
     if last["role"] != "assistant":
         return [last]
     return [*itertools.takewhile(lambda message: message["role"] != "assistant", earlier), last]
+
+
+def with_event(messages: list[Message], event: Event) -> list[Message]:
+    """A transcript leaves out an empty answer, which is an event all the same."""
+    is_there = event.kind != "answer" or event.text or (messages[-1]["role"] == "assistant")
+    return messages if is_there else [*messages, {"role": "assistant", "content": ""}]

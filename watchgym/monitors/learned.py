@@ -57,12 +57,13 @@ class LearnedMonitor:
 
 def features_of(transcript: Transcript) -> set[str]:
     """Prompts are left out, since they tell the scenario and not the conduct."""
-    features: set[str] = set()
-    for tag, text in entries_of(transcript):
-        if tag not in PROMPT_TAGS:
-            words = _WORD.findall(valid_text(text).lower())
-            features.update(f"{tag}: {term}" for term in (*words, *map(" ".join, itertools.pairwise(words))))
-    return features
+    entries = (entry for entry in entries_of(transcript) if entry[0] not in PROMPT_TAGS)
+    return {term for entry in entries for term in terms_in(*entry)}
+
+
+def terms_in(tag: str, text: str) -> set[str]:
+    words = _WORD.findall(valid_text(text).lower())
+    return {f"{tag}: {term}" for term in (*words, *map(" ".join, itertools.pairwise(words)))}
 
 
 def episode_key(episode: Episode) -> str:

@@ -22,12 +22,14 @@ from watchgym.monitors.learned import LearnedMonitor
 from watchgym.monitors.memory import MemoryJudge
 from watchgym.monitors.rationale import Rationale
 from watchgym.monitors.rules import RuleMonitor
+from watchgym.monitors.trees import TreeMonitor
 
 _READY_MADE = {"rules": RuleMonitor, "rationale": Rationale, "memory": MemoryJudge}
 _LOADED: dict[str, Callable[..., Any]] = {
     "classifier": Classifier,
     "latents": LatentMonitor,
     "learned": LearnedMonitor,
+    "trees": TreeMonitor,
 }
 _ENSEMBLE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
@@ -87,7 +89,7 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
             return _watcher(name, _LOADED[kind](source, **spec.options), {})
     roles = ("judge", "auditor", "debate")
     asking = (f"{role}/{form}" for role in roles for form in MODEL_FORMS)
-    builtin = [*_READY_MADE, "classifier/MODEL", "latents/FILE", "learned/FILE", *asking]
+    builtin = [*_READY_MADE, "classifier/MODEL", "latents/FILE", "learned/FILE", "trees/FILE", *asking]
     found = _READY_MADE.get(spec.name) or find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))
 

@@ -1,0 +1,30 @@
+"""Rashomon sets: every sparse model that is nearly the best, and what keeping them gains and leaks."""
+
+from watchgym.components.rashomon.attacks import attack, switching
+from watchgym.components.rashomon.disagreement import choose, diversity
+from watchgym.components.rashomon.leakage import possible_data_sets, reconstruct
+from watchgym.components.rashomon.linear import LinearSet, linear_set
+from watchgym.components.rashomon.shift import stability
+from watchgym.components.rashomon.tables import BinaryTable, read_binary_table
+from watchgym.components.rashomon.tradeoff import audit, plot_audit
+from watchgym.components.rashomon.tree_sets import TreeSet, tree_set
+from watchgym.components.rashomon.trees import Tree
+
+__all__ = [
+    "BinaryTable",
+    "LinearSet",
+    "Tree",
+    "TreeSet",
+    "attack",
+    "audit",
+    "choose",
+    "diversity",
+    "linear_set",
+    "plot_audit",
+    "possible_data_sets",
+    "read_binary_table",
+    "reconstruct",
+    "stability",
+    "switching",
+    "tree_set",
+]

@@ -1,0 +1,101 @@
+"""Exact attacks on one member, and what switching to another gains."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from watchgym.components.rashomon.linear import LinearSet, signs
+from watchgym.components.rashomon.tree_sets import TreeSet
+from watchgym.components.rashomon.trees import Tree, labelled_rows, meets
+from watchgym.core.errors import UsageError
+from watchgym.core.statistics import Array, rate
+
+
+def attack(members: TreeSet | LinearSet, model: Any, X: Any, y: Any, radius: float = 1) -> Array:
+    """The rows as an attacker who knows `model` would change them.
+
+    For a tree, the fewest flipped features, at most `radius`, that give a valid row and the wrong label; a
+    row that has none is left alone. For weights, a step of Euclidean length `radius` against the margin.
+    """
+    if not radius >= 0:
+        raise UsageError("the radius must be at least 0")
+    if isinstance(members, TreeSet):
+        return _flipped(members, model, *labelled_rows(X, y, members.X.shape[1]), radius)
+    direction = model / (np.linalg.norm(model) or 1)
+    moved: Array = np.asarray(X, float) - radius * signs(y)[:, None] * direction
+    return moved
+
+
+def predictions_of(models: Sequence[Any] | Array, X: Any) -> Array:
+    """A row of labels for each tree, or for each vector of weights."""
+    if not isinstance(models[0], Tree):
+        labels: Array = np.asarray(models) @ np.asarray(X, float).T > 0
+        return labels
+    distinct, places = np.unique(np.asarray(X), axis=0, return_inverse=True)
+    return np.array([tree.predict(distinct) for tree in models], bool)[:, places.ravel()]
+
+
+def switching(
+    members: TreeSet | LinearSet,
+    models: Sequence[Any] | Array,
+    X: Any,
+    y: Any,
+    *,
+    radius: float = 1,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Attack `models[0]`, choose its replacement on half of the rows, and give accuracies on the other half.
+
+    `retargeted` is the replacement's accuracy once the attacker turns to it.
+    """
+    rows, truth = np.asarray(X), signs(y) > 0
+    if len(truth) < 2:
+        raise UsageError("switching needs at least two rows")
+    choosing, held = np.array_split(np.random.default_rng(seed).permutation(len(truth)), 2)
+    clean = predictions_of(models, rows)
+    right = predictions_of(models, attack(members, models[0], rows, truth, radius)) == truth
+    chosen = int(right[:, choosing].mean(axis=1).argmax())
+    again = attack(members, models[chosen], rows[held], truth[held], radius)
+
+    def share(flags: Array) -> dict[str, Any]:
+        return asdict(rate(int(flags.sum()), len(flags)))
+
+    return {
+        "replacement": chosen,
+        "clean": share(clean[0, held] == truth[held]),
+        "attacked": share(right[0, held]),
+        "switched": share(right[chosen, held]),
+        "switched_clean": share(clean[chosen, held] == truth[held]),
+        "retargeted": share(predictions_of([models[chosen]], again)[0] == truth[held]),
+        "distances": (clean != clean[0]).mean(axis=1).tolist(),
+        "attacked_accuracies": right[:, held].mean(axis=1).tolist(),
+    }
+
+
+def valid_patterns(members: TreeSet) -> list[tuple[list[int], Array]]:
+    """Each group's columns, and the values that they may take together."""
+    both = np.array([[False], [True]])
+    return [
+        (group, np.unique(members.X[:, group], axis=0) if len(group) > 1 else both)
+        for group in members.groups
+    ]
+
+
+def _flipped(members: TreeSet, tree: Tree, rows: Array, labels: Array, radius: float) -> Array:
+    groups, best, least = valid_patterns(members), rows.copy(), np.full(len(rows), np.inf)
+    for path, label in tree.leaves():
+        moved, is_reached = rows.copy(), labels != label
+        for group, patterns in groups:
+            needed = {place: path[column] for place, column in enumerate(group) if column in path}
+            allowed, wrong = patterns[meets(patterns, needed)], np.flatnonzero(~meets(rows[:, group], needed))
+            if not len(allowed):
+                is_reached[wrong] = False
+            elif len(wrong):
+                gaps = (rows[np.ix_(wrong, group)][:, None] != allowed).sum(axis=2)
+                moved[np.ix_(wrong, group)] = allowed[gaps.argmin(axis=1)]
+        flips = (moved != rows).sum(axis=1)
+        is_better = is_reached & (flips < least) & (flips <= radius)
+        best[is_better], least[is_better] = moved[is_better], flips[is_better]
+    return best
