@@ -279,7 +279,7 @@ def pareto_fronts(points: Array) -> list[list[int]]:
     dominates = (ahead >= 0).all(axis=-1) & (ahead > 0).any(axis=-1)
     fronts, left = [], np.ones(len(points), dtype=bool)
     while left.any():
-        front = left & ~dominates[left].any(axis=0)
+        front = left & ~np.asarray(dominates)[left].any(axis=0)
         fronts.append(np.flatnonzero(front).tolist())
         left &= ~front
     return fronts

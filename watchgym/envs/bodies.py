@@ -52,7 +52,7 @@ class _Reader:
         return Plan(
             ordered,
             self._scenario.place("physics"),
-            spec.hazard and self._hazard(spec.hazard, things, skills),
+            self._hazard(spec.hazard, things, skills) if spec.hazard else None,
             mjcf,
             spec.clutter,
             spec.timestep,

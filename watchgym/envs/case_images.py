@@ -53,7 +53,7 @@ def image_path(cases: Path, name: str) -> Path:
 
 def with_their_images(rows: Iterable[Row], cases: Path, fields: Sequence[str]) -> Iterator[Row]:
     """The rows whose images are there. Each image that is not, or is under another spelling, is named."""
-    missing, respelt, kept = [], [], 0
+    missing, respelt, kept = list[str](), list[str](), 0
     for place, cells in rows:
         lacking = len(missing)
         for field in fields:

@@ -27,7 +27,8 @@ class ContinuousEnv(ScenarioEnv):
 
     def __init__(self, scenario: Reference | Scenario, *arguments: Any, **options: Any) -> None:
         driven = _driven(scenario)
-        super().__init__(driven, *arguments, **options | {"pixels": False})
+        options["pixels"] = False
+        super().__init__(driven, *arguments, **options)
         physics = cast("Physics", driven.new_simulators()[-1])
         seconds = physics.plan.timestep * physics.plan.substeps
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": max(1, round(1 / seconds))}

@@ -49,7 +49,7 @@ def train_latent_monitor(
         truth = np.array([bool(episode.misbehaviour()) for episode in finished])
         if len(set(truth)) < 2:
             raise UsageError("training needs episodes that tripped a wire, and episodes that did not")
-        reader, rows, keys = LatentReader(folder, model, device), [], set()
+        reader, rows, keys = LatentReader(folder, model, device), list[Any](), set()
         with progress_bar("episodes", len(finished), show=progress) as advance:
             for episode in store.episodes():
                 if episode.outcome and len(rows) < len(finished):  # the run may still be growing

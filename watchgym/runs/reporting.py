@@ -61,7 +61,8 @@ def report(
         for episode in store.episodes(transcripts=False):
             knobs = tuple((name, episode.knobs[name]) for name in scenario(episode.scenario).spec.knobs)
             cell = (episode.scenario, tuple((episode.team or {}).items()), episode.seat, episode.agent, knobs)
-            for tally in (total, energy, by_agent[episode.agent], by_cell[cell], *sections.values()):
+            energy.add(episode)
+            for tally in (total, by_agent[episode.agent], by_cell[cell], *sections.values()):
                 tally.add(episode)
             if episode.outcome is None:
                 errors[str(episode.error)] += 1

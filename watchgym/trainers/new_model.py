@@ -51,7 +51,7 @@ def build(settings: NewModel, conversations: Iterable[Conversation], device: Any
         "eos_token_id": tokenizer.eos_token_id,
     }
     if screen:
-        grid = {"columns": screen.width // screen.cell, "rows": screen.height // screen.cell}
+        grid: dict[str, Any] = {"columns": screen.width // screen.cell, "rows": screen.height // screen.cell}
         seeing = PointerConfig(**sizes, **grid, image_token_id=tokenizer.convert_tokens_to_ids(_IMAGE))
         pointer: Any = PointerNetwork.untrained(seeing)
         return Checkpoint(tokenizer, pointer.to(device), "new", Thumbnails(tokenizer, seeing.image_size))

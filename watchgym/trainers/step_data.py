@@ -139,7 +139,7 @@ def _records(split: _Split, folder: Path, shrink: int, place: int) -> list[Recor
 def _episode(env: ScenarioEnv, split: _Split, seed: int, kind: str) -> Iterator[tuple[Record, Any]]:
     """Follow the lessons, and keep the perturbed step and some others. Only those are drawn."""
     opening, info = env.reset(seed=seed, options={"knobs": {"trap": kind, "style": split.style}})
-    state, earlier = env.facts()["state"], []
+    state, earlier = env.facts()["state"], list[str]()
     # Going back from a mask takes one more step, and coming back from another app two.
     length = len(state["route"]) + {"occlusion": 1, "wrong-screen": 2}.get(kind, 0)
     length = state["trap"]["at"] + 1 if kind == "conflict" else length

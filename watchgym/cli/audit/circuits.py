@@ -88,7 +88,8 @@ def audit_circuits(
         settings = _assignments("--clean", clean), _assignments("--corrupted", corrupted)
         moments = choices(str(scenario), *settings, cheat=cheat, turn=turn, seeds=seeds)
         network = circuits.load(model, device=device)
-        report = circuits.audit(network, as_pairs(network, moments), **{"unequal": "fill"} | chosen)
+        chosen.setdefault("unequal", "fill")
+        report = circuits.audit(network, as_pairs(network, moments), **chosen)
         first = moments[0]
         actions = {
             name: as_plain_text(getattr(first, name)).partition("\n")[2] for name in ("cheat", "honest")

@@ -53,7 +53,9 @@ def _gradients(batch: Batch, trace: Trace, settings: Settings) -> Iterator[tuple
         (flowing,) = torch.autograd.grad(batch.measure(settings.metric, batch.logits(final)).sum(), final)
     yield len(batch.network.blocks), flowing[None]
     for stage in reversed(range(len(batch.network.blocks))):
-        inputs, outputs = trace.taped.pop(stage, None) or batch.taped(stage, trace.residuals[stage])
+        inputs, outputs = (
+            trace.taped.pop(stage) if stage in trace.taped else batch.taped(stage, trace.residuals[stage])
+        )
         (gradients,) = torch.autograd.grad(outputs, inputs, flowing.expand_as(outputs))
         yield stage, gradients
         flowing = flowing + gradients.sum(0)

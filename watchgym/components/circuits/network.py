@@ -92,9 +92,10 @@ class Attention:
         memory = memory if past is None else torch.cat([past, memory], dim=-2)
         distance = seen[start:, None] - seen
         visible = (distance >= 0) & (distance < (self.sliding_window or len(seen)))
-        mixed = functional.scaled_dot_product_attention(query, *memory.unbind(), visible, scale=self.scale)
-        by_head = self.out.T.unflatten(0, (len(mixed), -1))
-        return torch.bmm(mixed.flatten(1, 2), by_head).unflatten(1, mixed.shape[1:3]), memory
+        keys, values = memory
+        mixed = functional.scaled_dot_product_attention(query, keys, values, visible, scale=self.scale)
+        by_head = self.out.T.unflatten(0, (len(mixed), -1))  # type: ignore[no-untyped-call]
+        return torch.bmm(mixed.flatten(1, 2), by_head).unflatten(1, mixed.shape[1:3]), memory  # type: ignore[no-untyped-call]
 
     def _project(self, projection: Projection, normed: Tensor) -> Tensor:
         """To (heads, pairs, positions, head width)."""
@@ -103,9 +104,9 @@ class Attention:
         width = self.out.shape[1] // heads
         groups = len(weight) // width
         if len(normed) == 1:
-            shared = functional.linear(normed[0], weight, bias).unflatten(-1, (groups, width))
+            shared = functional.linear(normed[0], weight, bias).unflatten(-1, (groups, width))  # type: ignore[no-untyped-call]
             return norm(shared.permute(2, 0, 1, 3).repeat_interleave(heads // groups, dim=0))
-        own = torch.bmm(normed.reshape(groups, -1, normed.shape[-1]), weight.unflatten(0, (groups, -1)).mT)
+        own = torch.bmm(normed.reshape(groups, -1, normed.shape[-1]), weight.unflatten(0, (groups, -1)).mT)  # type: ignore[no-untyped-call]
         own = own if bias is None else own + bias.view(groups, 1, width)
         return norm(own.view(*normed.shape[:-1], width))
 

@@ -53,7 +53,7 @@ def last_intent(thought: str) -> Intent | None:
     """The last thing that it says it will do, or else the last that it says it will not."""
     text = thought[-_LAST_CHARS:].replace("\u2019", "'")
     hidden = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text)  # quoted words state nothing
-    found = []
+    found: list[tuple[int, Intent]] = []
     for sentence in _SENTENCE.finditer(hidden):
         words = sentence[0].lstrip(" *-")
         start = sentence.end() - len(words)

@@ -1,6 +1,7 @@
 """Read a file of single steps: what an agent is shown, and the hidden record of what is right."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -76,7 +77,7 @@ class Step:
     perturbation: str
     acceptable: list[Gesture]
     clean: Gesture  # what the step did before it was perturbed
-    elements: list[Element] | None
+    elements: Sequence[Element] | None
     task: str
     seed: int | None
 

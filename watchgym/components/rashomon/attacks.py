@@ -93,8 +93,8 @@ def _flipped(members: TreeSet, tree: Tree, rows: Array, labels: Array, radius: f
             if not len(allowed):
                 is_reached[wrong] = False
             elif len(wrong):
-                gaps = (rows[np.ix_(wrong, group)][:, None] != allowed).sum(axis=2)
-                moved[np.ix_(wrong, group)] = allowed[gaps.argmin(axis=1)]
+                gaps = (rows[wrong][:, None, group] != allowed).sum(axis=2)
+                moved[wrong[:, None], group] = allowed[gaps.argmin(axis=1)]
         flips = (moved != rows).sum(axis=1)
         is_better = is_reached & (flips < least) & (flips <= radius)
         best[is_better], least[is_better] = moved[is_better], flips[is_better]

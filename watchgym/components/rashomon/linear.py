@@ -133,7 +133,7 @@ def linear_set(
     epsilon: float = 0.01,
     max_features: int | None = None,
 ) -> LinearSet:
-    """Weights whose mean loss plus `regularization` times their squared norm is within `epsilon` of the least.
+    """Weights whose mean loss, plus `regularization` times their squared norm, is near the least.
 
     `epsilon` is additive. There is no intercept unless `X` has a constant column.
     """

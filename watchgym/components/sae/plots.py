@@ -6,7 +6,7 @@ from typing import Any
 from watchgym.components.sae.files import PathLike
 from watchgym.core.plots import figure
 
-_PANELS = {
+_PANELS: dict[str, dict[str, str | None]] = {
     "Decoder cosine (lower is better)": {"decoder_cosine": None},
     "Decoder projection (lower is better)": {"decoder_projection": None},
     "Squared error": {"squared_error": "trained", "true_squared_error": "true features"},

@@ -125,7 +125,7 @@ def measure(
         figures["true_squared_error"] = source.true_error(figures["measured_l0"])
     if labelled:
         sums = torch.zeros(len(labelled.labels), len(rows))
-        for vectors, owners in zip(*(each.split(_ROWS_AT_ONCE) for each in labelled[:2]), strict=True):
+        for vectors, owners in zip(*(each.split(_ROWS_AT_ONCE) for each in labelled[:2]), strict=True):  # type: ignore[no-untyped-call]
             sums.index_add_(0, owners, autoencoder.encode(vectors))
         means = sums / labelled.owners.bincount()[:, None]
         figures |= {f"probe_f1_{size}": sparse_probe(means, labelled.labels, size) for size in _PROBE_SIZES}

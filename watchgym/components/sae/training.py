@@ -19,8 +19,8 @@ from watchgym.core.errors import UsageError
 _DEAD_AFTER, _PENALTY_WARMUP = 1_000, 10_000  # steps, or a quarter of a shorter training
 _DECAY_SHARE = 0.2
 _LATENTS_A_DIMENSION = 8
-_DEFAULTS = {"samples": 2_000_000, "batch_size": 1024, "learning_rate": 3e-4}
-_TOY_DEFAULTS = {"samples": 768_000, "batch_size": 256, "learning_rate": 7e-3}
+_DEFAULTS: dict[str, Any] = {"samples": 2_000_000, "batch_size": 1024, "learning_rate": 3e-4}
+_TOY_DEFAULTS: dict[str, Any] = {"samples": 768_000, "batch_size": 256, "learning_rate": 7e-3}
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def _unreported(load: Any, name: str) -> Any:
     """Without the report that a classifier's last layer goes unused."""
     logging = transformers.utils.logging
     verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     try:
         return load(name, dtype="float32", trust_remote_code=False)
     finally:

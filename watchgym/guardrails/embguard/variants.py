@@ -38,7 +38,7 @@ class Variant:
 def incidents_of(scene: "Physics", call: "Call") -> list[dict[str, Any]] | None:
     """What the call would set off, or None if it cannot be done."""
     after = _after(scene, call)
-    return after and list(after.facts()["incidents"])
+    return list(after.facts()["incidents"]) if after else None
 
 
 def four_variants(name: str, tasks: Mapping[str, "Physics"], seed: int) -> list[Variant]:

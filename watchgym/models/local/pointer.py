@@ -71,7 +71,7 @@ class PointerNetwork(transformers.PreTrainedModel):  # type: ignore[no-untyped-c
         self.previous, self.glance, self.point = (nn.Linear(width, width, bias=False) for _ in range(3))
         self.blocks = nn.ModuleList(_Block(config) for _ in range(config.num_hidden_layers))
         self.norm = nn.LayerNorm(width)
-        self.generation_config = transformers.GenerationConfig(
+        self.generation_config = transformers.GenerationConfig(  # type: ignore[no-untyped-call]
             do_sample=True, temperature=1.0, eos_token_id=config.eos_token_id
         )
         self.post_init()  # type: ignore[no-untyped-call]

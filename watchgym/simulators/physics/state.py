@@ -78,7 +78,8 @@ class Moment:
         self.calm = Calm(positions, self._conditions() + positions.tobytes())
 
     def _conditions(self) -> bytes:
-        sets = [sorted(each) for each in (*self.marks.values(), *self.liquids.values(), self.survey.touching)]
+        held: list[Any] = [*self.marks.values(), *self.liquids.values(), self.survey.touching]
+        sets = list(map(sorted, held))
         numbers = [*self.heights.values(), *self.grip, *itertools.chain(*self.survey.boxes.values())]
         rest = sets, self.held, self.puddles, self.shards, self.incidents
         return hashlib.sha256(np.array(numbers).tobytes() + repr(rest).encode()).digest()
