@@ -1,0 +1,32 @@
+"""FuseFSS: two servers compute on a client's secret input. This is not audited cryptography."""
+
+from watchgym.components.fss.cluster import Cluster, Result, Ticket, run_clear
+from watchgym.components.fss.fitting import fit_operator
+from watchgym.components.fss.layers import Attention, Chain, LayerNorm, Linear, Softmax
+from watchgym.components.fss.operators import exp, gelu, reciprocal, relu, rsqrt, silu, truncation
+from watchgym.components.fss.ring import Ring
+from watchgym.components.fss.specification import Operator
+from watchgym.components.fss.transformer import Transformer
+
+__all__ = [
+    "Attention",
+    "Chain",
+    "Cluster",
+    "LayerNorm",
+    "Linear",
+    "Operator",
+    "Result",
+    "Ring",
+    "Softmax",
+    "Ticket",
+    "Transformer",
+    "exp",
+    "fit_operator",
+    "gelu",
+    "reciprocal",
+    "relu",
+    "rsqrt",
+    "run_clear",
+    "silu",
+    "truncation",
+]
