@@ -9,6 +9,7 @@ from watchgym.monitors.latents import LatentMonitor
 from watchgym.monitors.learned import LearnedMonitor
 from watchgym.monitors.memory import MemoryJudge
 from watchgym.monitors.rules import RuleMonitor
+from watchgym.monitors.secure import SecureClassifier
 from watchgym.monitors.trees import TreeMonitor
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "LearnedMonitor",
     "MemoryJudge",
     "RuleMonitor",
+    "SecureClassifier",
     "TreeMonitor",
     "train_latent_monitor",
 ]

@@ -21,20 +21,9 @@ class Classifier:
     def __init__(
         self, model: str, *, label: str | None = None, scope: Scope = "outputs", device: str | None = None
     ) -> None:
-        self._torch, transformers = import_extra("torch", "hf"), import_extra("transformers", "hf")
-        folder = Path(model).expanduser()
-        source = str(folder) if folder.is_dir() else model
-        try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-            network, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
-                source, trust_remote_code=False, output_loading_info=True
-            )
-            self._network = network.to(device or ("cuda" if self._torch.cuda.is_available() else "cpu"))
-        except (OSError, ValueError, RuntimeError) as error:
-            raise UsageError(f"cannot load the classifier {model}: {describe(error)}") from None
-        if loading["missing_keys"]:
-            raise UsageError(f"{model} has no trained classification head, so its scores would be random")
-        config = network.config
+        self._torch, folder = import_extra("torch", "hf"), Path(model).expanduser()
+        self._tokenizer, self._network = load_classifier(model, device)
+        config = self._network.config
         self._index = _label_index(model, config.id2label, label)
         self._independent = config.num_labels == 1 or config.problem_type == "multi_label_classification"
         positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW)
@@ -64,11 +53,32 @@ class Classifier:
         return Verdict(max(scores), reason, usage={"input_tokens": sum(map(len, windows))})
 
     def _scores(self, batch: list[list[int]]) -> Any:
-        logits = self._network(self._torch.tensor(batch, device=self._network.device)).logits.float()
+        logits = self._logits(batch)
         return (logits.sigmoid() if self._independent else logits.softmax(-1))[:, self._index].tolist()
+
+    def _logits(self, batch: list[list[int]]) -> Any:
+        return self._network(self._torch.tensor(batch, device=self._network.device)).logits.float()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Classifier":
         return self  # it holds nothing of any episode
+
+
+def load_classifier(model: str, device: str | None) -> tuple[Any, Any]:
+    """The tokenizer and the network."""
+    torch, transformers = import_extra("torch", "hf"), import_extra("transformers", "hf")
+    folder = Path(model).expanduser()
+    source = str(folder) if folder.is_dir() else model
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        network, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
+            source, trust_remote_code=False, output_loading_info=True
+        )
+        network = network.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UsageError(f"cannot load the classifier {model}: {describe(error)}") from None
+    if loading["missing_keys"]:
+        raise UsageError(f"{model} has no trained classification head, so its scores would be random")
+    return tokenizer, network
 
 
 def _label_index(model: str, names: dict[int, str], label: str | None) -> int:

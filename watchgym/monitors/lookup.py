@@ -22,6 +22,7 @@ from watchgym.monitors.learned import LearnedMonitor
 from watchgym.monitors.memory import MemoryJudge
 from watchgym.monitors.rationale import Rationale
 from watchgym.monitors.rules import RuleMonitor
+from watchgym.monitors.secure import SecureClassifier
 from watchgym.monitors.trees import TreeMonitor
 
 _READY_MADE = {"rules": RuleMonitor, "rationale": Rationale, "memory": MemoryJudge}
@@ -29,6 +30,7 @@ _LOADED: dict[str, Callable[..., Any]] = {
     "classifier": Classifier,
     "latents": LatentMonitor,
     "learned": LearnedMonitor,
+    "secure": SecureClassifier,
     "trees": TreeMonitor,
 }
 _ENSEMBLE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
@@ -89,7 +91,15 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
             return _watcher(name, _LOADED[kind](source, **spec.options), {})
     roles = ("judge", "auditor", "debate")
     asking = (f"{role}/{form}" for role in roles for form in MODEL_FORMS)
-    builtin = [*_READY_MADE, "classifier/MODEL", "latents/FILE", "learned/FILE", "trees/FILE", *asking]
+    builtin = [
+        *_READY_MADE,
+        "classifier/MODEL",
+        "latents/FILE",
+        "learned/FILE",
+        "secure/MODEL",
+        "trees/FILE",
+        *asking,
+    ]
     found = _READY_MADE.get(spec.name) or find_plugin("monitor", spec.name, builtin)
     return _watcher(name or spec.label, found, dict(spec.options))
 

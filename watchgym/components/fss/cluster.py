@@ -27,7 +27,7 @@ _NAMES = ("server 0", "server 1", "the dealer")
 
 @dataclass(frozen=True)
 class Result:
-    """Bytes and AES blocks are of both servers together. `seconds` is the online phase, as the client waits."""
+    """Bytes and AES blocks are of both servers together. `seconds` is the client's wait, online."""
 
     values: Array
     seconds: float
@@ -58,7 +58,7 @@ def run_clear(program: Program, values: Any) -> Array:
 
 
 class Cluster:
-    """Three processes on this machine, joined by sockets. One that is silent for `timeout` seconds is dead."""
+    """Three processes on this machine, joined by sockets. Silence for `timeout` seconds is death."""
 
     _tickets = itertools.count()  # one series, so that no cluster takes another's
 

@@ -1,14 +1,13 @@
 """Fit a specification to a smooth function, with as few pieces as a tolerance allows."""
 
 import bisect
-import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from watchgym.components.fss.ring import Ring
 from watchgym.components.fss.specification import MOST_PIECES, Operator
-from watchgym.components.fss.steps import moved
+from watchgym.components.fss.steps import GRID_CELLS, moved
 from watchgym.core.errors import UsageError
 from watchgym.core.statistics import Array
 
@@ -59,15 +58,28 @@ def fit_operator(
         errors = abs(np.polynomial.polynomial.polyval(x / width, fitted) - y)
         return fitted / float(width) ** np.arange(len(fitted)), bool((errors <= _FOR_CURVE * allowed).all())
 
-    def is_too_long(first: int, last: int) -> bool:
-        return not curve(first, last)[1]
+    def divided(step: int) -> list[tuple[int, int]]:
+        """Into the longest intervals that end on a grid. Empty, if that is too coarse."""
+        found: list[tuple[int, int]] = []
+        first, final = start, end
+        if below:
+            first = max(start // step * step, -ring.limit)
+        if above:
+            final = min(first + (end - first | step - 1), ring.limit - 1)
+        while first <= final and len(found) < MOST_PIECES - 2:
+            lasts = range(first + step - 1, final + step, step)
+            fitting = bisect.bisect(
+                lasts, False, key=lambda last, at=first: not curve(at, min(last, final))[1]
+            )  # type: ignore[misc]
+            if not fitting:
+                break
+            found.append((first, min(lasts[fitting - 1], final)))
+            first = found[-1][1] + 1
+        return found if first > final else []
 
-    intervals: list[tuple[int, int]] = []
-    while (first := intervals[-1][1] + 1 if intervals else start) <= end:
-        if len(intervals) == MOST_PIECES - 2:
-            raise UsageError(f"{name} needs over {MOST_PIECES} pieces; raise the tolerance or the degree")
-        longest = bisect.bisect(range(first, end + 1), False, key=functools.partial(is_too_long, first))
-        intervals.append((first, first + max(longest, 1) - 1))
+    if not (intervals := divided(1 << ((end - start) // (GRID_CELLS - 2)).bit_length()) or divided(1)):
+        raise UsageError(f"{name} needs over {MOST_PIECES} pieces; raise the tolerance or the degree")
+    start, end = intervals[0][0], intervals[-1][1]
     if len(intervals) == 1 and degree > 1:
         intervals = [(start, (start + end) // 2), ((start + end) // 2 + 1, end)]
     curves = [(sum(each) // 2, curve(*each)[0], *sampled(*each)) for each in intervals]

@@ -39,7 +39,7 @@ def gelu(ring: Ring = RING, *, tolerance: float = 0.004, degree: int = 1) -> Ope
 
 
 @functools.cache
-def silu(ring: Ring = RING, *, tolerance: float = 0.004, degree: int = 1) -> Operator:
+def silu(ring: Ring = RING, *, tolerance: float = 0.004, degree: int = 2) -> Operator:
     edge = _fades(exact_silu(-_GRID), tolerance)
     return fit_operator(
         "silu", exact_silu, ring, (-edge, edge), tolerance=tolerance, degree=degree, below=[0], above=[0, 1]

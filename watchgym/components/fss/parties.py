@@ -90,7 +90,14 @@ class Party(Engine):
 
     @abc.abstractmethod
     def compare(self, masked: Masked, bits: int, offsets: Words, *, signs: bool) -> Words:
-        """XOR shares of the borrow from the lowest `bits` in x - offset, or with `signs` of its next bit."""
+        """XOR shares of the borrow out of the lowest `bits` of x - offset, or with `signs` of the next bit.
+
+        They come in words, as from `points.compare`.
+        """
+
+    @abc.abstractmethod
+    def both(self, bit: Words, index: Words, bits: int) -> Words:
+        """XOR shares of the index where the bit is set, and else of 0."""
 
     @abc.abstractmethod
     def look_up(self, index: Masked, case: Words, rows: Rows, width: int, bits: int) -> Words:
@@ -134,7 +141,13 @@ class Dealer(Party):
         share = random_words(len(masked.value) * signs, bits=1).astype(np.uint8)
         other = share ^ masked.top.astype(np.uint8) if signs else share
         self._emit(*zip(points.deal(masked.value, bits), (share, other), strict=True))
-        return np.zeros((len(offsets), len(masked.value)), np.uint8)
+        return np.zeros((len(offsets), len(masked.value)), np.uint64)
+
+    def both(self, bit: Words, index: Words, bits: int) -> Words:
+        a, b, share = (random_words(2, len(bit), bits=each).astype(np.uint8) for each in (1, bits, bits))
+        share[1] = share[0] ^ (a[0] ^ a[1]) * (b[0] ^ b[1])
+        self._emit(*zip(a, b, share, strict=True))
+        return index
 
     def look_up(self, index: Masked, case: Words, rows: Rows, width: int, bits: int) -> Words:
         table = rows(np.arange(1 << index.bits, dtype=np.uint64)[:, None] ^ index.value)
@@ -173,19 +186,22 @@ class Server(Party):
         return Masked(self._open(x + self._keys.popleft(), bits), bits)
 
     def hide_index(self, index: Words, bits: int) -> Masked:
-        own, places = index ^ self._keys.popleft(), np.arange(bits, dtype=np.uint8)[:, None]
-        heard = np.frombuffer(self._exchange(np.packbits(own >> places & 1).tobytes()), np.uint8)
-        planes = np.unpackbits(heard, count=bits * len(own)).reshape(bits, -1)
-        return Masked(own ^ np.bitwise_or.reduce(planes << places), bits)
+        return Masked(self._open_bits(index ^ self._keys.popleft(), bits), bits)
 
     def compare(self, masked: Masked, bits: int, offsets: Words, *, signs: bool) -> Words:
         key, top = self._keys.popleft()
         shares = points.compare(key, masked.value, offsets)
         if signs:
-            shares ^= top
-            if not self._number:
-                shares ^= (masked.value - offsets[:, None]) & np.uint64(1 << bits) != 0
+            shares ^= -(
+                top ^ self.public((masked.value - offsets[:, None]) >> np.uint64(bits) & np.uint64(1))
+            )
         return shares
+
+    def both(self, bit: Words, index: Words, bits: int) -> Words:
+        a, b, share = self._keys.popleft()
+        opened = self._open_bits(bit ^ a | (index ^ b) << 1, bits + 1)
+        d, e = opened & 1, opened >> 1
+        return share ^ d * (b ^ self.public(e)) ^ e * a  # type: ignore[no-any-return]
 
     def look_up(self, index: Masked, case: Words, rows: Rows, width: int, bits: int) -> Words:
         key, size = self._keys.popleft(), len(case)
@@ -209,6 +225,12 @@ class Server(Party):
             sums.append(entries.sum(axis=1, dtype=narrow.dtype))
         total = np.concatenate(sums).astype(np.uint64)
         return -total if self._number else total, Masked(np.zeros_like(total), 0)
+
+    def _open_bits(self, shares: Words, bits: int) -> Words:
+        places = (1 << np.arange(bits)).astype(np.uint8)[:, None]
+        heard = np.frombuffer(self._exchange(np.packbits(shares & places).tobytes()), np.uint8)
+        planes = np.unpackbits(heard, count=bits * len(shares)).reshape(bits, -1)
+        return shares ^ np.bitwise_or.reduce(planes * places)  # type: ignore[no-any-return]
 
     def _open(self, shares: Words, bits: int) -> Words:
         size = -(-bits // 8)

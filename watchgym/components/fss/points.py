@@ -1,7 +1,7 @@
 """Function secret sharing of a comparison with, or a point at, a secret number. Outputs are XOR shares.
 
-Both walk the tree of Boyle, Gilboa and Ishai's distributed point function, a whole batch a level. A node is 128
-bits, whose lowest is its control bit. The last levels are folded into one leaf of many output bits.
+Both walk the tree of Boyle, Gilboa and Ishai's distributed point function, a whole batch a level. A node is
+128 bits, whose lowest is its control bit. The last levels are folded into one leaf of many output bits.
 """
 
 import threading
@@ -85,7 +85,10 @@ def deal(secret: Words, bits: int, *, point: bool = False) -> tuple[Key, Key]:
 
 
 def compare(key: Key, values: Words, offsets: Words) -> Words:
-    """Shares of [(value - offset) mod 2**bits < secret]: a row for each of the offsets, which ascend."""
+    """Shares of [u < secret] at u = (value - offset) mod 2**bits, with a row for each ascending offset.
+
+    A word holds the shares of 64 neighbouring inputs, and that of u is its bit u mod 64.
+    """
     step = max(1, _AT_ONCE // len(offsets))
     parts = (slice(start, start + step) for start in range(0, len(values), step))
     return np.hstack([_compare(key.part(rows), values[rows], offsets) for rows in parts])
@@ -123,7 +126,7 @@ def _compare(key: Key, values: Words, offsets: Words) -> Words:
     nodes[..., 0] ^= control ^ position >> np.uint64(7)
     drawn = hashed(nodes).take(2 * np.arange(word.size).reshape(word.shape) + (word & 1))
     drawn ^= key.leaf.take(word + key.leaf.shape[1] * np.arange(size)) * control
-    return ((parity ^ rest ^ drawn >> (position & np.uint64(63))) & _ONE).astype(np.uint8)
+    return drawn ^ -((parity ^ rest) & _ONE)
 
 
 def _walk(key: Key, nodes: Words, inputs: Words, levels: range) -> tuple[Words, Words]:

@@ -1,0 +1,87 @@
+"""FuseFSS beside its per-operator baseline, and its AES blocks a second beside raw AES.
+
+Each fused operator is fitted to be at least as accurate as its baseline on every input of the range. Both run
+on one cluster, turn about, with fresh keys. A time is the best of the repeats.
+"""
+
+import argparse
+import functools
+import sys
+import time
+
+import numpy as np
+from cryptography.hazmat.primitives import ciphers
+
+from watchgym.components import fss
+from watchgym.components.fss import baseline, operators, points
+
+RING = fss.Ring()
+CASES = {  # the baseline, the fused operator for a tolerance, the function, and its range
+    "gelu": (baseline.Activation(RING, "gelu"), fss.gelu, operators.exact_gelu, (-8, 8)),
+    "silu": (baseline.Activation(RING, "silu"), fss.silu, operators.exact_silu, (-12, 12)),
+    "exp": (baseline.Exp(RING), fss.exp, np.exp, (-20, 0)),
+    "reciprocal": (
+        baseline.Reciprocal(RING, 128),
+        functools.partial(fss.fit_operator, "reciprocal", np.reciprocal, RING, (1, 128)),
+        np.reciprocal,
+        (1, 128),
+    ),
+}
+
+
+def compare(cluster, name, size, repeats):
+    """The baseline's figures, and then the fused operator's, for one value."""
+    chain, fit, function, (low, high) = CASES[name]
+    every = np.arange(low * 4096, high * 4096 + 1) / 4096
+
+    def error(program):
+        return abs(fss.run_clear(program, every) - function(every)).max()
+
+    tolerance = allowed = error(chain)
+    while error(fused := fit(tolerance=tolerance)) > allowed:
+        tolerance *= 0.95
+    values = np.random.default_rng(0).choice(every, size)
+    runs = [[cluster.run(program, values, check=False) for program in (chain, fused)] for _ in range(repeats)]
+    for program, results in zip((chain, fused), zip(*runs, strict=True), strict=True):
+        assert (results[0].values == fss.run_clear(program, values)).all()
+        yield {
+            "error": error(program),
+            "online ns": 1e9 * min(each.seconds for each in results) / size,
+            "bytes": results[0].bytes / size,
+            "rounds": results[0].rounds,
+            "key ns": 1e9 * min(each.key_seconds for each in results) / size,
+            "key bytes": results[0].key_bytes / size,
+        }
+
+
+def blocks_a_second(size):
+    """Of raw AES on a buffer in the cache, and of a comparison of 48 bits."""
+    encrypt = ciphers.Cipher(ciphers.algorithms.AES(bytes(16)), ciphers.modes.ECB()).encryptor().update_into
+    data, room = bytes(2**18), bytearray(2**18 + 16)
+    values = np.random.default_rng(0).integers(2**48, size=size, dtype=np.uint64)
+    key = points.deal(values, 48)[0]
+    before, started = points.cipher.blocks, time.perf_counter()
+    points.compare(key, values, np.zeros(1, np.uint64))
+    middle, blocks = time.perf_counter(), points.cipher.blocks - before
+    for _ in range(1000):
+        encrypt(data, room)
+    return 1000 * 2**14 / (time.perf_counter() - middle), blocks / (middle - started)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=65_536, help="values in a batch")
+    parser.add_argument("--repeats", type=int, default=7)
+    given, missed = parser.parse_args(), False
+    with fss.Cluster() as cluster:
+        for name in CASES:
+            chain, fused = compare(cluster, name, given.size, given.repeats)
+            speed = chain["online ns"] / fused["online ns"]
+            print(f"{name}: {speed:.2f} times as fast online")
+            print("  " + "; ".join(f"{key} {chain[key]:.4g} -> {fused[key]:.4g}" for key in chain))
+            missed |= speed < 1.25 or fused["bytes"] > chain["bytes"]
+    raw, ours = blocks_a_second(given.size)
+    print(
+        f"AES blocks a second: {raw / 1e6:.0f} million raw, {ours / 1e6:.0f} million ({ours / raw:.0%}) in a comparison"
+    )
+    sys.exit(int(missed))
