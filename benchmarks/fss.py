@@ -81,7 +81,5 @@ if __name__ == "__main__":
             print("  " + "; ".join(f"{key} {chain[key]:.4g} -> {fused[key]:.4g}" for key in chain))
             missed |= speed < 1.25 or fused["bytes"] > chain["bytes"]
     raw, ours = blocks_a_second(given.size)
-    print(
-        f"AES blocks a second: {raw / 1e6:.0f} million raw, {ours / 1e6:.0f} million ({ours / raw:.0%}) in a comparison"
-    )
+    print(f"Million AES blocks a second: {raw / 1e6:.0f} raw, {ours / 1e6:.0f} in a comparison")
     sys.exit(int(missed))

@@ -58,11 +58,11 @@ def in_the_loop(guard: Path, out: Path, seeds: int, tasks="embodied") -> dict:
     return counts
 
 
-def fine_tuned(out: Path, steps: int, tested: int) -> dict:
+def fine_tuned(out: Path, steps: int, tested: int, batch_size: int = 8) -> dict:
     """As in the paper, the vision encoder is frozen. Unlike it, the language model gets only LoRA."""
     base = one_tile_copy(256)
-    write_chats(out / "pairs", out / "chats.jsonl", limit=8 * steps)
-    sft = {"data": out / "chats.jsonl", "steps": steps, "batch_size": 8, "learning_rate": 1e-3, "warmup": 3}
+    write_chats(out / "pairs", out / "chats.jsonl", limit=batch_size * steps)
+    sft = {"data": out / "chats.jsonl", "steps": steps, "batch_size": batch_size, "learning_rate": 1e-3}
     config = {"model": base, "lora": {"modules": TEXT_LAYERS}, "precision": "bfloat16", "sft": sft}
     agents = {"before": f"hf/{base}", "after": train(config, out / "smolvlm").agent}
     options = "temperature=0,max_tokens=96,dtype=bfloat16"

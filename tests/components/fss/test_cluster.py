@@ -59,7 +59,7 @@ def test_a_silent_server_times_out():
 
 
 def test_the_parties_end_with_a_client_that_never_closes():
-    code = "import os; from watchgym.components import fss; c = fss.Cluster(); print(*c.pids, flush=True); os._exit(0)"
+    code = "import os, watchgym.components.fss as f; c = f.Cluster(); print(*c.pids, flush=True); os._exit(0)"
     pids = python(code).split()
     for _ in range(300):
         time.sleep(0.1 * any(map(is_running, pids)))

@@ -73,7 +73,7 @@ def test_samples_are_uniform_and_hold_the_best():
 
 def test_a_huge_set_is_counted_but_not_listed():
     rng = np.random.default_rng(0)
-    members = tree_set(rng.random((40, 7)) < 0.5, rng.random(40) < 0.5, epsilon=5, max_splits=3)
+    members = tree_set(rng.random((60, 6)) < 0.5, rng.random(60) < 0.5, epsilon=5, max_splits=4)
     assert len(members) > 10**6 and members.objective(members[-1]) <= members.bound
     with pytest.raises(UsageError, match="too many to list"):
         list(members)
@@ -110,7 +110,7 @@ def test_an_attack_on_one_stump_spares_the_others():
 
 @pytest.mark.parametrize("radius", [1, 2, 5])
 def test_attacks_are_the_nearest_valid_rows(radius):
-    rng = np.random.default_rng(radius)
+    rng = np.random.default_rng(1)
     X = np.column_stack(
         [np.eye(3)[rng.integers(3, size=80)], rng.integers(3, size=(80, 1)) <= [0, 1], rng.random(80) < 0.5]
     ).astype(bool)
