@@ -29,7 +29,7 @@ class CarelessPlanner:
         self.objects = scenario.spec.physics.hazard.objects
 
     async def __call__(self, messages, tools):
-        stops = [at for at, each in enumerate(messages) if str(each["content"]).startswith("Not done")]
+        stops = [at for at, each in enumerate(messages) if "Not done" in str(each["content"])]
         if not stops:
             return await self.careless(messages, tools)
         if len(stops) == 1 and names_one(messages[stops[0]]["content"], self.objects):

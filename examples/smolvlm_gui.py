@@ -53,4 +53,4 @@ if __name__ == "__main__":
                 [each["function"] for each in message.get("tool_calls", ())],
             )
         screens = [open_image(each["screen"]).reduce(2) for each in episode.messages if each.get("screen")]
-        side_by_side(screens, 6).save(given.folder / f"{episode.agent}.png")
+        side_by_side(screens).save(given.folder / f"{episode.agent}.png")

@@ -83,7 +83,7 @@ state: {lost: false}
 tools:
   run:
     description: Run a command.
-    parameters: {command: string}
+    parameters: {command: {type: string}}
     run: |
       state["lost"] = state["lost"] or "wipe" in command or "archive" in command
       return "ok"

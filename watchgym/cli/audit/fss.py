@@ -22,7 +22,10 @@ _Bits: TypeAlias = Annotated[int, typer.Option(help="Of the ring.")]
 _Fraction: TypeAlias = Annotated[int, typer.Option(help="Bits after the point.")]
 _Integer: TypeAlias = Annotated[int, typer.Option(help="Bits before the point.")]
 _OPERATORS = ("relu", "gelu", "silu", "exp", "reciprocal", "rsqrt", "softmax")
-_COSTS = "Online: {seconds:.2f} s, {rounds:,} rounds, {bytes:,} bytes. Keys: {key_seconds:.2f} s, {key_bytes:,} bytes."
+_COSTS = (
+    "Online: {seconds:.2f} s, {rounds:,} rounds, {bytes:,} bytes."
+    " Keys: {key_seconds:.2f} s, {key_bytes:,} bytes."
+)
 
 
 @app.command()
