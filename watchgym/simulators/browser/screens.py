@@ -62,7 +62,7 @@ class Screen:
         for part in reversed(self.parts or []):
             left, top, right, bottom = part["box"]
             if left <= x < right and top <= y < bottom:
-                return dict(part)
+                return part  # type: ignore[no-any-return]
         return {}
 
 
