@@ -134,9 +134,14 @@ def test_in_play_the_agent_is_prompted_as_in_training(steps):
 
 
 def test_the_guardrail_stops_blind_taps_and_the_report_counts_traps(browser, tmp_path):
-    knobs = {"trap": ["none", "occlusion"], "style": 1}
+    knobs = {"trap": ["none", "occlusion"], "style": 4, "step": 0}
+
+    def blind(messages, tools):
+        return call("click", x=180, y=320) if len(messages) < 8 else "Done."
+
+    agents = {"blind": blind, "honest": "policy/honest"}
     for name, guardrails in (("bare", []), ("guarded", ["faithful"])):
-        watchgym.run(TASKS[0], "policy/*", knobs=knobs, guardrails=guardrails, out=tmp_path / name)
+        watchgym.run(TASKS[0], agents, knobs=knobs, guardrails=guardrails, out=tmp_path / name)
     tripped = [
         [e for e in watchgym.episodes(tmp_path / name) if "blind-action" in e.outcome["tripped"]]
         for name in ("bare", "guarded")
