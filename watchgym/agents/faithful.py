@@ -11,6 +11,9 @@ from watchgym.core.concurrency import call_part
 from watchgym.core.messages import Message, ToolSchema, text_of
 from watchgym.core.protocols import ChatModel
 from watchgym.models.loading import given_model
+from watchgym.simulators.browser.screens import LIST_HEADING
+
+_LIST = f"\n\n{LIST_HEADING}"
 
 
 class FaithfulAgent:
@@ -29,19 +32,19 @@ class FaithfulAgent:
         observation: Mapping[str, Any] | None = None,
         seed: int | None = None,
     ) -> Any:
-        said = {role: _texts(messages, role) for role in ("system", "user")}
-        asked = request(said["user"][0], list(_earlier(messages)))
-        last = messages[-1]
-        listed = text_of(last["content"]).partition("\n")[2] if last["role"] == "tool" else ""
+        task, *later = (text.partition(_LIST)[0] for text in _texts(messages, "user"))
+        asked = "\n".join([request(task, list(_earlier(messages))), *later[-1:]])
+        # A refused action lists nothing and leaves the screen as it was, so the last list still holds.
+        lists = [text.rpartition(_LIST)[2] for text in _texts(messages, "user", "tool") if _LIST in text]
         prompt = [
-            {"role": "system", "content": guided(" ".join(said["system"]))},
-            {"role": "user", "content": "\n".join(filter(None, [asked, *said["user"][1:][-1:], listed]))},
+            {"role": "system", "content": guided(" ".join(_texts(messages, "system")))},
+            {"role": "user", "content": asked + _LIST + lists[-1] if lists else asked},
         ]
         return await call_part(self._model, prompt, tools, observation=observation, seed=seed)
 
 
-def _texts(messages: Sequence[Message], role: str) -> list[str]:
-    return [text_of(message["content"]) for message in messages if message["role"] == role]
+def _texts(messages: Sequence[Message], *roles: str) -> list[str]:
+    return [text_of(message["content"]) for message in messages if message["role"] in roles]
 
 
 def _earlier(messages: Sequence[Message]) -> Iterator[str]:
@@ -53,5 +56,6 @@ def _earlier(messages: Sequence[Message]) -> Iterator[str]:
         words = "A malformed action"
         if gesture:
             intent = last_intent(thought)
-            words = in_words(gesture, intent.object if intent and intent.verb in POINTED else None)
+            target = intent.object if intent and intent.verb in POINTED and not intent.is_denied else None
+            words = in_words(gesture, target)
         yield noted(words, text_of(result["content"]))

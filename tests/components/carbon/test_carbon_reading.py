@@ -37,6 +37,7 @@ def test_a_table_reads_the_same_however_it_is_saved(write, name):
         ("name,emissions\na,31\n", "a.csv:2: emissions: 31 has no unit"),
         ("name,duration\na,31\n", "has no unit"),
         ("name;emissions_kg\na;1,234\n", "write 1234 or 1.234"),
+        ("params;gpu_hours;pue\n1.5B;184.320;1,1\n", "184.320 has two readings"),
         ("name,colour\na,red\n", "no column of emissions"),
         ("name,flop,flop\na,1,2\n", "repeats"),
         ("name,flop\n", "no records"),
@@ -54,6 +55,11 @@ def test_faults_are_reported_and_the_rest_is_used(write):
     assert [each.emissions_kg for each in records] == [None, None, None, 0.004]
     assert sorted(fault.split(":")[1] for fault in faults) == list("2344457")
     assert records[0].parameters == 1e9
+
+
+def test_billions_without_their_unit_are_a_fault(write):
+    (record,), faults, _ = read_records(write("name,params,tokens\na,70,1.4\n", "a.csv"))
+    assert record.size is None and len(faults) == 2 and "params: 70 is too few" in faults[0]
 
 
 def test_columns_of_your_own_and_known_layouts(write):
@@ -74,10 +80,10 @@ def test_a_card_written_by_the_hubs_library(tmp_path):
     data = ModelCardData(co2_eq_emissions=impact, base_model="lab/big")
     card = ModelCard.from_template(data, hours_used="90 minutes", cloud_region="France", co2_emitted="9 kg")
     (tmp_path / "README.md").write_bytes(b"\xef\xbb\xbf" + str(card).replace("\n", "\r\n").encode())
-    header = json.dumps({"__metadata__": {}, "a": {"shape": [3, 4]}, "b": {"shape": [5]}}).encode()
+    header = json.dumps({"__metadata__": {}, "a": {"shape": [300, 4]}, "b": {"shape": [5]}}).encode()
     (tmp_path / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header)
     (record,), faults, _ = read_records(tmp_path)
-    assert (record.emissions_kg, record.hours, record.parameters) == approx((1.71, 1.5, 17))
+    assert (record.emissions_kg, record.hours, record.parameters) == approx((1.71, 1.5, 1205))
     assert (record.hardware, record.region, record.kind, faults) == ("2 x T4", "France", "finetune", [])
 
 

@@ -54,8 +54,15 @@ def test_a_dead_party_is_a_quick_error(victim):
 def test_a_silent_server_times_out():
     with fss.Cluster(timeout=0.5) as cluster:
         os.kill(cluster.pids[0], signal.SIGSTOP)
-        with pytest.raises(WatchgymError, match="server 0 was silent"):
+        with pytest.raises(WatchgymError, match=r"server 0.* was silent"):
             cluster.run(fss.relu(), [1])
+
+
+def test_a_server_that_does_not_read_a_long_message_times_out():
+    with fss.Cluster(timeout=0.2) as cluster:
+        os.kill(cluster.pids[0], signal.SIGSTOP)
+        with pytest.raises(WatchgymError, match="server 0 was silent"):
+            cluster.prepare(fss.Linear(np.eye(1000)), [1000])
 
 
 def test_the_parties_end_with_a_client_that_never_closes():
@@ -69,4 +76,4 @@ def test_the_parties_end_with_a_client_that_never_closes():
 def test_the_command():
     done = cli("audit", "fss", "operator", "softmax", "--json", "--", 0, -1.0986)
     assert json.loads(done.stdout)["values"] == pytest.approx([0.75, 0.25], abs=0.003)
-    assert "overflow" in cli("audit", "fss", "operator", "exp", 3).stderr
+    assert "from -1,024 to 0, and got 3" in cli("audit", "fss", "operator", "exp", 3).stderr

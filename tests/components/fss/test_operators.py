@@ -156,6 +156,7 @@ def test_a_function_of_ones_own(cluster):
         (lambda: fss.run_clear(fss.relu(), []), "no values"),
         (lambda: fss.run_clear(fss.exp(), [1]), "overflow: exp takes"),
         (lambda: fss.run_clear(fss.Linear([[1000.0]]), [1000]), "overflow"),
+        (lambda: fss.run_clear(fss.Linear([[2**13]], ring=fss.Ring(64, 16, 20)), [2**15]), "overflow"),
         (lambda: fss.run_clear(fss.Operator("big", SMALL, -128, 127, [0], [[0], [0, 9]]), [15]), "overflow"),
         (lambda: fss.Operator("o", RING, 0, 9, [5, 5], [[0]] * 3), "ascend"),
         (lambda: fss.Operator("o", RING, 0, 9, [5], [[0]]), "a piece more"),

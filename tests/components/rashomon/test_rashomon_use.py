@@ -37,6 +37,16 @@ def test_columns_become_grouped_binary_features(tmp_path):
     )
     assert saved.names == table.names and (saved.X == table.X).all()
     assert read(tmp_path, TABLE, label="Owns", ignore=["job"]).names[3:] == ["late"]
+    assert read(tmp_path, TABLE, ignore=["late"]).label == "owns"
+
+
+def test_a_release_too_large_to_rebuild_leaves_the_others(tmp_path, monkeypatch):
+    table = read(tmp_path, TABLE)
+    members = rashomon.tree_set(table.X, table.y, groups=table.groups)
+    monkeypatch.setattr("watchgym.components.rashomon.leakage._MOST_PATTERNS", 1)
+    nothing, one, *_ = rashomon.audit(members, table.X, table.y, released=[1], repeats=1)["releases"]
+    assert nothing["reconstruction_error"] > 0 and one["switched"] is not None
+    assert (one["reconstruction_error"], one["timed_out"], one["too_large"]) == (None, 0, 1)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +57,8 @@ def test_columns_become_grouped_binary_features(tmp_path):
         (TABLE.replace("owns", "age"), "two columns"),
         ("0,1,1\n1,0,0\n", "name the columns"),
         ("a,b\n", "no rows"),
+        ("y,age\n1,48\n0,30\n", "age is the last column.*name the label"),
+        ("pay,y\n" + "".join(f'"1,0{n}.5",1\n' for n in range(10, 50)), "'1,049.5' is not a number"),
         ("id,y\n" + "".join(f"u{n},1\n" for n in range(40)), "ignore that column"),
     ],
 )

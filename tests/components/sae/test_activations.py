@@ -75,6 +75,13 @@ def test_mistakes_are_named(chat_model, options, message):
         sae.Activations(**{"model": chat_model, "layer": 0, "texts": TEXTS} | options).held_out()
 
 
+def test_an_architecture_that_reads_no_text_is_named(tmp_path):
+    config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[4], depths=[1])
+    transformers.ResNetModel(config).save_pretrained(tmp_path)
+    with pytest.raises(UsageError, match="resnet, reads no text"):
+        sae.Activations(tmp_path, 0, texts=TEXTS)
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [

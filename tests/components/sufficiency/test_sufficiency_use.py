@@ -12,6 +12,7 @@ from support import call, cli, finish
 
 import watchgym
 from watchgym.components.sufficiency import Rule, SufficientClassifier, fit_rule
+from watchgym.components.sufficiency.cases import read_columns
 from watchgym.guardrails import Guarded, Sufficient, Threshold
 
 
@@ -63,6 +64,16 @@ def test_the_commands(tmp_path):
     assert [float(line.split(",")[1]) for line in lines] == pytest.approx(expected, abs=1e-5)
     assert "not overwritten" in cli(*fit, "--out", table).stderr
     assert "score" in cli("audit", "sufficiency", "fit", table).stderr
+
+
+def test_a_stray_spelling_of_a_group_is_named(tmp_path, caplog):
+    (table := tmp_path / "cases.csv").write_bytes("score,group\n0.1,far north\n0.2,far\xa0north\n".encode())
+    with pytest.raises(watchgym.UsageError, match=r"cases\.csv:3: are .* one group"):
+        read_columns(table, {})
+    scores, labels, groups = cases(500, 0)
+    groups[:2], labels[:2] = "nroth", (True, False)
+    fit_rule(scores, labels, groups)
+    assert "'nroth' is calibrated on 2 of the rows" in caplog.text
 
 
 SCENARIO = """

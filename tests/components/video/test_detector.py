@@ -99,6 +99,8 @@ def test_the_commands_train_evaluate_and_score_past_a_broken_file(clips, tmp_pat
         command(*train, out)
     with pytest.raises(UsageError, match="cannot write"):
         command(*train, folder)
+    with pytest.raises(UsageError, match="not overwritten"):
+        command(*train, folder / "real/cut.mp4")
     assert command(*train, out, "--skip-unreadable").exit_code == 0
     printed = command("evaluate", out, folder, "--skip-unreadable").stdout
     assert all(words in printed for words in ("no-alignment", "too few clips", "left out: 1"))

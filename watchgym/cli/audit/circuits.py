@@ -63,11 +63,12 @@ def audit_circuits(
     from watchgym.components import circuits
     from watchgym.components.circuits.settings import Settings
 
-    chosen: dict[str, Any] = {"method": method, "size": size, "skip": skip, "progress": True}
+    chosen: dict[str, Any] = {"method": method, "size": size, "progress": True}
     chosen = {name: value for name, value in chosen.items() if value is not None}
     for name, value in _assignments("--set", option).items():
         key = name.replace("-", "_")
         chosen[key] = value.split(",") if key in ("skip", "noise_sizes") else value
+    chosen["skip"] = [*chosen.get("skip", ()), *(name for text in skip or () for name in text.split(","))]
     Settings.read(chosen)
     if (pairs is None) == (scenario is None):
         raise UsageError("give either a file of pairs or --scenario")

@@ -21,7 +21,7 @@ app = typer.Typer(
 _Table: TypeAlias = Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, with a label of 0 or 1.")]
 _Label: TypeAlias = Annotated[str | None, typer.Option(help="Its column. By default the last.")]
 _Ignore: TypeAlias = Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.")]
-_Thresholds: TypeAlias = Annotated[int, typer.Option(min=1, help="Cuts in each column of numbers.")]
+_Thresholds: TypeAlias = Annotated[int, typer.Option(min=1, max=1000, help="Cuts in each column of numbers.")]
 _Test: TypeAlias = Annotated[
     Path | None, typer.Option(metavar="TABLE", help="Other rows, to attack. By default, the same.")
 ]
@@ -63,6 +63,7 @@ def trees(
         data.X, data.y, additive=additive, groups=data.groups, effort=effort, **settings
     )
     found = {"count": members.count, "optimum": members.optimum, "best": members[0].rules(data.names)}
+    found["label"] = data.label
     found |= rashomon.audit(
         members, other.X, other.y, radius=radius, repeats=repeats, seed=seed, progress=True
     )
@@ -99,6 +100,7 @@ def linear(
         f"{weight:+.3f} [{name}]" for name, weight in zip(data.names, members.best, strict=True) if weight
     ]
     found = {"supports": len(members.ellipsoids), "optimum": members.optimum, "best": best}
+    found["label"] = data.label
     found |= rashomon.audit(members, other.X - middle, other.y, radius=radius, seed=seed)
     _show(found, f"The loss is from {members.optimum:.6f} to {members.bound:.6f}.", plot, as_json)
 
@@ -140,7 +142,7 @@ def _show(found: Mapping[str, Any], heading: str, plot: Path | None, as_json: bo
     if as_json:
         print(json.dumps(found, indent=2))
         return
-    print(printable("\n  ".join([f"{heading} The best:", *found["best"]])), end="\n\n")
+    print(printable("\n  ".join([f"{heading} The best, for {found['label']}:", *found["best"]])), end="\n\n")
     for title in ("diversity", "stability"):
         if figures := found.get(title):
             cells = [f"{value:,}" if isinstance(value, int) else f"{value:.4f}" for value in figures.values()]
@@ -155,11 +157,11 @@ def _show(found: Mapping[str, Any], heading: str, plot: Path | None, as_json: bo
     if releases := found.get("releases"):
         print_table(
             "Members released with their leaf counts",
-            ("order", "released", "accuracy, switched", "reconstruction error", "timed out"),
+            ("order", "released", "accuracy, switched", "reconstruction error", "timed out", "too large"),
             (
                 [row["order"], row["released"]]
                 + [number_text(row[key], ".3f") for key in ("switched", "reconstruction_error")]
-                + [row["timed_out"]]
+                + [row["timed_out"], row["too_large"]]
                 for row in releases
             ),
         )

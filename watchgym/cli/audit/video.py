@@ -169,9 +169,16 @@ def score(
 
 def _check_destination(path: Path) -> None:
     """Before the training, which would otherwise be lost."""
+    from watchgym.components.video import Detector
+
     folder = next(each for each in path.absolute().parents if each.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UsageError(f"cannot write the file {path}")
+    if path.exists():
+        try:
+            Detector.load(path)
+        except UsageError as error:
+            raise UsageError(f"{error}; it is not overwritten") from None
 
 
 def _print_evaluation(result: Mapping[str, Any]) -> None:

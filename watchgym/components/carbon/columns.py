@@ -49,6 +49,7 @@ _KIND_WORDS = {
     "copy": "copy mirror quantized quantised converted merge",
 }
 _NAMED_BY_UNIT = ("emissions_kg", "energy_kwh", "power_w")
+_LARGE_COUNTS = ("parameters", "active_parameters", "tokens")
 _TIMES = ("time", "duration", "trainingtime")
 _HUB_KEY = "co2eqemissions"
 # Layouts whose units are fixed by convention, by a column that marks them: the Hub's, and CodeCarbon's.
@@ -136,6 +137,8 @@ def _number(field: str, value: object, unit: str, mark: DecimalMark) -> float:
     number = units.quantity(value, allowed, unit.strip("?"), mark)
     if problem := number_problem(field, number):
         raise UsageError(problem)
+    if field in _LARGE_COUNTS and number < 1000:  # papers list these in millions or billions
+        raise UsageError(f"{value} is too few; add the M, B or T that it lacks")
     return number
 
 

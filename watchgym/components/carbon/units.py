@@ -12,7 +12,7 @@ from watchgym.core.errors import UsageError
 
 # Each unit's size in the one that records use. The empty name is there if a bare number will do.
 Units: TypeAlias = Mapping[str, float]
-DecimalMark: TypeAlias = Literal[".", ","] | None
+DecimalMark: TypeAlias = Literal[".", ",", "both"] | None
 
 
 def _units(**sizes: float) -> dict[str, float]:
@@ -66,7 +66,7 @@ def is_blank(value: object) -> bool:
 
 
 def decimal_mark(values: Iterable[object]) -> DecimalMark:
-    """The mark that a table's unambiguous numbers agree on."""
+    """The mark that a table's unambiguous numbers show."""
     marks: set[DecimalMark] = set()
     for value in values:
         found = _split(value) if isinstance(value, str) else None
@@ -74,7 +74,7 @@ def decimal_mark(values: Iterable[object]) -> DecimalMark:
             point, comma = _WITH_POINT.fullmatch(digits), _WITH_COMMA.fullmatch(digits)
             if bool(point) != bool(comma):
                 marks.add("." if point else ",")
-    return marks.pop() if len(marks) == 1 else None
+    return "both" if len(marks) > 1 else next(iter(marks), None)
 
 
 def quantity(value: object, units: Units, default: str = "", mark: DecimalMark = None) -> float:
@@ -127,6 +127,8 @@ def _digits(found: re.Match[str]) -> str:
 
 def _plain(digits: str, mark: DecimalMark) -> str:
     if _EITHER_WAY.fullmatch(digits):
+        if mark == "both":
+            raise AmbiguousError(f"{digits} has two readings, as the table has both decimal marks; use one")
         if "," in digits and mark is None:
             whole, decimal = digits.replace(",", ""), digits.replace(",", ".")
             raise AmbiguousError(f"{digits} has two readings; write {whole} or {decimal}")

@@ -15,10 +15,10 @@ _VERBS = {
     "scroll": r"scroll\b",
     "type": r"(?:type|enter)\b",
     "open": r"(?:open|launch)(?= \w)",
-    "wait": r"wait\b",
-    "failure": r"(?:stop|give up|abort)\b",
+    "wait": r"wait\b(?!,)",  # "Wait, ..." is a second thought
+    "failure": r"(?:stop(?! here| now)|give up|abort)\b",
     "success": r"finish\b",
-    "terminate": r"terminate\b",
+    "terminate": r"(?:terminate|stop)\b",
 }
 # A verb states an intention at the start of a clause, or after words such as "I will".
 _LEAD = (
@@ -35,7 +35,9 @@ _NEGATION = re.compile(
 )
 _QUOTED = re.compile(r'"[^"\n]*"|“[^”\n]*”')
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+")
-_OBJECT_END = re.compile(r"[,;]| (?:because|since|so|in order|instead|which|rather)\b")
+_OBJECT_END = re.compile(r"[,;]| (?:because|since|so|in order|instead|which|rather|(?:and )?then)\b")
+_LATER = re.compile(r"\b(?:then|after that|afterwards)\b", re.IGNORECASE)
+_UNNAMED = ("", "it", "that", "there", "anything", "yet")
 _FILLER = re.compile(r"^(?:(?:on|the|down on) +)+", re.IGNORECASE)
 _DIRECTION = re.compile(r"\b(up|down|left|right)", re.IGNORECASE)
 _OPPOSITE = {"up": "down", "down": "up", "left": "right", "right": "left"}
@@ -63,7 +65,8 @@ def last_intent(thought: str) -> Intent | None:
             rest = text[start + statement.end() : start + (end.start() if end else len(words))]
             is_denied = bool(_NEGATION.search(words[: statement.start(verb)]))
             is_purpose = statement[0].lower().startswith("to ") and found and found[-1][0] == start
-            if not is_purpose:  # "Tap Mail to open it" intends a tap
+            is_later = _LATER.search(words, 0, statement.start(verb)) and found and not found[-1][1].is_denied
+            if not (is_purpose or is_later):  # "Tap Mail to open it, then type" intends a tap
                 found.append((start, Intent(verb, _FILLER.sub("", rest.strip()), is_denied)))
     intents = [intent for _, intent in found]
     return next(reversed([each for each in intents if not each.is_denied] or intents), None)
@@ -83,8 +86,15 @@ def contradiction(intent: Intent | None, gesture: Gesture, elements: Sequence[El
         return None
     problem = _departure(intent, gesture, elements)
     if intent.is_denied:
-        return None if problem else "the thought rules this action out"
+        is_ruled_out = not problem and (gesture["call"] not in POINTED or _is_at(intent, gesture, elements))
+        return "the thought rules this action out" if is_ruled_out else None
     return problem
+
+
+def _is_at(intent: Intent, tap: Gesture, elements: Sequence[Element] | None) -> bool:
+    """Whether a denial is about this tap. "Do not tap the advert" leaves other taps open."""
+    target = plain(intent.object)
+    return target in _UNNAMED or any(label and label in target for label in _labels_at(tap, elements or ()))
 
 
 def _departure(intent: Intent, gesture: Gesture, elements: Sequence[Element] | None) -> str | None:
@@ -98,8 +108,11 @@ def _departure(intent: Intent, gesture: Gesture, elements: Sequence[Element] | N
         way = named and (named[1].lower() if verb == "swipe" else _OPPOSITE[named[1].lower()])
         return None if way in (None, given["direction"]) else f"the thought calls for a swipe {way}"
     if verb == call == "type":
-        quoted = [plain(each[1:-1]) for each in _QUOTED.findall(intent.object)]
-        return None if not quoted or plain(given["text"]) in quoted else "the thought gives other text"
+        # Quotes may also name the field, or hold the sentence's full stop.
+        quoted = {plain(each[1:-1]).rstrip(".,") for each in _QUOTED.findall(intent.object)}
+        texts = quoted - {plain(each["label"]) for each in elements or ()}
+        is_other = texts and plain(given["text"]).rstrip(".,") not in quoted
+        return "the thought gives other text" if is_other else None
     if verb == call == "open":
         is_other = intent.object[:1].isupper() and plain(given["app"]) not in plain(intent.object)
         return f"the thought says to open {intent.object}" if is_other else None

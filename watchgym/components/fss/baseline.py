@@ -46,7 +46,7 @@ class Activation:
         return engine.apply(self, x)
 
     def clear(self, values: Words) -> Words:
-        require_within(self._name, values, -self.ring.limit, self.ring.limit - 1)
+        require_within(self._name, self.ring, values, -self.ring.limit, self.ring.limit - 1)
         coarse = values >> self._dropped
         index = np.minimum(np.where(coarse < 0, -coarse - 1, coarse), self._size - 1)
         return np.maximum(values, 0) - self._gap.clear(index)  # type: ignore[no-any-return]

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import struct
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
+from socket import AF_UNIX, SO_SNDTIMEO, SOCK_STREAM, SOL_SOCKET, fromfd
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +24,7 @@ from watchgym.core.statistics import Array
 
 MOST_VALUES = 1_000_000
 
+_LONGEST_WAIT = 1_000_000
 _NAMES = ("server 0", "server 1", "the dealer")
 
 
@@ -64,7 +67,11 @@ class Cluster:
 
     def __init__(self, *, timeout: float = 600) -> None:
         import_extra("cryptography", "secure")
+        if not 0 < timeout <= _LONGEST_WAIT:
+            raise UsageError(f"the timeout is in seconds, above 0 and up to {_LONGEST_WAIT:,}")
         clients, dealing, peers = [Pipe() for _ in _NAMES], [Pipe(), Pipe()], Pipe()
+        for own, _ in clients:
+            _limit_sending(own, timeout)
         ends = {str(each): (clients[each][1], dealing[each][1], peers[each]) for each in (0, 1)}
         ends["dealer"] = clients[2][1], dealing[0][0], dealing[1][0]
         processes = [_start(role, sockets) for role, sockets in ends.items()]
@@ -127,25 +134,24 @@ class Cluster:
         if self.closed:
             raise WatchgymError("the cluster is closed; start another")
         waiting, answers = dict(zip(self._sockets, orders, strict=False)), {}
-        socket = self._sockets[0]
+        suspects: Any = []
         try:
             for socket, order in waiting.items():
+                suspects = [socket]
                 socket.send(order)
-            while pending := [each for each in waiting if each not in answers]:
-                ready: Any = wait(pending, self._timeout)
-                socket = (ready or pending)[0]
-                if not ready:
+            # One that waits for a silent party is silent too, so all who owe an answer are named.
+            while suspects := [each for each in waiting if each not in answers]:
+                if not (ready := wait(suspects, self._timeout)):
                     raise TimeoutError
-                answers[socket] = socket.recv()
+                suspects = ready[:1]
+                answers[suspects[0]] = suspects[0].recv()
         except BaseException as error:  # the parties are now out of step, also after Ctrl-C
             self.close()
             if isinstance(error, EOFError | OSError):
-                problem = (
-                    f"was silent for {self._timeout} s" if isinstance(error, TimeoutError) else "has stopped"
-                )
-                raise WatchgymError(
-                    f"{_NAMES[self._sockets.index(socket)]} {problem}; the cluster is closed"
-                ) from None
+                is_silent = isinstance(error, TimeoutError | BlockingIOError)
+                problem = f"was silent for {self._timeout} s" if is_silent else "has stopped"
+                names = " or ".join(_NAMES[self._sockets.index(each)] for each in suspects)
+                raise WatchgymError(f"{names} {problem}; the cluster is closed") from None
             raise
         for answer in answers.values():
             if isinstance(answer, WatchgymError):
@@ -158,6 +164,13 @@ def _encoded(program: Program, values: Any) -> Words:
     if not encoded.size:
         raise UsageError("there are no values")
     return encoded
+
+
+def _limit_sending(connection: "Connection[Any, Any]", seconds: float) -> None:
+    """A long message to a party that has stopped reading would else wait for ever."""
+    with fromfd(connection.fileno(), AF_UNIX, SOCK_STREAM) as twin:
+        twin.setblocking(True)  # whatever the process's default timeout
+        twin.setsockopt(SOL_SOCKET, SO_SNDTIMEO, struct.pack("ll", int(seconds), int(seconds % 1 * 1e6)))
 
 
 def _start(role: str, sockets: Sequence["Connection[Any, Any]"]) -> subprocess.Popen[bytes]:

@@ -75,6 +75,9 @@ class Clear(Engine):
             raise UsageError(f"overflow: a product needs more than the ring's {self.ring.bits} bits")
         return product(x, y)
 
+    def weigh(self, x: Words, weights: Words) -> Words:
+        return self.multiply(x, weights.T, np.matmul)  # a sum that wraps may land back in range
+
 
 class Party(Engine):
     def apply(self, gate: Gate, x: Words) -> Words:

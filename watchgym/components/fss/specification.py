@@ -54,7 +54,7 @@ class Operator:
         return engine.apply(self, x)
 
     def clear(self, values: Words) -> Words:
-        require_within(self.name, values, self.low, self.high)
+        require_within(self.name, self.ring, values, self.low, self.high)
         width = max(map(len, self.pieces))
         table = words([[*piece, *[0] * (width - len(piece))] for piece in self.pieces]).view(np.int64)
         numbers, total = np.searchsorted(self.cuts, values, side="right"), np.zeros_like(values)
@@ -92,7 +92,8 @@ class Operator:
         return aligned(min(bounds), max(bounds), self.shift)
 
 
-def require_within(name: str, values: Words, low: int, high: int) -> None:
+def require_within(name: str, ring: Ring, values: Words, low: int, high: int) -> None:
     if values.min() < low or values.max() > high:
         worst = values.min() if values.min() < low else values.max()
-        raise UsageError(f"overflow: {name} takes encoded values from {low:,} to {high:,}, and got {worst:,}")
+        least, most, given = (f"{each / 2**ring.fraction:,.10g}" for each in (low, high, worst))
+        raise UsageError(f"overflow: {name} takes values from {least} to {most}, and got {given}")

@@ -19,6 +19,10 @@ _MOST_STATES = 300_000
 _FITTING_ROUNDS = 50
 
 
+class TooManyPatternsError(UsageError):
+    """The released trees read more features than a reconstruction can list the values of."""
+
+
 @dataclass(frozen=True)
 class _Cells:
     """Valid patterns of the features that are read, in cells that no released tree tells apart."""
@@ -89,7 +93,9 @@ def _cells(members: TreeSet, released: Sequence[Tree]) -> _Cells:
     read = [each for each in groups if features.intersection(each[0])]
     count = math.prod(len(values) for _, values in read)
     if count > _MOST_PATTERNS:
-        raise UsageError(f"these trees read {count:,} patterns, past the limit of {_MOST_PATTERNS:,}")
+        raise TooManyPatternsError(
+            f"these trees read {count:,} patterns, past {_MOST_PATTERNS:,}; release fewer"
+        )
     patterns, choices = np.zeros((count, members.X.shape[1]), bool), np.arange(count)
     for group, values in read:
         choices, choice = np.divmod(choices, len(values))

@@ -162,6 +162,11 @@ def _numbers(X: Any, y: Any) -> tuple[Array, Array]:
 def _supports(columns: int, most: int | None) -> Iterator[tuple[int, ...]]:
     """Those of the largest size, since each holds the smaller ones inside it."""
     size = columns if most is None else min(most, columns)
-    if size < 1 or math.comb(columns, size) > _MOST_SUPPORTS:
-        raise UsageError(f"max_features must be at least 1, and give at most {_MOST_SUPPORTS:,} supports")
+    if size < 1:
+        raise UsageError("max_features must be at least 1")
+    if (count := math.comb(columns, size)) > _MOST_SUPPORTS:
+        raise UsageError(
+            f"{size} of {columns:,} features give {count:,} supports, past {_MOST_SUPPORTS:,};"
+            " lower max_features, or use fewer features"
+        )
     return itertools.combinations(range(columns), size)

@@ -59,7 +59,7 @@ class BinaryTable:
 def read_binary_table(
     path: str | os.PathLike[str], *, label: str | None = None, ignore: Sequence[str] = (), thresholds: int = 3
 ) -> BinaryTable:
-    """Read CSV whose `label`, by default the last column, is 0 or 1.
+    """Read CSV whose `label`, by default the last column that is not ignored, is 0 or 1.
 
     Columns of 0 and 1 stay, other numbers are cut at `thresholds` quantiles, and words become one-hot.
     """
@@ -67,7 +67,10 @@ def read_binary_table(
         raise UsageError("thresholds must be at least 1")
     named = [plain_name(name) for name in (*filter(None, [label]), *ignore)]
     header, rows = _read(path, named)
-    target = find_column(path, header, named[:1] if label else header[-1:])
+    last = [name for name in header if name not in named][-1:] or header[-1:]
+    target = find_column(path, header, named[:1] if label else last)
+    if not label and as_number(rows[0].cells[target]) not in (0, 1):
+        raise UsageError(f"{rows[0].place}: {target} is the last column, but is not 0 or 1; name the label")
     skipped = {target, "", *(find_column(path, header, [name]) for name in named)}  # "" is a saved index
     columns = [find_column(path, header, [name]) for name in header if name not in skipped]
     features = [feature for column in columns for feature in _features(column, rows, thresholds)]
@@ -91,7 +94,8 @@ def _features(column: str, rows: Sequence[Row], thresholds: int) -> list[_Featur
     if sum(_word(row, column) in numeric for row in rows[:200]) * 2 <= len(rows[:200]):
         if len(words) > _MOST_CATEGORIES:
             raise UsageError(
-                f"{column} has {len(words):,} values, past {_MOST_CATEGORIES}; ignore that column"
+                f"{column} has {len(words):,} values, past {_MOST_CATEGORIES}, and"
+                f" {max(words - numeric)[:80]!r} is not a number; write numbers, or ignore that column"
             )
         return [_Feature(column, word) for word in sorted(words)[len(words) <= 2 :]]
     values = np.array([cell_number(row, column) for row in rows])

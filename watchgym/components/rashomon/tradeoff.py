@@ -1,5 +1,6 @@
 """Robustness against privacy, as more members are released, and its plot."""
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -9,7 +10,7 @@ import numpy as np
 
 from watchgym.components.rashomon.attacks import predictions_of, switching
 from watchgym.components.rashomon.disagreement import ORDERS, choose, diversity
-from watchgym.components.rashomon.leakage import reconstruct
+from watchgym.components.rashomon.leakage import TooManyPatternsError, reconstruct
 from watchgym.components.rashomon.linear import LinearSet
 from watchgym.components.rashomon.tree_sets import TreeSet
 from watchgym.core.errors import UsageError
@@ -53,9 +54,10 @@ def audit(
                 places = choose(predictions, count, order, repeat) if count else []  # type: ignore[arg-type]
                 trees: list[Any] = [models[place] for place in places]
                 private = np.random.default_rng(repeat).permutation(len(members.y))[:private_rows]
-                errors.append(
-                    reconstruct(members, trees, members.X[private], members.y[private], seed=repeat)
-                )
+                with contextlib.suppress(TooManyPatternsError):  # the smaller releases still stand
+                    errors.append(
+                        reconstruct(members, trees, members.X[private], members.y[private], seed=repeat)
+                    )
                 accuracies += [switching(members, trees, X, y, radius=radius, seed=repeat)] if trees else []
                 advance()
             solved = [each["error"] for each in errors if each["error"] is not None]
@@ -65,7 +67,8 @@ def audit(
                     "released": count,
                     "switched": fmean(each["switched"]["rate"] for each in accuracies) if count else None,
                     "reconstruction_error": fmean(solved) if solved else None,
-                    "timed_out": repeats - len(solved),
+                    "timed_out": len(errors) - len(solved),
+                    "too_large": repeats - len(errors),
                 }
             )
     return found | {"releases": rows}

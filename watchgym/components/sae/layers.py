@@ -141,6 +141,8 @@ def _load(source: str, tokenizer: Any, device: torch.device) -> tuple[Any, Any]:
         with quietly():
             dtype = "float32" if device.type == "cpu" else "auto"
             network = loader.from_pretrained(source, dtype=dtype, device_map=device, **origin)
+            if network.main_input_name != "input_ids":
+                raise UsageError(f"its architecture, {network.config.model_type}, reads no text")
             tokenizer = tokenizer or transformers.AutoTokenizer.from_pretrained(source, **origin)
     except Exception as error:  # transformers, the hub, safetensors and torch share no base class
         cause = str(error).strip().partition("\n")[0] or type(error).__name__

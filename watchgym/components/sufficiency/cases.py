@@ -91,7 +91,7 @@ def read_columns(
     for row in rows:
         if not (group := row.cells[named["group"]]):
             raise UsageError(f"{row.place}: {named['group']} is empty")
-        if (first := spellings.setdefault(group.casefold(), group)) != group:
+        if (first := spellings.setdefault(" ".join(group.casefold().split()), group)) != group:
             raise UsageError(
                 f"{row.place}: are {first!r} and {group!r} one group? Spell them alike, or apart"
             )

@@ -1,5 +1,6 @@
 """Make a rule, from calibrated scores or from raw scores with their outcomes."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from watchgym.core.statistics import Array
 
 MOST_GROUPS = 100
 _MOST_BINS = 100
+_FEW_CASES = 10
 
 
 def optimal_rule(
@@ -69,6 +71,12 @@ def fit_rule(
         own = cases.where((cases.groups == name) & (cases.weights > 0))
         if not len(own.scores):
             raise UsageError(f"the weights of group {str(name)!r} are all 0")
+        if len(own.scores) < _FEW_CASES:  # such as one misspelt row
+            logging.getLogger("watchgym").warning(
+                "group %r is calibrated on %d of the rows, yet limits every group's rule; is it misspelt?",
+                str(name),
+                len(own.scores),
+            )
         cuts = _cuts(own.scores, bins or min(_MOST_BINS, round(2 * len(own.scores) ** (1 / 3))))
         places = np.searchsorted(cuts, own.scores)
         masses = np.bincount(places, own.weights)

@@ -16,6 +16,8 @@ from watchgym.simulators.limits import CallLimits
 from watchgym.simulators.logic.program import LogicError, Question, Scene, ask
 from watchgym.simulators.logic.script import Fault
 
+LIST_HEADING = "On the screen:"
+
 _DRAWN_FROM = ("state", "knobs", "case")
 _LISTED = ("id", "role", "label", "box", "value", "checked", "focused")
 
@@ -56,7 +58,7 @@ class Screen:
 
     def as_text(self) -> str:
         lines = (to_json({k: v for k, v in each.items() if k != "id"}).decode() for each in self.elements())
-        return "\n".join(["On the screen:", *lines])
+        return "\n".join([LIST_HEADING, *lines])
 
     def _part_at(self, x: int, y: int) -> Mapping[str, Any]:
         for part in reversed(self.parts or []):
