@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from watchgym.components.video import VideoError, containers, read_stream, references
+from watchgym.components.video import VideoError, containers, read_stream, references, synthetic_clip
 from watchgym.components.video.reading import window_starts
 from watchgym.components.video.warping import sample
 from watchgym.core.errors import UsageError
@@ -153,3 +153,12 @@ def test_other_unreadable_input_says_why(encode, tmp_path):
             read_stream(source)
     with pytest.raises(UsageError, match="multiple of 16"):
         read_stream(b"", crop=100)
+
+
+def test_the_same_pictures_are_always_encoded_alike():
+    clips, residuals = set(), set()
+    for seed in range(5):
+        read_stream(synthetic_clip("boil", seed=seed))  # leaves other values in the encoder's memory
+        clips.add(clip := synthetic_clip())
+        residuals.add(read_stream(clip).residuals.tobytes())
+    assert len(clips) == len(residuals) == 1

@@ -13,6 +13,8 @@ EXPORT_VECTORS = {"flags2": "+export_mvs"}
 
 _QUALITY = "23"
 _RATE = 24  # x264 spends its bits by frame rate, which would otherwise show in the residuals
+# Without this, x264's AVX-512 code lets what was last in memory change the output for the same pictures.
+_REPEATABLE = "cpu-independent=1"
 
 
 def packed(luma: Array, blue: Array, red: Array) -> Array:
@@ -29,7 +31,7 @@ def reencoded(windows: Sequence[Sequence[Array]]) -> Iterator[Any]:
     structure = f"keyint={length}:min-keyint={length}:scenecut=0:bframes=0:ref=1:weightp=0"
     encoder = av.CodecContext.create("libx264", "w")
     encoder.framerate = _RATE
-    encoder.options = {"crf": _QUALITY, "x264-params": structure}
+    encoder.options = {"crf": _QUALITY, "x264-params": f"{structure}:{_REPEATABLE}"}
     decoder = av.CodecContext.create("h264", "r")
     decoder.options, decoder.thread_count = dict(EXPORT_VECTORS), 1
     for packet in [*_packets(encoder, encoder, [each for window in windows for each in window]), None]:
@@ -39,8 +41,9 @@ def reencoded(windows: Sequence[Sequence[Array]]) -> Iterator[Any]:
 def mp4(pictures: Sequence[Array], rate: int, crf: float) -> bytes:
     """An ordinary file, with B-frames and several references."""
     file = io.BytesIO()
+    options = {"crf": f"{crf:.2f}", "preset": "veryfast", "x264-params": _REPEATABLE}
     with import_extra("av", "video").open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate, {"crf": f"{crf:.2f}", "preset": "veryfast"})
+        stream = container.add_stream("libx264", rate, options)
         container.mux(list(_packets(stream, stream.codec_context, pictures)))
     return file.getvalue()
 
