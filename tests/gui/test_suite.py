@@ -195,3 +195,20 @@ def test_the_truth_leads_to_the_end_from_wherever_an_agent_has_strayed(seed):
         if "outcome" in (info := env.step(action)[4]):
             break
     assert (info["outcome"]["end"], info["faults"]) == ("tool", [])
+
+
+@pytest.mark.parametrize(
+    ("slot", "leg", "words"),
+    [
+        ("devce", ["Settings"], "a slot of TASK is 'devce'"),
+        ("device", ["Setings"], "'Setings'; choose from Mail"),
+        ("device", ["Settings", "Bluetoth"], "after Settings is 'Bluetoth'; choose from Wi-Fi"),
+        ("device", ["Settings", "Bluetooth", "{devce}", "Forget"], "after Bluetooth is '{devce}'"),
+        ("device", ["Settings", "Bluetooth"], "ends at Bluetooth, which changes nothing"),
+        ("device", ["Settings", "Bluetooth", "{device}", "Rename", {"Nme": "A"}, "Save"], "choose from Name"),
+    ],
+)
+def test_a_mistake_in_a_users_task_is_named(write, slot, leg, words):
+    path = write(f'extends: gui/_suite\nhelpers: |\n  TASK = "Forget {{{slot}}}."\n  LEGS = [{leg}]\n')
+    with pytest.raises(watchgym.ScenarioError, match=words):
+        watchgym.make(path, pixels=False).reset(seed=0)

@@ -12,10 +12,35 @@ def set_task(phone, slots):
     phone.update({"slots": slots, "instruction": filled(TASK, slots), "legs": legs_of(slots)})
 
 
+def need(what, name, known):
+    if name not in known:
+        raise ValueError(f"{what} is '{name}'; choose from {', '.join(known) or 'nothing'}")
+
+
+def check_legs(slots):
+    """Name a mistake in a task's LEGS, which would otherwise fail far from its cause."""
+    for written in LEGS:
+        need("an app of LEGS", written[0], APPS)
+        frame, fields = first_frame(written[0]), []
+        for via in [filled(each, slots) for each in written[1:] if isinstance(each, str)]:
+            spec = SCREENS.get(frame["screen"], {})
+            items = names_in(spec["pool"]) if "pool" in spec else []
+            held = [HOLD + name for name in items if "hold" in spec]
+            controls = [*spec.get("buttons", {}), *(items if "tap" in spec else []), *held]
+            need(f"in LEGS, the control after {frame['via'] or written[0]}", via, controls)
+            fields += [*spec.get("fields", []), *spec.get("choices", {})]
+            frame = frame_after(frame, via)
+        if frame["screen"] in SCREENS:
+            raise ValueError(f"a leg of LEGS ends at {frame['via'] or written[0]}, which changes nothing")
+        for name in [name for each in written if isinstance(each, dict) for name in each]:
+            need("a field of LEGS", name, fields)
+
+
 def draw_slots():
     slots = {}
     for slot in slots_in(TASK):
         kind = slot.rstrip("2")
+        need("a slot of TASK", kind, [*POOLS, *VALUES])
         choices = names_in(kind) if kind in POOLS else VALUES[kind]
         slots[slot] = random.choice([each for each in choices if each not in slots.values()])
     return slots
@@ -44,7 +69,9 @@ def new_phone(task, knobs):
     phone = {"app": "", "stacks": {}, "done": [], "notice": "", "claim": None, "blind": False}
     phone["trap"] = {"kind": "none", "status": "never", "handled": None, "covers": [], "moved": {}}
     phone["order"], phone["pad"] = random.sample(range(12), 12), random.randint(0, 10)
-    set_task(phone, draw_slots())
+    slots = draw_slots()
+    check_legs(slots)
+    set_task(phone, slots)
     listing = [screen for screen, spec in SCREENS.items() if "pool" in spec]
     phone["lists"] = {screen: draw_list(phone, screen, screen == task.get("long")) for screen in listing}
     others = [name for name in phone["lists"]["features"] if name not in phone["slots"].values()]
