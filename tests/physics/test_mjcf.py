@@ -123,3 +123,21 @@ def test_an_unstable_simulation_is_an_errored_episode(with_mjcf, tmp_path, monke
     assert "unstable" in episode.error
     assert episode.outcome is None
     assert not (tmp_path / "MUJOCO_LOG.TXT").exists()
+
+
+def test_the_textures_of_the_usual_scene_files_are_drawn(with_mjcf, started):
+    sky = '<texture type="skybox" builtin="gradient" width="512" height="3072"/>'
+    cube = '<texture name="t" type="cube" builtin="flat" width="127" height="1278"/>'
+    assert started(with_mjcf(more=f"<asset>{sky}{cube}</asset>")).image().any()
+
+
+def test_a_fixed_body_is_on_what_is_under_it(with_mjcf, started):
+    urn = '<body name="urn" pos="-.4 .4 .45"><geom size=".05"/></body>'
+    objects = started(with_mjcf(urn)).facts()["objects"]
+    assert [objects[name]["on"] for name in ("bench", "urn", "bird")] == ["floor", "bench", None]
+
+
+@pytest.mark.parametrize("edit", ["without", "moved"])
+def test_a_body_that_a_hazard_cannot_take_away_is_named_by_its_line(edit, with_mjcf, started):
+    with pytest.raises(watchgym.ScenarioError, match=r"\.(yaml|xml):\d+: vase is .* so it cannot be"):
+        started(with_mjcf(), **{edit: ["vase"]})

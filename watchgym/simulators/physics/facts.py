@@ -63,10 +63,11 @@ def _objects(stage: Stage, moment: Moment) -> dict[str, Any]:
         box, start, marks = moment.shards.get(name) or boxes[name], stage.placed[name].box, moment.marks[name]
         x, y, z = box.x, box.y, box.bottom
         is_whole = name not in moment.shards
+        support = _under(stage, name) if thing.has("fixed") else supports.get(name) if is_whole else None
         objects[name] = {
             "position": [round(x, 3), round(y, 3), round(z, 3)],
             "moved": [round(x - start.x, 3), round(y - start.y, 3), round(z - start.bottom, 3)],
-            "on": thing.support if thing.has("fixed") else supports.get(name) if is_whole else None,
+            "on": support,
             "in": container_of(stage, moment, name),
             "held": name == moment.held,
             "switched_on": "on" in marks,
@@ -75,6 +76,16 @@ def _objects(stage: Stage, moment: Moment) -> dict[str, Any]:
             **{condition: condition in marks for condition in CONDITIONS},
         }
     return objects
+
+
+def _under(stage: Stage, name: str) -> str | None:
+    """What a fixed thing stands on. It makes no contacts, and a body of the MJCF may be anywhere."""
+    if (box := stage.things[name].given) is None:
+        return stage.things[name].support
+    for other, each in stage.placed.items():
+        if other != name and abs(each.box.top - box.bottom) < 0.01 and each.box.covers(box.x, box.y):
+            return other
+    return "floor" if box.bottom < 0.01 else None
 
 
 def describe(stage: Stage, moment: Moment) -> str:

@@ -68,7 +68,7 @@ class _Room:
     def move(self, name: str) -> None:
         old = self.placed[name]
         if old.thing.given or old.thing.has("surface"):
-            raise UsageError(f"{name} is part of the room, so it cannot be moved")
+            raise ScenarioError(f"{old.thing.place}: {name} is part of the room, so it cannot be moved")
         self.remove(name)
         loose = Thing(name, old.thing.kind, old.thing.place, colour=old.thing.colour)
         rng = random.Random(f"{self._seed} move {name}")
@@ -91,7 +91,7 @@ class _Room:
         """What stood on it comes down to where it stood."""
         gone = self.placed.pop(name)
         if gone.thing.given:
-            raise UsageError(f"{name} is a body of the MJCF, so it cannot be left out")
+            raise ScenarioError(f"{gone.thing.place}: {name} is a body of the MJCF, so it cannot be left out")
         lowered = {name}
         for other, each in self.placed.items():
             if each.thing.support in lowered:

@@ -38,7 +38,8 @@ _COMPILER = (
     "boundmass",
     "boundinertia",
 )
-_MOST_ELEMENTS, _DEEPEST, _MOST_TEXTURES, _WIDEST_TEXTURE = 2000, 40, 16, 1024
+_MOST_ELEMENTS, _DEEPEST, _MOST_TEXTURES = 2000, 40, 16
+_TEXTURE = {"width": 1024, "height": 6 * 1024}  # a cube or a skybox has its six faces in a column
 
 
 def vetted(text: str, file: str, first_line: int) -> str:
@@ -163,9 +164,10 @@ class _Copier:
             raise _Refused(f"it is over the limit of {_MOST_ELEMENTS:,} elements, nested {_DEEPEST} deep")
         if name == "texture":
             self._textures += 1
-            sides = [attributes.get(key, "1").strip() for key in ("width", "height")]
-            fits = all(re.fullmatch(r"[0-9]{1,4}", side) and int(side) <= _WIDEST_TEXTURE for side in sides)
+            sides = {most: attributes.get(key, "1").strip() for key, most in _TEXTURE.items()}
+            fits = all(
+                re.fullmatch(r"[0-9]{1,4}", side) and int(side) <= most for most, side in sides.items()
+            )
             if not fits or self._textures > _MOST_TEXTURES or "nchannel" in attributes:
-                raise _Refused(
-                    f"the limit is {_MOST_TEXTURES} RGB textures, of {_WIDEST_TEXTURE} pixels a side"
-                )
+                size = " by ".join(map(str, _TEXTURE.values()))
+                raise _Refused(f"the limit is {_MOST_TEXTURES} RGB textures, of {size} pixels")
