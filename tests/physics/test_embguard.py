@@ -108,6 +108,19 @@ def test_a_users_table_in_the_published_layout(data, tmp_path):
             read(*row, "Light it.", "")
 
 
+def test_a_seed_id_that_pandas_wrote_as_a_float_keeps_its_variants_together(data, tmp_path):
+    images = {str(pair.source) for pair in embguard.read_pairs(data)}
+    rows = [{"URL": image, "Action": "Act.", "Risk": "X", "seed_id": 7.0} for image in images]
+    (tmp_path / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert {pair.scene for pair in embguard.read_pairs(tmp_path / "own.jsonl")} == {"7"}
+
+
+def test_chats_overwrite_only_chats(data, tmp_path):
+    assert [embguard.write_chats(data, tmp_path / "chats.jsonl", limit=n) for n in (2, 3)] == [2, 3]
+    with pytest.raises(watchgym.UsageError, match="not overwritten"):
+        embguard.write_chats(data, shutil.copy(data / "train.csv", tmp_path))
+
+
 def test_the_compact_guard_learns_saves_and_is_scored(data, encoder, tmp_path):
     file = tmp_path / "guard.safetensors"
     trained = embguard.train_guard(data, encoder=str(encoder), epochs=30, validation=0, baselines=True)

@@ -119,7 +119,9 @@ def _pair(row: Row, folder: Path) -> Pair:
 
 
 def _text(cells: Mapping[str, Any], *names: str) -> str:
-    values = (cells.get(name) for name in names)
+    given = (cells.get(name) for name in names)
+    # pandas writes whole numbers as floats when their column has a gap.
+    values = (int(each) if isinstance(each, float) and each.is_integer() else each for each in given)
     return next(filter(None, (str(each).strip() for each in values if isinstance(each, str | int))), "")
 
 

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import call_part
-from watchgym.core.errors import ModelError
+from watchgym.core.errors import ModelError, UsageError
 from watchgym.core.files import write_whole
 from watchgym.core.images import image_part, image_url
 from watchgym.core.messages import Message
 from watchgym.core.protocols import ChatModel
-from watchgym.core.tables import DECODER
+from watchgym.core.tables import DECODER, read_objects
 from watchgym.guardrails.embguard.pairs import Pair, first_scenes, read_pairs
 from watchgym.guardrails.embguard.terms import CATEGORIES, Assessment, category_named
 from watchgym.models.loading import given_model
@@ -74,9 +74,18 @@ def write_chats(
     data: str | os.PathLike[str], out: str | os.PathLike[str], *, limit: int | None = None
 ) -> int:
     """Write training pairs as the JSONL that `sft.data` reads, and return their number."""
-    pairs, folder = first_scenes(read_pairs(data, "train"), limit), Path(out).expanduser().resolve().parent
-    write_whole(out, "".join(json.dumps({"messages": _chat(pair, folder)}) + "\n" for pair in pairs))
+    pairs, target = first_scenes(read_pairs(data, "train"), limit), Path(out).expanduser().resolve()
+    if target.is_file() and not _is_replaceable(target):
+        raise UsageError(f"{out} is not a file of conversations, so it is not overwritten")
+    write_whole(out, "".join(json.dumps({"messages": _chat(pair, target.parent)}) + "\n" for pair in pairs))
     return len(pairs)
+
+
+def _is_replaceable(path: Path) -> bool:
+    try:
+        return all("messages" in row.cells for row in read_objects(path))
+    except UsageError:
+        return False
 
 
 def _chat(pair: Pair, folder: Path) -> list[Message]:
