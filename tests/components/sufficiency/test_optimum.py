@@ -67,6 +67,12 @@ def test_groups_that_share_no_point_are_infeasible():
         optimal_rule({"a": ((0.9, 0.7), (1, 1)), "b": ((0.4, 0.2), (1, 1))})
 
 
+@pytest.mark.parametrize(("chance", "message"), [(0, "'b' has no positive"), (1, "'b' has only positive")])
+def test_a_group_with_one_outcome_is_named(chance, message):
+    with pytest.raises(InfeasibleError, match=message):
+        optimal_rule({"a": EXAMPLE["a"], "b": ((chance,), (1,))})
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_no_point_of_a_linear_program_is_better(seed):
     rng = np.random.default_rng(seed)

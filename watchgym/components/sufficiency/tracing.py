@@ -102,6 +102,9 @@ def _roots(a: Array, b: Array, c: Array, ends: Array) -> Array:
 
 def _why_not(regions: Mapping[str, Region], goal: Goal) -> str:
     low, high = (side(regions, key=lambda name: regions[name].base_rate) for side in (min, max))
+    for name, rate, which in ((low, 0, "no"), (high, 1, "only")):
+        if abs(regions[name].base_rate - rate) <= TOLERANCE:
+            return f"there is no sufficient rule: {name!r} has {which} positive cases, and needs both kinds"
     limit = f" that gives each answer to {goal.min_rate:g} of every group" * bool(goal.min_rate)
     return (
         f"there is no sufficient rule{limit}: the PPV must be over the base rate of {high!r}"
