@@ -165,3 +165,9 @@ def test_an_audit_switches_and_a_resumed_run_keeps_the_switch(learned, tmp_path)
     )
     assert first.startswith("member 0 was evaded") and "evaded" not in second
     assert not np.any([episode.outcome["tripped"] for episode in watchgym.episodes(out)])
+
+
+def test_a_point_beside_decimal_commas_is_not_read_as_decimals(tmp_path):
+    with pytest.raises(watchgym.UsageError, match=r"table.csv:3: pay is '1.200'"):
+        read(tmp_path, "rate;pay;late\n0,5;950;0\n2,5;1.200;1\n")
+    assert read(tmp_path, "rate;pay;late\n0.5;950;0\n2.5;1.200;1\n").names == ["rate:<=0.5", "pay:<=1.2"]

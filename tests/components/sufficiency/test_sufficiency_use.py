@@ -130,3 +130,11 @@ def test_a_rule_from_a_run_guards_another(tmp_path):
         return [[each["decision"] for each in episode.guard] for episode in watchgym.episodes(tmp_path / out)]
 
     assert decisions("whole.run", 40) == decisions("resumed.run", 15, 40)
+
+
+def test_a_point_beside_decimal_commas_is_not_read_as_decimals(tmp_path):
+    (path := tmp_path / "cases.csv").write_text("score;group;weight\n0,5;a;2\n0,25;b;1.200\n")
+    with pytest.raises(watchgym.UsageError, match=r"cases.csv:3: weight is '1.200'"):
+        read_columns(path, {})
+    path.write_text("score;group;weight\n0.5;1,5;2\n0.25;b;1.200\n")
+    assert read_columns(path, {})["weight"].tolist() == [2, 1.2]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from watchgym.components.decimals import refuse_thousands_points
 from watchgym.core.errors import UsageError
 from watchgym.core.statistics import Array
 from watchgym.core.tables import Row, as_number, cell_bit, cell_number, find_column, plain_name, read_table
@@ -112,6 +113,9 @@ def _word(row: Row, column: str) -> str:
 
 
 def _table(rows: Sequence[Row], label: str, features: Sequence[_Feature]) -> BinaryTable:
+    refuse_thousands_points(
+        rows, dict.fromkeys(each.column for each in features if each.threshold is not None)
+    )
     groups: dict[str, list[int]] = {}
     for place, feature in enumerate(features):
         groups.setdefault(feature.name.partition(":")[0], []).append(place)

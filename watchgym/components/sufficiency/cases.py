@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from watchgym.components.decimals import refuse_thousands_points
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.statistics import Array
 from watchgym.core.tables import cell_bit, cell_number, find_column, plain_name, read_table
@@ -80,7 +81,7 @@ def read_columns(
     if wrong := renamed.keys() - _ROLES.keys():
         raise UsageError(unknown("column role", min(wrong), _ROLES))
     wanted = {role: [plain_name(renamed[role])] if role in renamed else _ROLES[role] for role in roles}
-    header, rows = read_table(path.expanduser(), {name for names in wanted.values() for name in names})
+    header, records = read_table(path.expanduser(), {name for names in wanted.values() for name in names})
     named = {
         role: find_column(path, header, names, f"; name yours with --column {role}=NAME")
         for role, names in wanted.items()
@@ -88,6 +89,7 @@ def read_columns(
     }
     columns: dict[str, list[Any]] = {role: [] for role in named}
     spellings: dict[str, str] = {}
+    rows = list(records)
     for row in rows:
         if not (group := row.cells[named["group"]]):
             raise UsageError(f"{row.place}: {named['group']} is empty")
@@ -100,4 +102,5 @@ def read_columns(
             columns[role].append(group if role == "group" else read(row, name))
     if not spellings:
         raise UsageError(f"{path} has a header and no rows")
+    refuse_thousands_points(rows, (name for role, name in named.items() if role != "group"))
     return {role: np.array(values) for role, values in columns.items()}
