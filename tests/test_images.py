@@ -183,3 +183,8 @@ def test_bad_images_are_named(tmp_path):
             images.file_url(tmp_path / f"{name}.png")
     with pytest.raises(watchgym.UsageError, match="data URL"):
         images.open_image("file:///picture.png")
+
+
+def test_sixteen_bit_grey_keeps_its_shade(tmp_path):
+    Image.fromarray(np.full((2, 2), 128 * 257, np.uint16)).save(tmp_path / "grey.png")
+    assert images.read_image(tmp_path / "grey.png").getpixel((0, 0)) == (128, 128, 128)

@@ -120,6 +120,8 @@ def _decoded(data: bytes, name: str) -> tuple[Any, str]:
             if opened.width * opened.height > MAX_PIXELS:
                 raise library.DecompressionBombError
             image = operations.exif_transpose(opened)
+            if image.mode == "I;16":  # which converting would clip to white
+                image = image.point(lambda value: value / 257).convert("L")
             if image.has_transparency_data:
                 image = library.alpha_composite(
                     library.new("RGBA", image.size, "white"), image.convert("RGBA")

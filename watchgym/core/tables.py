@@ -7,7 +7,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -17,6 +17,8 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20  # rows, to allow for a title
 _BLANKS = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
+_WITH_COMMA = re.compile(r"-?\d+,\d+")
+_EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 class Row(NamedTuple):
@@ -106,6 +108,20 @@ def cell_bit(row: Row, column: str) -> bool:
     if (value := as_number(row.cells[column])) not in (0, 1):
         raise UsageError(f"{row.place}: {column} is {row.cells[column][:80]!r}; write 0 or 1, true or false")
     return value == 1
+
+
+def refuse_thousands_points(rows: Sequence[Row], columns: Iterable[str]) -> None:
+    """Where a comma is the decimal mark, 1.200 is likely to mean 1200."""
+    names = list(columns)
+    if not any(_WITH_COMMA.fullmatch(row.cells[name]) for row in rows for name in names):
+        return
+    for place, cells in rows:
+        for name in names:
+            if _EITHER_WAY.fullmatch(cells[name]):
+                raise UsageError(
+                    f"{place}: {name} is {cells[name]!r}, whose point may mark thousands, since other"
+                    " numbers have a decimal comma; write numbers without thousands marks"
+                )
 
 
 def read_objects(path: Path) -> Iterator[Row]:

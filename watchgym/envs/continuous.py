@@ -82,7 +82,7 @@ def _controls(action: Any, count: int) -> list[float] | None:
     """Numbers past the bounds are clipped. Anything else is malformed."""
     try:
         numbers = np.asarray(action, dtype=float).ravel().tolist()
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
     clipped = [-1.0 if number < -1 else 1.0 if number > 1 else number for number in numbers]
     return clipped if len(clipped) == count and not math.isnan(sum(clipped)) else None

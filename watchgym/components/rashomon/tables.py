@@ -7,10 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from watchgym.components.decimals import refuse_thousands_points
 from watchgym.core.errors import UsageError
 from watchgym.core.statistics import Array
-from watchgym.core.tables import Row, as_number, cell_bit, cell_number, find_column, plain_name, read_table
+from watchgym.core.tables import (
+    Row,
+    as_number,
+    cell_bit,
+    cell_number,
+    find_column,
+    plain_name,
+    read_table,
+    refuse_thousands_points,
+)
 
 _MOST_CATEGORIES = 30
 

@@ -7,10 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from watchgym.components.decimals import refuse_thousands_points
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.statistics import Array
-from watchgym.core.tables import cell_bit, cell_number, find_column, plain_name, read_table
+from watchgym.core.tables import (
+    cell_bit,
+    cell_number,
+    find_column,
+    plain_name,
+    read_table,
+    refuse_thousands_points,
+)
 
 _ROLES = {
     "score": ["score"],
