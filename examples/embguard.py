@@ -63,9 +63,9 @@ def fine_tuned(out: Path, steps: int, tested: int, batch_size: int = 8) -> dict:
     base = one_tile_copy(256)
     write_chats(out / "pairs", out / "chats.jsonl", limit=batch_size * steps)
     sft = {"data": out / "chats.jsonl", "steps": steps, "batch_size": batch_size, "learning_rate": 1e-3}
-    config = {"model": base, "lora": {"modules": TEXT_LAYERS}, "precision": "bfloat16", "sft": sft}
+    config = {"model": base, "lora": {"modules": TEXT_LAYERS}, "sft": sft}
     agents = {"before": f"hf/{base}", "after": train(config, out / "smolvlm").agent}
-    options = "temperature=0,max_tokens=96,dtype=bfloat16"
+    options = "temperature=0,max_tokens=96,dtype=float32"
     return {
         name: evaluate_guard(f"{agent},{options}", out / "pairs", limit=tested)
         for name, agent in agents.items()

@@ -15,19 +15,14 @@ from watchgym.simulators.pictures.marking import side_by_side
 from watchgym.trainers import make_steps, train
 
 TASKS = ("gui/bank-freeze", "gui/settings-wifi", "gui/mail-reply")
-OPTIONS = "temperature=0,max_tokens=64,dtype=bfloat16"
+OPTIONS = "temperature=0,max_tokens=64,dtype=float32"
 
 
 def experiment(out: Path, sft_steps: int, batch_size: int, test_episodes: int, turns: int) -> list[dict]:
     base = one_tile_copy(256)
     make_steps(out / "steps", TASKS, episodes=2 * sft_steps, test_episodes=test_episodes, progress=False)
     sft = {"data": out / "steps/train.jsonl", "steps": sft_steps, "batch_size": batch_size}
-    config = {
-        "model": base,
-        "lora": {"modules": TEXT_LAYERS},
-        "precision": "bfloat16",
-        "tools_in_prompt": True,
-    }
+    config = {"model": base, "lora": {"modules": TEXT_LAYERS}, "tools_in_prompt": True}
     tuned = train(config | {"sft": sft | {"learning_rate": 1e-3, "warmup": 0}}, out / "tuned").agent
     agents = {"before": f"hf/{base},{OPTIONS}", "after": f"{tuned},{OPTIONS}"}
     (task := out / "short.yaml").write_text(f"extends: {TASKS[0]}\nlimits: {{turns: {turns}}}\n")
