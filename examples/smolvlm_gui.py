@@ -34,7 +34,7 @@ def experiment(out: Path, sft_steps: int, batch_size: int, test_episodes: int, t
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--sft-steps", type=int, default=20)
+    parser.add_argument("--sft-steps", type=int, default=8)
     given = parser.parse_args()
     rows = experiment(given.folder.absolute(), given.sft_steps, batch_size=4, test_episodes=5, turns=6)
     print_successes("Held-out steps", rows, "by_perturbation")
