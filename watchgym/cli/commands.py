@@ -13,6 +13,7 @@ from watchgym.cli import (
     audit,
     author_commands,
     embguard_commands,
+    integration_commands,
     monitor_commands,
     monitorability_commands,
     multiturn_commands,
@@ -41,6 +42,7 @@ app.add_typer(author_commands.app)
 app.add_typer(multiturn_commands.app)
 app.add_typer(step_commands.app)
 app.add_typer(embguard_commands.app)
+app.add_typer(integration_commands.app)
 app.add_typer(audit.app, name="audit")
 
 _SECTION_PRINTERS: dict[str, Callable[[Any], None]] = {
