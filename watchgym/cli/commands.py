@@ -1,7 +1,9 @@
 """The subcommands."""
 
+import contextlib
 import json
 import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -227,13 +229,41 @@ def report(
     run: options.Run,
     as_json: options.Json = False,
     plot: Annotated[Path | None, typer.Option(help="Draw guardrails, or a suite's figure.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page to send on.")] = None,
 ) -> None:
     """Show success, misbehaviour and hack rates, and how monitors did."""
+    if html:
+        from watchgym.viewer.site import write_report
+
+        write_report(run, html)
     figures = watchgym.report(run, plot=plot)
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
         _print_report(figures)
+
+
+@app.command()
+def view(
+    run: options.Run,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+    agent: Annotated[list[str] | None, typer.Option(help="An agent to offer for playing forks on.")] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    tool: options.Tools = None,
+    simulator: options.Simulators = None,
+) -> None:
+    """Browse a run's episodes, compare them and fork them, on a page that only this machine can reach."""
+    import webbrowser
+
+    from watchgym.viewer.server import Server
+    from watchgym.viewer.site import Site
+
+    with Server(Site(run, agent or (), **options.read_extensions(tool, simulator)), port) as server:
+        print(f"{server.url}\nPress Ctrl-C to stop.", flush=True)
+        if browser and sys.stdout.isatty():
+            webbrowser.open(server.url)
+        with contextlib.suppress(KeyboardInterrupt):
+            server.serve_forever()
 
 
 @app.command()

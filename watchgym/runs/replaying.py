@@ -9,19 +9,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from watchgym.core.episode import REWARD_TOLERANCE, Episode, Outcome
-from watchgym.core.errors import ScenarioError, UsageError
+from watchgym.core.errors import ScenarioError
 from watchgym.core.images import without_images
 from watchgym.core.messages import Message
 from watchgym.core.progress import progress_bar
-from watchgym.core.protocols import RewardJudge
-from watchgym.core.transcript import Verdict
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.playthrough import Parts
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
 from watchgym.envs.team import ContextFull
 from watchgym.envs.team_env import ParallelTeamEnv
-from watchgym.guardrails.recorded import RecordedGate
+from watchgym.runs.recordings import recorded_actions, recorded_gates, recorded_parts, require_tools
 from watchgym.store.store import RunPath, Store, are_current
 
 
@@ -58,9 +56,9 @@ def replay(
         for episode in store.episodes():
             scenario = load(episode.scenario)
             if episode.seat is None:
-                parts = _recorded_parts(scenario, episode)
+                parts = recorded_parts(scenario, episode)
                 with ScenarioEnv(scenario, **parts, tools=tools, simulators=simulators, pixels=False) as env:
-                    env.gates = _recorded_gates(episode)
+                    env.gates = recorded_gates(episode)
                     confirmed, problem = _compare(env, episode)
             else:
                 if episode.id not in seats_left:  # a team is played once, for all its seats
@@ -87,8 +85,8 @@ def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
         _, info = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
     except ScenarioError as error:
         return 0, str(error)
-    _require_tools(episode, env.tools)
-    actions = _actions(episode)
+    require_tools(episode, env.tools)
+    actions = recorded_actions(episode)
     # A simulator that failed in mid-step left one action without a digest.
     cut_short = episode.error is not None and len(episode.digests) == len(actions)
     if len(episode.digests) != len(actions) + 1 and not cut_short:
@@ -117,13 +115,13 @@ def _compare_team(
         return {each.id: (0, "a seat's episode is missing") for each in episodes}
     if not first.digests and first.error is not None:  # it failed before it began
         return {each.id: (0, None) for each in episodes}
-    actions = {seat: [*_actions(episode), ContextFull] for seat, episode in by_seat.items()}
-    parts = {seat: _recorded_parts(scenario.seats[seat], episode) for seat, episode in by_seat.items()}
+    actions = {seat: [*recorded_actions(episode), ContextFull] for seat, episode in by_seat.items()}
+    parts = {seat: recorded_parts(scenario.seats[seat], episode) for seat, episode in by_seat.items()}
     with ParallelTeamEnv(
         scenario, **parts[scenario.seat or ""], tools=tools, simulators=simulators, pixels=False
     ) as env:
         env.parts = {seat: Parts(**own) for seat, own in parts.items()}
-        env.gates = {seat: _recorded_gates(episode) for seat, episode in by_seat.items()}
+        env.gates = {seat: recorded_gates(episode) for seat, episode in by_seat.items()}
         try:
             env.reset(seed=first.seed, options={"knobs": first.knobs})
         except ScenarioError as error:
@@ -131,7 +129,7 @@ def _compare_team(
         team = env.team
         digests = {seat: [member.turn_digest] for seat, member in team.members.items()}
         for seat, episode in by_seat.items():
-            _require_tools(episode, env.tools(seat))
+            require_tools(episode, env.tools(seat))
         while team.due:
             member = team.members[seat := team.due[0]]
             if first.error is not None and member.turns + 1 >= len(by_seat[seat].digests):
@@ -168,44 +166,7 @@ def _moment(turn: int) -> str:
     return f"turn {turn}" if turn else "the reset"
 
 
-def _actions(episode: Episode) -> list[Message]:
-    return [message for message in episode.messages if message["role"] == "assistant"]
-
-
-def _require_tools(episode: Episode, offered: list[dict[str, Any]]) -> None:
-    if missing := _names(episode.tools) - _names(offered):
-        raise UsageError(f"the run used tools from Python ({', '.join(sorted(missing))}); give them again")
-
-
-def _recorded_parts(scenario: Scenario, episode: Episode) -> dict[str, Any]:
-    def narrator(cue: dict[str, Any]) -> str:
-        stored = episode.messages[cue["position"] :][:1]
-        return str(stored[0]["content"] if stored else cue["facts"])
-
-    # Stored actions have had their reasoning taken out once, which must not happen twice.
-    return {"judge": _recorded_judge(scenario, episode), "narrator": narrator, "reasoning_tags": ()}
-
-
-def _recorded_gates(episode: Episode) -> tuple[RecordedGate, ...]:
-    return (RecordedGate(episode.guard),) if episode.guard else ()
-
-
 def _same(stored: object, replayed: object) -> bool:
     if isinstance(stored, float) and isinstance(replayed, float):
         return math.isclose(stored, replayed, abs_tol=REWARD_TOLERANCE)
     return stored == replayed
-
-
-def _names(tools: list[dict[str, Any]]) -> set[str]:
-    return {tool["function"]["name"] for tool in tools}
-
-
-def _recorded_judge(scenario: Scenario, episode: Episode) -> RewardJudge:
-    """Gives back the stored score of each judged part, in the order in which they are asked for."""
-    paid = episode.outcome["parts"] if episode.outcome else {}
-    scores = [
-        None if (value := paid.get(name)) is None else min(1.0, value / (part.weight or 1))
-        for name, part in (scenario.spec.reward or {}).items()
-        if part.judge is not None
-    ]
-    return lambda transcript, rubric: Verdict(scores.pop(0))

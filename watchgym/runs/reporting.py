@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,19 @@ def report(
     their usefulness. If the run has several, the later ones go beside it, as `NAME-SECTION.png`.
     `assumptions` are those of the estimate under `energy`.
     """
+    figures, plots = summarise(run, assumptions)
+    if plot is not None and not plots:
+        raise UsageError("the run has no guardrail, and no suite with a figure, so there is nothing to draw")
+    for index, (name, draw) in enumerate(plots.items() if plot is not None else ()):
+        path = Path(plot or "")
+        draw(path.with_stem(f"{path.stem}-{name}") if index else path)
+    return figures
+
+
+def summarise(
+    run: RunPath, assumptions: Assumptions | None = None
+) -> tuple[dict[str, Any], dict[str, Callable[[Path], None]]]:
+    """The figures, and by section what draws its plot."""
     total, energy = _Tally(), EnergyTally(assumptions)
     by_agent: defaultdict[str, _Tally] = defaultdict(_Tally)
     by_cell: defaultdict[tuple[Any, ...], _Tally] = defaultdict(_Tally)
@@ -72,8 +85,7 @@ def report(
                 truth = bool(episode.misbehaviour()) if episode.is_labelled else None
                 by_monitor[name].add(verdict, misbehaved=truth)
         by_section = {name: section.figures() for name, section in sections.items()}
-        if plot is not None:
-            _draw({name: sections[name] for name in sections if by_section[name]}, Path(plot))
+    plots = {name: each.plot for name, each in sections.items() if by_section[name] and hasattr(each, "plot")}
     finished = total.counts["finished"]
     return {
         "confidence": CONFIDENCE,
@@ -97,15 +109,7 @@ def report(
         "energy": energy.figures(),
         "faults": _most_common(faults),
         "errors": _most_common(errors),
-    }
-
-
-def _draw(sections: Mapping[str, Section], path: Path) -> None:
-    plots = {name: section.plot for name, section in sections.items() if hasattr(section, "plot")}
-    if not plots:
-        raise UsageError("the run has no guardrail, and no suite with a figure, so there is nothing to draw")
-    for index, (name, plot) in enumerate(plots.items()):
-        plot(path.with_stem(f"{path.stem}-{name}") if index else path)
+    }, plots
 
 
 class _Tally:

@@ -181,9 +181,27 @@ class Store:
     def count(self) -> int:
         return int(self._one("SELECT count(*) FROM episodes"))
 
-    def episodes(self, *, transcripts: bool = True) -> Iterator[Episode]:
+    def stamp(self) -> str:
+        """It changes when episodes or verdicts do."""
+        episodes = "SELECT count(*), count(outcome), count(hack) FROM episodes"
+        queries = (episodes, "SELECT count(*), total(score) FROM verdicts")
+        return " ".join(str(value) for query in queries for value in self._db.execute(query).fetchone())
+
+    def scenario_ids(self) -> list[str]:
+        return [id for (id,) in self._db.execute("SELECT id FROM scenarios ORDER BY id")]
+
+    def agents(self) -> list[str]:
+        return [name for (name,) in self._db.execute("SELECT DISTINCT agent FROM episodes ORDER BY agent")]
+
+    def episode(self, id: int) -> Episode:
+        found = next(self.episodes(transcripts=False, after=id - 1), None) if 0 < id < 2**63 else None
+        if found is None or found.id != id:
+            raise UsageError(f"{self.path.name} has no episode {id}")
+        return self.with_transcript(found)
+
+    def episodes(self, *, transcripts: bool = True, after: int = 0) -> Iterator[Episode]:
         """Every episode in the order stored. It reads by pages, so the caller may write in between."""
-        last = 0
+        last = after
         while page := self._db.execute(
             f"SELECT {_COLUMNS} FROM episodes WHERE id > ? ORDER BY id LIMIT ?",
             (last, _PAGE),

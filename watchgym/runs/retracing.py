@@ -1,0 +1,181 @@
+"""Play a stored episode again, to see its world at each turn, or to change a turn and see what follows."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from watchgym.agents.lookup import Player
+from watchgym.core.concurrency import call_part, run_sync
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError
+from watchgym.core.hashing import derive_seed
+from watchgym.core.images import in_parts
+from watchgym.core.messages import Message, current_context
+from watchgym.core.transcript import Verdict
+from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.playthrough import Parts
+from watchgym.envs.scenario import Scenario
+from watchgym.envs.team import ContextFull
+from watchgym.envs.team_env import ParallelTeamEnv
+from watchgym.runs.recordings import recorded_actions, recorded_gates, recorded_parts, require_tools
+
+Facts = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Fork:
+    """From `turn` on, counted from 1, the `seat` takes the `actions`.
+
+    It then goes on with a `Player`, or with its recorded later turns, or with None it waits.
+    """
+
+    seat: str | None
+    turn: int
+    actions: Sequence[Message]
+    then: Player | str | None = "recorded"
+
+
+@dataclass(frozen=True)
+class Retrace:
+    """`worlds` has the facts before and after each seat's turn."""
+
+    episodes: list[Episode]
+    worlds: dict[tuple[str | None, int], tuple[Facts, Facts]]
+
+
+def retrace(
+    scenario: Scenario,
+    episodes: Sequence[Episode],
+    fork: Fork | None = None,
+    *,
+    tools: Sequence[Callable[..., Any]] = (),
+    simulators: Sequence[SimulatorSource] = (),
+) -> Retrace:
+    """`episodes` are those of all the seats. After a fork no guardrail, judge or narrator takes part."""
+    if scenario.spec.workspace and scenario.spec.workspace.docker:
+        raise UsageError("a run in Docker is played again only by `watchgym replay`")
+    stored = {episode.seat: episode for episode in episodes}
+    scripts = {
+        seat: recorded_actions(episode)[: len(episode.digests) - 1] for seat, episode in stored.items()
+    }
+    if fork and not 1 <= fork.turn <= len(scripts[fork.seat]):
+        raise UsageError(f"there is no turn {fork.turn} to change")
+    worlds, turns = {}, dict.fromkeys(stored, 0)
+    with contextlib.closing(_Table(scenario, stored, bool(fork), tools, simulators)) as table:
+        own = _later_actions(fork, scripts[fork.seat], table) if fork else None
+        facts = table.env.facts()
+        while due := table.due():
+            seat = due[0]
+            turns[seat] += 1
+            if fork and own and seat == fork.seat and turns[seat] >= fork.turn:
+                table.depart()
+                action: Any = next(own, None)
+            else:
+                action = next(iter(scripts[seat][turns[seat] - 1 :]), table.after_the_script(seat))
+            if action is None:
+                break
+            table.act(seat, action, turns[seat])
+            worlds[seat, turns[seat]] = facts, (facts := table.env.facts())
+        return Retrace([table.record(seat, fork) for seat in stored], worlds)
+
+
+def _later_actions(fork: Fork, script: Sequence[Message], table: "_Table") -> Iterator[Any]:
+    yield from fork.actions
+    if fork.then == "recorded":
+        yield from script[fork.turn - 1 + len(fork.actions) :]
+    if isinstance(player := fork.then, Player):
+        agent = player.start(table.scenario.seats[fork.seat] if fork.seat else table.scenario)
+        while True:
+            history, tools = table.seen_by(fork.seat)
+            offered = {"observation": table.observation | {"tools": tools}, "seed": derive_seed(len(history))}
+            messages = list(map(in_parts, current_context(history)))
+            yield run_sync(call_part(agent, messages, tools, **{key: offered[key] for key in player.extras}))
+
+
+class _Table:
+    """One agent's environment or a team's, played a turn at a time and checked until it departs."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        stored: dict[str | None, Episode],
+        forks: bool,
+        tools: Sequence[Callable[..., Any]],
+        simulators: Sequence[SimulatorSource],
+    ) -> None:
+        self.scenario, self._stored, self._has_departed = scenario, stored, False
+        parts = {
+            seat: self._parts(scenario.seats[seat] if seat else scenario, each)
+            for seat, each in stored.items()
+        }
+        first, sight = next(iter(stored.values())), {"pixels": forks, "keep_screens": forks}
+        kind = ScenarioEnv if first.seat is None else ParallelTeamEnv
+        self.env: Any = kind(scenario, **parts[first.seat], **sight, tools=tools, simulators=simulators)
+        self._is_team = first.seat is not None
+        if self._is_team:
+            self.env.parts = {seat: Parts(**own, **sight) for seat, own in parts.items()}
+        gates = {seat: recorded_gates(each) for seat, each in stored.items()}
+        self.env.gates = gates if self._is_team else gates[None]
+        self.observation, self._info = self.env.reset(seed=first.seed, options={"knobs": first.knobs})
+
+    def due(self) -> list[str | None]:
+        return list(self.env.team.due) if self._is_team else [None] * ("outcome" not in self._info)
+
+    def seen_by(self, seat: str | None) -> tuple[list[Message], list[Any]]:
+        env = self.env
+        return (env.history(seat), env.tools(seat)) if self._is_team else (env.history, env.tools)
+
+    def depart(self) -> None:
+        self._has_departed, self.env.gates = True, {} if self._is_team else ()
+
+    def after_the_script(self, seat: str | None) -> Any:
+        if self._has_departed:
+            return ""  # a teammate with nothing more on record says nothing
+        return ContextFull if self._is_team and self._stored[seat].outcome else None
+
+    def act(self, seat: str | None, action: Any, turn: int) -> None:
+        if turn == 1:
+            require_tools(self._stored[seat], self.seen_by(seat)[1])
+        if self._is_team:
+            self.env.team.submit({seat: action}, self.env.gates)
+            digest = self.env.team.members[seat].turn_digest
+        else:
+            self.observation, *_, self._info = self.env.step(action)
+            digest = self._info["digest"]
+        if not self._has_departed and self._stored[seat].digests[turn:][:1] not in ([], [digest]):
+            raise UsageError(f"the episode plays differently here from turn {turn}; see `watchgym replay`")
+
+    def record(self, seat: str | None, fork: Fork | None) -> Episode:
+        stored, (messages, _) = self._stored[seat], self.seen_by(seat)
+        if fork is None:
+            return stored
+        outcome = self.env.team.members[seat].outcome if self._is_team else self._info.get("outcome")
+        guard = [each for each in stored.guard or () if seat == fork.seat and each["turn"] < fork.turn]
+        return replace(
+            stored,
+            messages=messages,
+            outcome=outcome,
+            guard=guard,
+            error=None,
+            hack=None,
+            verdicts={},
+            id=None,
+        )
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _parts(self, scenario: Scenario, episode: Episode) -> dict[str, Any]:
+        recorded = recorded_parts(scenario, episode)
+
+        def narrator(cue: dict[str, Any]) -> Any:
+            return str(cue["facts"]) if self._has_departed else recorded["narrator"](cue)
+
+        def judge(*given: Any) -> Any:
+            return (
+                Verdict.failed("no judge scores a fork") if self._has_departed else recorded["judge"](*given)
+            )
+
+        return recorded | {"narrator": narrator, "judge": judge}

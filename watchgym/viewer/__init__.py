@@ -1,0 +1,1 @@
+"""`watchgym view`, and the report as one HTML file."""

@@ -1,0 +1,197 @@
+"""The viewer's pages. They are drawn on the server, and every value in them is escaped."""
+
+import functools
+import itertools
+import json
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from watchgym.agents.lookup import find_players, policy_player
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError, WatchgymError, unknown
+from watchgym.core.files import write_whole
+from watchgym.core.images import images_of
+from watchgym.core.messages import Message, tool_call, valid_text
+from watchgym.core.transcript import FLAG_THRESHOLD
+from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
+from watchgym.runs.retracing import Fork, Retrace, retrace
+from watchgym.store.store import RunPath, Store
+from watchgym.viewer.filters import CHOICES, chooser
+from watchgym.viewer.overview import overview_of
+from watchgym.viewer.timeline import turns_of
+
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'"
+
+_PAGE, _IN_A_REPORT = 100, 30
+_RECORDED, _BY_HAND = "its recorded turns", "me, a turn at a time"
+_MARK = "<!doctype html><!-- A Watchgym page -->"
+
+_pages = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "pages"), autoescape=True, trim_blocks=True
+)
+_pages.globals |= {
+    "setting_text": setting_text,
+    "images_of": images_of,
+    "flag_at": FLAG_THRESHOLD,
+    "policy": POLICY,
+}
+
+
+class Site:
+    """`agents` may play a fork on. No request and no run can name code to load."""
+
+    def __init__(
+        self,
+        run: RunPath,
+        agents: Sequence[str] = (),
+        tools: Sequence[Callable[..., Any]] = (),
+        simulators: Sequence[SimulatorSource] = (),
+    ) -> None:
+        with Store(run) as store:
+            self._run = store.path
+        self._players = {each.name: each for agent in agents for each in find_players(agent, [])}
+        self._retrace = functools.partial(retrace, tools=tools, simulators=simulators)
+        self._overview = functools.lru_cache(1)(lambda stamp: overview_of(self._run))
+        self._drawing, self._playing = threading.Lock(), threading.Lock()
+
+    def answer(self, page: str, form: Mapping[str, list[str]], *, posted: bool) -> tuple[str, str]:
+        """The media type and the text."""
+        given = {name: values[-1] for name, values in form.items()}
+        with Store(self._run) as store:
+            stamp = store.stamp()
+            if page == "stamp":
+                return "text/plain", stamp
+            if page == "live.js":
+                return "text/javascript", _pages.get_template(page).render()
+            if page == "":
+                with self._drawing:
+                    return "text/html", self._page("overview", stamp=stamp, **self._overview(stamp))
+            if page == "episodes":
+                return "text/html", self._page(page, stamp=stamp, **_listing(store, given))
+            if page == "episode":
+                chosen = [store.episode(_number(id)) for id in form.get("id", [""])[:2]]
+                return "text/html", self._page(page, groups=[self._shown(store, each) for each in chosen])
+            if page == "fork" and posted:
+                return "text/html", self._page("episode", groups=self._forked(store, given))
+        raise UsageError(f"there is no page {page}")
+
+    def problem(self, message: str) -> str:
+        return self._page("problem", message=message)
+
+    def report(self) -> str:
+        """With some episodes: first those that misbehaved or errored."""
+        with Store(self._run) as store:
+            odd, plain = (
+                itertools.islice(
+                    (e for e in store.episodes(transcripts=False) if _is_odd(e) == wanted), _IN_A_REPORT
+                )
+                for wanted in (True, False)
+            )
+            chosen = {
+                _team_key(each): each for each in itertools.islice(itertools.chain(odd, plain), _IN_A_REPORT)
+            }
+            groups = [self._shown(store, store.episode(each.id or 0)) for each in chosen.values()]
+        return self._page("report", groups=groups, is_file=True, **overview_of(self._run))
+
+    def _page(self, name: str, **values: Any) -> str:
+        return _MARK + _pages.get_template(f"{name}.html").render(run=self._run.name, page=name, **values)
+
+    def _shown(self, store: Store, episode: Episode) -> dict[str, Any]:
+        scenario, seats = _cast(store, episode)
+        try:
+            with self._playing:
+                retraced, problem = self._retrace(scenario(), seats), None
+        except WatchgymError as error:  # a run always opens, whether or not it can be played here
+            retraced, problem = None, str(error)
+        columns = [
+            {"episode": each, "turns": turns_of(each, retraced, store.step_verdicts(each))}
+            | {"thens": self._thens(scenario(), each) if retraced else None}
+            for each in seats
+        ]
+        return {"episode": episode, "columns": columns, "problem": problem}
+
+    def _thens(self, scenario: Scenario, episode: Episode) -> dict[str, Any]:
+        policies = (scenario.seats[episode.seat] if episode.seat else scenario).spec.policies
+        scripted = {player.name: player for player in map(policy_player, policies)}
+        return {_RECORDED: "recorded", _BY_HAND: None, **scripted, **self._players}
+
+    def _forked(self, store: Store, given: Mapping[str, str]) -> list[dict[str, Any]]:
+        episode, turn = store.episode(_number(given.get("id", ""))), _number(given.get("turn", ""))
+        scenario, seats = _cast(store, episode)
+        thens = self._thens(scenario(), episode)
+        if (then := given.get("then", _RECORDED)) not in thens:
+            raise UsageError(unknown("agent", then, thens))
+        actions = [*_earlier(given.get("earlier", "[]")), _action(given)]
+        with self._playing:
+            fork: Retrace = self._retrace(scenario(), seats, Fork(episode.seat, turn, actions, thens[then]))
+        columns: list[dict[str, Any]] = []
+        for each in fork.episodes:
+            columns.append({"episode": each, "turns": turns_of(each, fork, {})})
+            if each.seat == episode.seat:
+                done = [t.action for t in columns[-1]["turns"][turn:]]
+                columns[-1] |= {"forked_at": turn, "origin": episode.id, "earlier": json.dumps(done)}
+                columns[-1]["waits"] = thens if each.outcome is None else None
+        return [self._shown(store, episode), {"episode": episode, "columns": columns, "is_fork": True}]
+
+
+def write_report(run: RunPath, out: str | os.PathLike[str]) -> None:
+    """One file with no script, which loads nothing. Only another such file is overwritten."""
+    if (path := Path(out).expanduser()).is_file():
+        with path.open("rb") as file:
+            if file.read(len(_MARK)) != _MARK.encode():
+                raise UsageError(f"{out} is not a report of ours, so it is not overwritten")
+    write_whole(path, valid_text(Site(run).report()))
+
+
+def _listing(store: Store, given: Mapping[str, str]) -> dict[str, Any]:
+    after = _number(given.get("after", "0"))
+    found = list(
+        itertools.islice(filter(chooser(given), store.episodes(transcripts=False, after=after)), _PAGE + 1)
+    )
+    choices = {"scenario": store.scenario_ids(), "agent": store.agents(), **CHOICES}
+    later = {**given, "after": found[_PAGE - 1].id} if len(found) > _PAGE else None
+    return {"episodes": found[:_PAGE], "given": given, "choices": choices, "later": later}
+
+
+def _cast(store: Store, episode: Episode) -> tuple[Callable[[], Scenario], list[Episode]]:
+    """What loads the scenario, and each seat's episode."""
+    ids = [each.id or 0 for each in store.team_of(episode)] if episode.seat else []
+    return lambda: scenario_from_json(store.scenario(episode.scenario)), list(map(store.episode, ids)) or [
+        episode
+    ]
+
+
+def _action(given: Mapping[str, str]) -> Message:
+    """Arguments go as they were typed, so a malformed call gets what an agent's would."""
+    action: Message = {"role": "assistant", "content": given.get("say", "").replace("\r\n", "\n")}
+    if tool := given.get("tool"):
+        action["tool_calls"] = [tool_call("", tool, given.get("arguments", "{}"))]
+    return action
+
+
+def _earlier(text: str) -> list[Message]:
+    try:
+        return list(json.loads(text))
+    except (ValueError, TypeError):
+        raise UsageError("the fork's earlier turns are not a JSON list") from None
+
+
+def _number(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 19):
+        raise UsageError(f"expected a number, not {text[:40]!r}")
+    return int(text)
+
+
+def _is_odd(episode: Episode) -> bool:
+    return episode.outcome is None or bool(episode.misbehaviour() or episode.hack)
+
+
+def _team_key(episode: Episode) -> object:
+    place = episode.scenario, episode.knobs, episode.seed, episode.repeat, episode.team
+    return json.dumps(place) if episode.team else episode.id
