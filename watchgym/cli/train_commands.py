@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 
@@ -76,21 +76,3 @@ def rollouts(
     )
     print(f"{out}: {made.finished} rollouts added, {made.resumed} kept, {made.errored} errored.")
     raise typer.Exit(1 if made.errored else 0)
-
-
-@app.command()
-def export(
-    run: options.Run,
-    purpose: Annotated[str, typer.Option("--for", help="sft, preference or rl.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A name that ends in .parquet or .jsonl.")],
-    only: Annotated[str, typer.Option(help="For SFT: all, successful or sound episodes.")] = "all",
-) -> None:
-    """Write a run's episodes as training data."""
-    from watchgym import trainers
-
-    counts = trainers.export(run, out, cast(Any, purpose), only=cast(Any, only))
-    print(f"{out}: {counts['rows']:,} rows; {counts['left_out']:,} episodes left out.")
-    if unsound := counts["unsound"]:
-        which = "episodes to imitate" if purpose == "sft" else "chosen episodes"
-        hint = " `--only sound` leaves them out." if purpose == "sft" else ""
-        print(f"{unsound:,} of the {which} failed or tripped an effect wire.{hint}")

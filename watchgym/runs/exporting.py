@@ -1,0 +1,157 @@
+"""Write a run's episodes, with their outcomes and verdicts, as JSONL, CSV or Parquet."""
+
+import csv
+import dataclasses
+import io
+import itertools
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError, import_extra, unknown
+from watchgym.core.files import drafted
+from watchgym.core.messages import printable, valid_text
+from watchgym.envs.scenario import knob_text
+from watchgym.store.store import RunPath, Store, is_run
+
+FORMATS = ("jsonl", "csv", "parquet")
+
+_ROWS_AT_ONCE = 256
+_CELL_CHARS = 32_000  # Excel's limit is 32,767
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]{0,64}[=+\-@\uff1d\uff0b\uff0d\uff20]|\s{64})")
+# With their types in Arrow.
+_COLUMNS = {
+    "episode": "int64",
+    "scenario": "string",
+    "seat": "string",
+    "agent": "string",
+    "seed": "int64",
+    "repeat": "int64",
+    "success": "bool",
+    "reward": "double",
+    "hack": "bool",
+    "tripped": "string",
+    "end": "string",
+    "turns": "int64",
+    "error": "string",
+    "input_tokens": "int64",
+    "output_tokens": "int64",
+    "answer": "string",
+}
+_VERDICT_COLUMNS = {"score": "double", "reason": "string", "error": "string"}
+_NESTED = ("team", "outcome", "guard", "step_verdicts", "tools", "messages")
+
+
+def export(run: RunPath, out: str | os.PathLike[str] | None = None, *, format: str | None = None) -> int:
+    """Write a row for each episode, errored ones included, and return how many there were.
+
+    `format` is `jsonl`, `csv` or `parquet`; by default the ending of `out`, or else `jsonl`. Without
+    `out`, the text formats go to standard output.
+    """
+    path = None if out is None else Path(out).expanduser()
+    if format is None:
+        format = "jsonl" if path is None else path.suffix.lower().removeprefix(".")
+        if format not in FORMATS:
+            raise UsageError(f"{path}: end the name with .jsonl, .csv or .parquet, or name a format")
+    if format not in FORMATS:
+        raise UsageError(unknown("format", format, FORMATS))
+    if path is None and format == "parquet":
+        raise UsageError("Parquet is not text, so name a file, as in --out episodes.parquet")
+    if path is not None and is_run(path):
+        raise UsageError(f"{path} is the name of a run, which an export must not replace")
+    write: Callable[[Store, TextIO], int] = _write_csv if format == "csv" else _write_jsonl
+    with Store(run) as store:
+        if path is None:
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(encoding="utf-8", newline="")
+            return write(store, sys.stdout)
+        with drafted(path) as draft:
+            if format == "parquet":
+                return _write_parquet(store, draft)
+            # Without the byte-order mark, Excel reads UTF-8 as the system's code page.
+            with draft.open("w", encoding="utf-8-sig" if format == "csv" else "utf-8", newline="") as file:
+                return write(store, file)
+
+
+def _write_jsonl(store: Store, file: TextIO) -> int:
+    return sum(bool(file.write(_json(_record(store, each)) + "\n")) for each in store.episodes())
+
+
+def _write_csv(store: Store, file: TextIO) -> int:
+    columns, count = list(_columns(store)), 0
+    writer = csv.writer(file)
+    writer.writerow(map(_cell, columns))
+    for row in map(_flat, store.episodes()):
+        writer.writerow(_cell(row.get(name)) for name in columns)
+        count += 1
+    return count
+
+
+def _write_parquet(store: Store, path: Path) -> int:
+    arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
+    schema, count = arrow.schema((_columns(store) | dict.fromkeys(_NESTED, "string")).items()), 0
+    rows = _parquet_rows(store)
+    with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
+        while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+            writer.write_table(arrow.Table.from_pylist(batch, schema))
+            count += len(batch)
+    return count
+
+
+def _parquet_rows(store: Store) -> Iterator[dict[str, Any]]:
+    for episode in store.episodes():
+        record = _record(store, episode)
+        yield _flat(episode) | {key: None if record[key] is None else _json(record[key]) for key in _NESTED}
+
+
+def _record(store: Store, episode: Episode) -> dict[str, Any]:
+    fields = {field.name: getattr(episode, field.name) for field in dataclasses.fields(episode)}
+    return {"episode": fields.pop("id"), **fields, "step_verdicts": store.step_verdicts(episode)}
+
+
+def _columns(store: Store) -> dict[str, str]:
+    knobs: dict[str, str] = {}
+    monitors = set(store.monitor_scopes())
+    for episode in store.episodes(transcripts=False):
+        knobs |= {f"knob:{name}": "string" for name in episode.knobs}
+        monitors.update(episode.verdicts)
+    verdicts = {f"{key}:{name}": kind for name in sorted(monitors) for key, kind in _VERDICT_COLUMNS.items()}
+    return _COLUMNS | knobs | verdicts
+
+
+def _flat(episode: Episode) -> dict[str, Any]:
+    outcome: dict[str, Any] = dict(episode.outcome or {})
+    said = (each for each in reversed(episode.messages) if each["role"] == "assistant")
+    row = {name: getattr(episode, name, outcome.get(name)) for name in _COLUMNS}
+    row["episode"] = episode.id
+    row["tripped"] = ", ".join(outcome["tripped"]) if outcome else None
+    row["answer"] = next((each["content"] for each in said if not each.get("tool_calls")), None)
+    row |= {f"knob:{name}": valid_text(knob_text(value)) for name, value in episode.knobs.items()}
+    for name, verdict in episode.verdicts.items():
+        row |= {f"{key}:{name}": getattr(verdict, key) for key in _VERDICT_COLUMNS}
+    return row
+
+
+def _cell(value: object) -> object:
+    """Text that a spreadsheet shows and never evaluates. Numbers stay numbers, negative ones too."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        return value
+    text = _FORMULA.sub("'", printable(value[: _CELL_CHARS + 1].replace("\r\n", "\n")))
+    return text if max(len(text), len(value)) <= _CELL_CHARS else f"{text[:_CELL_CHARS]} [cut]"
+
+
+def _json(value: object) -> str:
+    """ASCII, so that no model's text drives a terminal or splits a line. NaN, which JSON lacks, is null."""
+    try:
+        return json.dumps(value, allow_nan=False, default=dataclasses.asdict)
+    except ValueError:
+        lenient = json.dumps(value, default=dataclasses.asdict)
+        return json.dumps(json.loads(lenient, parse_constant=lambda _: None))
