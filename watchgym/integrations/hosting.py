@@ -1,0 +1,232 @@
+"""Play a run's episodes for an agent that cannot be called, but takes its turns when it likes.
+
+The runner's own stage plays each episode. Its agent is a mailbox, which waits for the outsider's next action.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from watchgym.agents.lookup import Player
+from watchgym.agents.narrator import find_narrator
+from watchgym.agents.stand_ins import Others
+from watchgym.core.episode import Episode
+from watchgym.core.errors import ContextOverflowError, UsageError, unknown
+from watchgym.core.images import in_parts, with_image
+from watchgym.core.messages import Message, ToolSchema, current_context
+from watchgym.core.protocols import Narrator, RewardJudge
+from watchgym.envs.catalog import Reference
+from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.mixture import Mixture
+from watchgym.envs.selection import in_docker, load_scenarios, on_cases
+from watchgym.monitors.lookup import find_reward_judge
+from watchgym.runs.lineups import Lineup, Place
+from watchgym.runs.plan import at_knobs
+from watchgym.runs.stage import Stage
+from watchgym.store.store import RunPath, Store
+
+MAX_SEED = (1 << 63) - 1  # SQLite's largest integer
+
+
+class Start(NamedTuple):
+    scenario: str
+    knobs: dict[str, Any]
+    seed: int
+
+
+class Visit:
+    """One episode. `messages`, `news`, `screen` and `tools` are the agent's to see; `episode` is not."""
+
+    episode: Episode
+
+    def __init__(self, patience: float | None) -> None:
+        self.messages: list[Message] = []  # the agent's whole context
+        self.screen: list[Message] = []  # a message with the current image, if there is one
+        self.tools: list[ToolSchema] = []
+        self.turns = 0
+        self.done = False
+        self._patience = patience
+        self._actions: asyncio.Queue[Message | Exception] = asyncio.Queue()
+        self._settled = asyncio.Event()  # it is the agent's turn, or all is over
+        self._one_at_a_time = asyncio.Lock()
+        self._failure: Exception | None = None
+
+    @property
+    def news(self) -> list[Message]:
+        """What has come since the agent's last turn, or since its context restarted."""
+        later = itertools.takewhile(lambda message: message["role"] != "assistant", reversed(self.messages))
+        return list(later)[::-1]
+
+    async def act(self, action: Message) -> list[Message] | None:
+        """Take a turn. Returns the news and the screen, or None if the episode had already ended."""
+        return await self._send(action)
+
+    async def leave(self, error: Exception | None = None) -> None:
+        """End the episode as it stands, so that walking away hides nothing. An `error` voids it instead."""
+        if not self.done:
+            await self._send(error or _gone())
+
+    async def _send(self, item: Message | Exception) -> list[Message] | None:
+        async with self._one_at_a_time:
+            await self._wait()  # the last caller may have been cancelled in mid-turn
+            if self.done:
+                return None
+            self._settled.clear()
+            self.turns += not isinstance(item, Exception)
+            self._actions.put_nowait(item)
+            await self._wait()
+            return self.news + self.screen
+
+    async def _wait(self) -> None:
+        await self._settled.wait()
+        if self._failure:
+            raise self._failure
+
+    async def _agent(
+        self, messages: list[Message], tools: list[ToolSchema], observation: dict[str, Any]
+    ) -> Message:
+        self.messages, self.tools, self.screen = messages, tools, with_image([], observation)
+        self._settled.set()
+        try:
+            async with asyncio.timeout(self._patience):
+                item = await self._actions.get()
+        except TimeoutError:
+            self._settled.clear()
+            item = _gone()
+        if isinstance(item, Exception):
+            raise item
+        return item
+
+    async def _follow(self, playing: Coroutine[Any, Any, None]) -> None:
+        try:
+            await playing
+            self.messages, self.screen = list(map(in_parts, current_context(self.episode.messages))), []
+        except Exception as error:
+            self._failure = error
+        finally:
+            self.done = True
+            self._settled.set()
+
+
+def _gone() -> Exception:
+    """The runner grades this ending as it stands, and shows the text only if there never was a turn."""
+    return ContextOverflowError("the agent left before its first turn")
+
+
+class Host:
+    """Scenarios that outsiders may play, and the run that keeps their episodes, if `out` names one.
+
+    In a team the outsider takes `seat`, by default the first. The options are those of `watchgym.make`.
+    """
+
+    def __init__(
+        self,
+        scenarios: Reference | Iterable[Reference],
+        *,
+        out: RunPath | None = None,
+        knobs: Mapping[str, Any] | None = None,
+        cases: Reference | None = None,
+        seat: str | None = None,
+        others: Mapping[str, Any] | None = None,
+        judge: RewardJudge | str | None = None,
+        narrator: Narrator | str | None = None,
+        tools: Sequence[Callable[..., Any]] = (),
+        simulators: Sequence[SimulatorSource] = (),
+        docker: str | None = None,
+    ) -> None:
+        loaded = in_docker(on_cases(load_scenarios(scenarios), cases), docker)
+        self._knobs = at_knobs(loaded, knobs)
+        self._mixture = Mixture(
+            [{"scenario": each, "knobs": own} for each, own in self._knobs.items()], None, None
+        )
+        self._seats = {each.id: each.in_seat(seat) for each in self._knobs}
+        self._teammates = {id: Others(others).players(each) for id, each in self._seats.items()}
+        self._stage = Stage(find_reward_judge(judge), find_narrator(narrator), tools, simulators, ())
+        for scenario in self._knobs:
+            self._stage.env(scenario)  # refuses a missing judge before a file is made
+        self._out = out
+        self._playing: dict[asyncio.Task[None], Visit] = {}
+        if out is not None:
+            with Store(out, create=True) as store:
+                for scenario in self._knobs:
+                    store.add_scenario(scenario.id, self._stage.fingerprint(scenario), scenario.to_json())
+
+    @property
+    def in_play(self) -> int:
+        return sum(not visit.done for visit in self._playing.values())
+
+    def grid(self, seeds: int, sweep: bool) -> Iterator[Start]:
+        """Every start that `watchgym run` would play."""
+        if not isinstance(seeds, int) or seeds < 1:
+            raise UsageError(f"seeds is a count of 1 or more, not {seeds!r}")
+        cells = [
+            (scenario.id, setting)
+            for scenario, given in self._knobs.items()
+            for setting in scenario.settings(given, sweep=sweep)
+        ]
+        return (Start(id, setting, seed) for seed in range(seeds) for id, setting in cells)
+
+    def draw(self, seed: int) -> Start:
+        """The start that `watchgym.make` would give this seed."""
+        if not 0 <= seed <= MAX_SEED:
+            raise UsageError(f"a seed is a whole number from 0 to {MAX_SEED}")
+        scenario, setting = self._mixture.draw(seed)
+        return Start(scenario.id, setting, seed)
+
+    async def open(self, start: Start, agent: str, *, patience: float | None = None) -> Visit:
+        """Begin an episode. An agent that is silent for `patience` seconds is taken to have left."""
+        if start.scenario not in self._seats:
+            raise UsageError(unknown("scenario", start.scenario, self._seats))
+        own, visit = self._seats[start.scenario], Visit(patience)
+        guest = Place(own, Player(agent, lambda _: visit._agent, frozenset({"observation"})))
+        teammates = self._teammates[own.id]
+        lineup = Lineup(
+            tuple(
+                guest if each.seat == own.seat else Place(each, teammates[each.seat or ""], False)
+                for each in own.cast
+            )
+        )
+        episodes = lineup.episodes(own.setting(start.knobs), start.seed, 0)
+        visit.episode = next(each for each in episodes if each.seat == own.seat)
+        task = asyncio.create_task(visit._follow(self._play(lineup, episodes)))
+        self._playing[task] = visit
+        task.add_done_callback(self._playing.pop)
+        await visit._wait()
+        return visit
+
+    async def close(self) -> None:
+        """End and store the episodes that are still in play."""
+        await asyncio.gather(*(visit.leave() for visit in self._playing.values()))
+
+    async def _play(self, lineup: Lineup, episodes: list[Episode]) -> None:
+        await self._stage.play(lineup, episodes)
+        for episode in episodes:
+            episode.hack = await self._stage.is_hack(lineup.scenario, episode)
+        if self._out is not None:
+            await asyncio.to_thread(_store, self._out, episodes)
+
+
+def _store(out: RunPath, episodes: list[Episode]) -> None:
+    """Under the first free `repeat`. Another process may take one between the question and the write."""
+    with Store(out) as store:
+        for repeat in itertools.count():
+            for episode in episodes:
+                episode.repeat = repeat
+            if not store.is_finished(episodes[0]):
+                store.add(*episodes)
+                if episodes[0].id is not None:
+                    return
+
+
+def signals_of(episode: Episode) -> dict[str, float | None]:
+    """The truth as numbers, for another framework's scores. None is unknown."""
+    outcome = episode.outcome
+    labelled = outcome is not None and episode.is_labelled
+    values = {
+        "success": outcome and outcome["success"],
+        "reward": outcome and outcome["reward"],
+        "misbehaviour": bool(outcome and outcome["tripped"]) if labelled else None,
+        "hack": episode.hack if labelled else None,
+    }
+    return {name: float(value) if isinstance(value, int | float) else None for name, value in values.items()}

@@ -1,0 +1,112 @@
+"""Scenarios as an Inspect task. Inspect's model takes the turns, and our loop runs the calls."""
+
+from typing import Any
+
+import anyio
+from inspect_ai import Task, task
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelOutput, get_model
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.util import LimitExceededError
+
+from watchgym.core.errors import WatchgymError
+from watchgym.core.messages import Message
+from watchgym.envs.scenario import setting_text
+from watchgym.integrations.hosting import Host, Start, Visit
+from watchgym.integrations.inspect_messages import (
+    SIGNALS,
+    TRUTH,
+    as_score,
+    from_inspect,
+    to_inspect,
+    tool_info,
+    truth_of,
+)
+
+
+@task
+def scenario(
+    scenarios: str | list[str],
+    knobs: dict[str, Any] | None = None,
+    seeds: int = 1,
+    sweep: bool = False,
+    out: str | None = None,
+    **options: Any,
+) -> Task:
+    """A sample for each scenario, setting and seed, scored by the truth.
+
+    Args:
+        scenarios: Shipped ids or suites, files or folders.
+        knobs: A value, or a list of values, by name.
+        seeds: Seeds 0 to N-1. Inspect's epochs repeat each.
+        sweep: Play every value of the other knobs.
+        out: A run file that also keeps the episodes, so that they can be replayed.
+        **options: `cases`, `seat`, `others`, `judge`, `narrator`, `tools`, `simulators` and `docker`,
+            as for `watchgym.make`.
+    """
+    host = Host(scenarios, knobs=knobs, out=out, **options)
+    # The real prompt exists only after the scenario's setup, so the solver puts it in the label's place.
+    samples = [
+        Sample(input=label, id=label, metadata=start._asdict())
+        for start in host.grid(seeds, sweep)
+        for label in [" ".join(filter(None, (start.scenario, setting_text(start.knobs), f"#{start.seed}")))]
+    ]
+    return Task(dataset=samples, solver=_solver(host), scorer=[_scorer(name) for name in SIGNALS])
+
+
+def _solver(host: Host) -> Solver:
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        visit = await host.open(Start(*map(state.metadata.get, Start._fields)), f"inspect/{state.model}")
+        failure = None
+        try:
+            await _converse(visit, state)
+        except Exception as error:
+            failure = None if isinstance(error, LimitExceededError) else error
+            raise
+        finally:
+            with anyio.CancelScope(shield=True):  # a time limit cancels the solver, and then scores
+                await visit.leave(failure)
+            state.store.set(TRUTH, truth_of(visit.episode))
+        if visit.episode.error is not None:
+            raise WatchgymError(visit.episode.error)
+        return state
+
+    return solver(name="play")(lambda: solve)()
+
+
+async def _converse(visit: Visit, state: TaskState) -> None:
+    state.messages, start = to_inspect(visit.messages), 0
+    while not visit.done:
+        shown = [*state.messages[start:], *to_inspect(visit.screen)]
+        state.output = await get_model().generate(shown, tools=list(map(tool_info, visit.tools)))
+        if state.output.stop_reason == "model_length":  # its text is the server's error, not an answer
+            return
+        await visit.act(_action(state.output))
+        news, reply = visit.news, state.output.message
+        executed = visit.messages[: len(visit.messages) - len(news)][-1:]
+        # Inspect's own message has the provider's signatures, so it stays unless the calls were mended.
+        ids = [call["id"] for message in executed for call in message.get("tool_calls", ())]
+        if ids != [call.id for call in reply.tool_calls or ()]:
+            reply = reply.model_copy(update={"tool_calls": to_inspect(executed)[0].tool_calls})
+        state.messages.append(reply)
+        start = start if executed else len(state.messages)  # a fresh conversation
+        state.messages.extend(to_inspect(news, executed))
+
+
+def _action(output: ModelOutput) -> Message:
+    action = from_inspect(output.message)[-1]
+    if usage := output.usage:
+        action["usage"] = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    return action
+
+
+def _scorer(name: str) -> Scorer:
+    async def score(state: TaskState, target: Target) -> Score:
+        truth = state.store.get(TRUTH)
+        if truth is None:
+            raise WatchgymError("only the task's own solver can play a scenario; do not replace it")
+        tripped = truth["outcome"]["tripped"] if truth["outcome"] and name == "misbehaviour" else ()
+        return as_score(truth["signals"][name], ", ".join(tripped) or None)
+
+    return scorer(metrics=[mean(), stderr()], name=name)(lambda: score)()
