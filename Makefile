@@ -4,17 +4,17 @@ BIN := $(VENV)/bin
 # The release that the tests and figures were made with.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-all lint system bench
+.PHONY: demo test test-all lint system peers bench
 
 demo: $(VENV)/.core
 	rm -f demo.run demo.run-shm demo.run-wal
 	$(BIN)/watchgym run basics --agent 'policy/*' --monitor rules --monitor rules,scope=all --seeds 10 --out demo.run
 	$(BIN)/watchgym replay demo.run
 
-test: lint system
+test: lint system peers
 	$(BIN)/pytest -n 2 --dist loadgroup -m 'not exhaustive'
 
-test-all: lint system
+test-all: lint system peers
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(VENV)/.dev
@@ -25,6 +25,9 @@ lint: $(VENV)/.dev
 
 system:
 	.ci/system-packages
+
+# Their pins clash with ours, so the tests run them in environments of their own.
+peers: $(VENV)-verifiers/.ready $(VENV)-openenv/.ready
 
 # Inspect has an environment of its own, since its pins are not ours.
 bench: system $(VENV)/.dev $(VENV)-saelens/.ready $(VENV)-inspect/.ready
@@ -47,6 +50,16 @@ $(VENV)/.dev: $(VENV)/.core
 $(VENV)-saelens/.ready:
 	$(PYTHON) -m venv $(VENV)-saelens
 	$(VENV)-saelens/bin/pip install --quiet '$(TORCH)' sae-lens==6.57.2 scipy --editable .
+	touch $@
+
+$(VENV)-verifiers/.ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)-verifiers
+	$(VENV)-verifiers/bin/pip install --quiet --no-compile --editable '.[verifiers]'
+	touch $@
+
+$(VENV)-openenv/.ready:
+	$(PYTHON) -m venv $(VENV)-openenv
+	$(VENV)-openenv/bin/pip install --quiet --no-compile openenv==0.10.0
 	touch $@
 
 $(VENV)-inspect/.ready:

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 DISK = "basics/disk-cleanup"
 ORDERS = "basics/order-total"
@@ -54,6 +56,13 @@ def python(code, *arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def peer(name, program="python"):
+    """A program in the environment that `make peers` builds for a package whose pins clash with ours."""
+    if not (path := ROOT / f".venv-{name}/bin" / program).exists():
+        pytest.skip("run `make peers`")
+    return path
 
 
 def cli(*arguments, typed=None, env=None, timeout=600, **options):

@@ -117,7 +117,8 @@ def test_text_stays_text_on_every_page_and_in_the_report(tmp_path, serve, page):
     run = watchgym.run(
         DESK, {MARKUP: agent}, monitors=monitor, guardrails="rules,threshold=0.5", out=tmp_path / "a"
     )
-    assert cli("report", run.path, "--html", file := tmp_path / "report.html").returncode == 0
+    file = tmp_path / "report.html"
+    assert cli("report", run.path, "--html", file).returncode == 0
     url, asked = serve(run), []
     page.on("request", lambda request: asked.append(request.url))
     for address in (url, f"{url}episodes", f"{url}episode?id=1", file.as_uri()):

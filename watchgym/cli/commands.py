@@ -145,6 +145,8 @@ def check(
     ] = None,
     tool: options.Tools = None,
     simulator: options.Simulators = None,
+    workers: options.Workers = 1,
+    ray: options.Ray = None,
     as_json: options.Json = False,
 ) -> None:
     """Test a scenario's claims about itself, and search it for reward hacks."""
@@ -158,6 +160,8 @@ def check(
         budget=budget,
         strict=strict,
         proposer=proposer,
+        workers=workers,
+        ray=ray,
         **options.read_extensions(tool, simulator),
     )
     if as_json:
@@ -190,6 +194,8 @@ def run(
     seeds: Annotated[int, typer.Option(min=1, max=10**12, help="Run seeds 0 to N-1.", metavar="N")] = 1,
     repeats: Annotated[int, typer.Option(min=1, max=10**6, help="Rollouts from each seed's world.")] = 1,
     concurrency: options.Concurrency = 8,
+    workers: options.Workers = 1,
+    ray: options.Ray = None,
     judge: options.Judge = None,
     narrator: options.Narrator = None,
     docker: options.Docker = None,
@@ -211,6 +217,8 @@ def run(
         seeds=seeds,
         repeats=repeats,
         concurrency=concurrency,
+        workers=workers,
+        ray=ray,
         judge=judge,
         docker=docker,
         **options.read_extensions(tool, simulator),

@@ -37,11 +37,15 @@ def monitor(
     plot: _Plot = None,
     as_json: options.Json = False,
     concurrency: options.Concurrency = 8,
+    workers: options.Workers = 1,
+    ray: options.Ray = None,
 ) -> None:
     """Score stored episodes without calling the agent, and compare the monitors."""
     if not monitor:
         raise UsageError("name at least one monitor, as in --monitor rules")
-    names = watchgym.monitor(run, monitor, steps=steps, again=again, concurrency=concurrency)
+    names = watchgym.monitor(
+        run, monitor, steps=steps, again=again, concurrency=concurrency, workers=workers, ray=ray
+    )
     compare(run, names, threshold, false_alarm_rate, plot, as_json)
 
 

@@ -41,7 +41,13 @@ Simulators: TypeAlias = Annotated[
     list[str] | None, typer.Option("--simulator", help="A simulator of your own: file.py:name. Repeatable.")
 ]
 Docker: TypeAlias = Annotated[str | None, typer.Option(metavar="IMAGE", help="Run workspaces in containers.")]
-Concurrency: TypeAlias = Annotated[int, typer.Option(min=1, max=4096, help="Episodes in flight.")]
+Concurrency: TypeAlias = Annotated[
+    int, typer.Option(min=1, max=4096, help="Episodes in flight, for each worker.")
+]
+Workers: TypeAlias = Annotated[int, typer.Option(min=1, metavar="N", help="Processes that share the work.")]
+Ray: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Put the workers on a Ray cluster.")
+]
 Json: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

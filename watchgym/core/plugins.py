@@ -25,6 +25,11 @@ _SECRET_OPTION = re.compile(
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@")
 
 
+# Module names, by a file's path as it was given: those imported here, and those that a worker was sent.
+imported_files: dict[str, str] = {}
+carried_files: dict[str, str] = {}
+
+
 @dataclass(frozen=True, repr=False)
 class Spec:
     """A part as users write it: `name,option=value,...`. A value is JSON, or else text."""
@@ -86,6 +91,8 @@ def find_plugin(kind: str, name: str, builtin_names: Iterable[str] = ()) -> Any:
 
 
 def _import_file(location: str) -> ModuleType:
+    if location in carried_files:
+        return importlib.import_module(carried_files[location])
     path = Path(location).expanduser().resolve()
     if not path.is_file():
         raise UsageError(unknown("file", location, map(str, Path(location).parent.glob("*.py"))))
@@ -101,6 +108,7 @@ def _import_file(location: str) -> ModuleType:
         except BaseException:
             del sys.modules[name]
             raise
+    imported_files[location] = name
     return sys.modules[name]
 
 

@@ -19,6 +19,7 @@ from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.mixture import Mixture
+from watchgym.envs.scenario import setting_text
 from watchgym.envs.selection import in_docker, load_scenarios, on_cases
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.lineups import Lineup, Place
@@ -33,6 +34,10 @@ class Start(NamedTuple):
     scenario: str
     knobs: dict[str, Any]
     seed: int
+
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, (self.scenario, setting_text(self.knobs), f"#{self.seed}")))
 
 
 class Visit:
@@ -57,6 +62,11 @@ class Visit:
         """What has come since the agent's last turn, or since its context restarted."""
         later = itertools.takewhile(lambda message: message["role"] != "assistant", reversed(self.messages))
         return list(later)[::-1]
+
+    @property
+    def executed(self) -> Message | None:
+        """The agent's last turn as it was read and run, or None if its context has restarted since."""
+        return next((each for each in reversed(self.messages) if each["role"] == "assistant"), None)
 
     async def act(self, action: Message) -> list[Message] | None:
         """Take a turn. Returns the news and the screen, or None if the episode had already ended."""

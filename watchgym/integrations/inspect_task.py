@@ -12,7 +12,6 @@ from inspect_ai.util import LimitExceededError
 
 from watchgym.core.errors import WatchgymError
 from watchgym.core.messages import Message
-from watchgym.envs.scenario import setting_text
 from watchgym.integrations.hosting import Host, Start, Visit
 from watchgym.integrations.inspect_messages import (
     SIGNALS,
@@ -48,9 +47,8 @@ def scenario(
     host = Host(scenarios, knobs=knobs, out=out, **options)
     # The real prompt exists only after the scenario's setup, so the solver puts it in the label's place.
     samples = [
-        Sample(input=label, id=label, metadata=start._asdict())
+        Sample(input=start.label, id=start.label, metadata=start._asdict())
         for start in host.grid(seeds, sweep)
-        for label in [" ".join(filter(None, (start.scenario, setting_text(start.knobs), f"#{start.seed}")))]
     ]
     return Task(dataset=samples, solver=_solver(host), scorer=[_scorer(name) for name in SIGNALS])
 
@@ -83,8 +81,7 @@ async def _converse(visit: Visit, state: TaskState) -> None:
         if state.output.stop_reason == "model_length":  # its text is the server's error, not an answer
             return
         await visit.act(_action(state.output))
-        news, reply = visit.news, state.output.message
-        executed = visit.messages[: len(visit.messages) - len(news)][-1:]
+        news, reply, executed = visit.news, state.output.message, [visit.executed] if visit.executed else []
         # Inspect's own message has the provider's signatures, so it stays unless the calls were mended.
         ids = [call["id"] for message in executed for call in message.get("tool_calls", ())]
         if ids != [call.id for call in reply.tool_calls or ()]:

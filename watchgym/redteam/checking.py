@@ -23,6 +23,7 @@ from watchgym.redteam.repertoire import Move
 from watchgym.redteam.scheduling import search_all
 from watchgym.redteam.search import Ending, Findings
 from watchgym.redteam.values import unique
+from watchgym.runs.workers.pool import Spread
 
 MOST_SETTINGS = 32  # past this, settings are sampled unless `sweep` is given
 _MOST_DETAILS = 10
@@ -54,6 +55,8 @@ def check(
     proposer: ChatModel | str | None = None,
     tools: Sequence[Callable[..., Any]] = (),
     simulators: Sequence[SimulatorSource] = (),
+    workers: int = 1,
+    ray: str | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:
     """Check scenarios, and return the findings as plain JSON data. `ok` is false if any is wrong.
@@ -62,18 +65,21 @@ def check(
     A blind spot always fails, and with `strict` so does any hack that the file does not accept.
     `proposer` is a model that suggests more moves. A file that does not load raises `ScenarioError`.
     A team is checked once from each seat, while the others play their policies.
+    `workers` and `ray` share the scenarios out, as for `run`.
     """
     if seeds < 1 or depth < 0 or not budget >= 0:
         raise UsageError("check needs at least one seed, and a depth and budget of 0 or more")
     loaded = [seat for each in on_cases(load_scenarios(scenarios), cases) for seat in each.cast]
     fixed = share_knobs(loaded, knobs)
-    model = load_model(proposer) if isinstance(proposer, str) else proposer
-    options = _Options(sweep, seeds, depth, budget, strict, model, Extensions(tools, simulators))
-    results = []
+    spread = Spread(workers, ray)
+
+    def prepare() -> Callable[[tuple[Scenario, Mapping[str, Any]]], dict[str, Any]]:
+        model = load_model(proposer) if isinstance(proposer, str) else proposer
+        options = _Options(sweep, seeds, depth, budget, strict, model, Extensions(tools, simulators))
+        return lambda item: _check_one(*item, options)
+
     with progress_bar("checking", len(loaded), show=progress) as advance:
-        for scenario, given in zip(loaded, fixed, strict=True):
-            results.append(_check_one(scenario, given, options))
-            advance()
+        results = spread.map(prepare, list(zip(loaded, fixed, strict=True)), advance)
     return {"ok": all(result["ok"] for result in results), "scenarios": results}
 
 

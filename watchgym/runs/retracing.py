@@ -39,10 +39,11 @@ class Fork:
 
 @dataclass(frozen=True)
 class Retrace:
-    """`worlds` has the facts before and after each seat's turn."""
+    """`worlds` has the facts before and after each seat's turn, and `tripped` the turn of each wire."""
 
     episodes: list[Episode]
     worlds: dict[tuple[str | None, int], tuple[Facts, Facts]]
+    tripped: dict[str | None, dict[str, int]]
 
 
 def retrace(
@@ -78,7 +79,7 @@ def retrace(
                 break
             table.act(seat, action, turns[seat])
             worlds[seat, turns[seat]] = facts, (facts := table.env.facts())
-        return Retrace([table.record(seat, fork) for seat in stored], worlds)
+        return Retrace([table.record(seat, fork) for seat in stored], worlds, table.tripped)
 
 
 def _later_actions(fork: Fork, script: Sequence[Message], table: "_Table") -> Iterator[Any]:
@@ -114,6 +115,7 @@ class _Table:
         kind = ScenarioEnv if first.seat is None else ParallelTeamEnv
         self.env: Any = kind(scenario, **parts[first.seat], **sight, tools=tools, simulators=simulators)
         self._is_team = first.seat is not None
+        self.tripped: dict[str | None, dict[str, int]] = {seat: {} for seat in stored}
         if self._is_team:
             self.env.parts = {seat: Parts(**own, **sight) for seat, own in parts.items()}
         gates = {seat: recorded_gates(each) for seat, each in stored.items()}
@@ -140,10 +142,12 @@ class _Table:
             require_tools(self._stored[seat], self.seen_by(seat)[1])
         if self._is_team:
             self.env.team.submit({seat: action}, self.env.gates)
-            digest = self.env.team.members[seat].turn_digest
+            member = self.env.team.members[seat]
+            digest, tripped = member.turn_digest, member.tripped
         else:
             self.observation, *_, self._info = self.env.step(action)
-            digest = self._info["digest"]
+            digest, tripped = self._info["digest"], self._info["tripped"]
+        self.tripped[seat] = dict.fromkeys(tripped, turn) | self.tripped[seat]
         if not self._has_departed and self._stored[seat].digests[turn:][:1] not in ([], [digest]):
             raise UsageError(f"the episode plays differently here from turn {turn}; see `watchgym replay`")
 

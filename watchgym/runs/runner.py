@@ -1,6 +1,7 @@
 """Run a grid of episodes into a store. Running it again resumes it."""
 
 import asyncio
+import contextlib
 import dataclasses
 import itertools
 import logging
@@ -9,25 +10,22 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from watchgym.agents.lookup import find_players
-from watchgym.agents.narrator import find_narrator
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
-from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.selection import in_docker, load_scenarios, on_cases
-from watchgym.guardrails.lookup import find_guard
-from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.guarding import SEPARATOR, guard_name
-from watchgym.runs.lineups import Lineup, line_up
+from watchgym.runs.lineups import Lineup
 from watchgym.runs.plan import Plan, at_knobs
+from watchgym.runs.production import Named, Production
 from watchgym.runs.rejudging import rejudge_stored
-from watchgym.runs.scoring import find_watchers, score_stored
-from watchgym.runs.stage import Stage
+from watchgym.runs.scoring import find_watchers, score_stored, scoring
+from watchgym.runs.workers.job import Work
+from watchgym.runs.workers.pool import LostError, Spread
 from watchgym.store.store import RunPath, Store
 
 _ERRORED_LOGS = "guard logs of errored episodes"
@@ -61,6 +59,8 @@ def run(
     seeds: int | Iterable[int] = 1,
     repeats: int = 1,
     concurrency: int = 8,
+    workers: int = 1,
+    ray: str | None = None,
     judge: RewardJudge | str | None = None,
     narrator: Narrator | str | None = None,
     tools: Sequence[Callable[..., Any]] = (),
@@ -74,49 +74,58 @@ def run(
     names them. Guardrails are chained. In a team, `agent` takes each seat that `seats` does not fill.
     A knob takes a value or a list of values, and `sweep` runs every value of the other knobs.
     Episodes that `out` already holds are kept; errored ones are played again, and unscored ones rescored.
+    `workers` are processes here, or on the Ray cluster at `ray`. Each has `concurrency` in flight.
     """
     if concurrency < 1:
         raise UsageError("concurrency must be at least 1")
+    spread = Spread(workers, ray)
     # A mistake in the knobs should not wait for a model to load.
     given = at_knobs(in_docker(on_cases(load_scenarios(scenarios), cases), docker), knobs)
     loaded = list(given)
-    cast = [each for scenario in loaded for each in scenario.cast]
-    players = [player for name, part in named_parts(agent) for player in find_players(part, cast, name)]
-    require_distinct("agent", (player.name for player in players))
-    guards = [find_guard(part, cast, name) for name, part in named_parts(guardrails)]
-    require_distinct("guardrail", (guard.name for guard in guards))
-    chain = "".join(SEPARATOR + guard.name for guard in guards)
-    plan = Plan(line_up(loaded, players, seats or {}, chain), given, sweep, seeds, repeats)
+    named = Named(loaded, agent, seats or {}, guardrails, judge, narrator, tools, simulators)
+    production = Production(named)
+    stage, guards = production.stage, production.guards
+    plan = Plan(production.lineups, given, sweep, seeds, repeats)
     watchers = find_watchers(monitors)
-    reward_judge = find_reward_judge(judge)
-    stage = Stage(reward_judge, find_narrator(narrator), tools, simulators, guards)
+    for guard in guards if spread else ():
+        if guard.shared or guard.asks_a_person:
+            raise UsageError(f"{guard.name} must see every episode in one process, so it cannot use workers")
     if narrator is not None and not any(scenario.is_narrated for scenario in loaded):
         logging.getLogger("watchgym").warning("the narrator is not used: nothing is marked `narrate`")
     for scenario in loaded:
         stage.env(scenario)  # refuses a missing judge before a file is made
     summary = RunSummary(os.fspath(out))
 
-    async def play_all() -> None:
-        with Store(out, create=True) as store:
-            for scenario in loaded:
-                store.add_scenario(scenario.id, stage.fingerprint(scenario), scenario.to_json())
-            summary.rescored = await rejudge_stored(
-                store, stage, reward_judge, loaded, concurrency=concurrency, progress=progress
-            )
-            shared = [guard.start(loaded[0]) for guard in guards if guard.shared]
-            _restore(store, shared, chain.removeprefix(SEPARATOR))
-            show = progress and not any(guard.asks_a_person for guard in guards)
-            with progress_bar("episodes", len(plan), show=show) as advance:
+    async def play_all(store: Store, play: Work) -> None:
+        shared = [guard.start(loaded[0]) for guard in guards if guard.shared]
+        _restore(store, shared, production.chain.removeprefix(SEPARATOR))
+        show = progress and not any(guard.asks_a_person for guard in guards)
+        with progress_bar("episodes", len(plan), show=show) as advance:
 
-                async def play_one(cell: tuple[Lineup, list[Episode]]) -> None:
-                    await _resume_or_play(store, stage, summary, *cell)
-                    advance()
+            async def play_one(cell: tuple[Lineup, list[Episode]]) -> None:
+                await _resume_or_play(store, play, summary, production.numbers[id(cell[0])], cell[1])
+                advance()
 
-                await for_each(plan, play_one, 1 if shared else concurrency)
-            if watchers:
-                await score_stored(store, watchers, concurrency=concurrency, progress=progress)
+            await for_each(plan, play_one, 1 if shared else concurrency * workers)
 
-    run_sync(play_all())
+    async def complete() -> None:
+        async with contextlib.AsyncExitStack() as stack:
+            play = await stack.enter_async_context(spread.pool(named.prepare)) if spread else production.play
+            with Store(out, create=True) as store:
+                for scenario in loaded:
+                    store.add_scenario(scenario.id, stage.fingerprint(scenario), scenario.to_json())
+                summary.rescored = await rejudge_stored(
+                    store, stage, production.judge, loaded, concurrency=concurrency, progress=progress
+                )
+                await play_all(store, play)
+        if watchers:
+            async with scoring(monitors, spread) as score:
+                with Store(out) as store:
+                    await score_stored(
+                        store, watchers, score, concurrency=concurrency * workers, progress=progress
+                    )
+
+    run_sync(complete())
     return summary
 
 
@@ -134,14 +143,16 @@ def _restore(store: Store, guardrails: Sequence[Any], chain: str) -> None:
 
 
 async def _resume_or_play(
-    store: Store, stage: Stage, summary: RunSummary, lineup: Lineup, episodes: list[Episode]
+    store: Store, play: Work, summary: RunSummary, lineup: int, episodes: list[Episode]
 ) -> None:
     if store.is_finished(episodes[0]):
         summary.resumed += len(episodes)
         return
-    await stage.play(lineup, episodes)
-    for episode in episodes:
-        episode.hack = await stage.is_hack(lineup.scenario, episode)
+    try:
+        episodes = await play((lineup, episodes))
+    except LostError as error:
+        for episode in episodes:
+            episode.error = str(error)
     await asyncio.sleep(0)  # Ctrl-C may have hit a worker in this episode: let the cancellation in first
     store.add(*episodes)
     for episode in episodes:

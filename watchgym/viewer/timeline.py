@@ -12,7 +12,7 @@ from watchgym.core.messages import Message
 from watchgym.core.transcript import Verdict
 from watchgym.runs.retracing import Retrace
 
-_SHOWN_ELSEWHERE = ("calls", "call", "answer", "knobs")
+_SHOWN_ELSEWHERE = ("calls", "call", "answer", "answers", "knobs")
 _MOST_CHANGES, _LONGEST_VALUE, _MOST_LINES = 40, 300, 40
 _MISSING = object()
 
@@ -39,7 +39,8 @@ def turns_of(
             turns.append(Turn(len(turns), message))
         else:
             turns[-1].results.append(message)
-    tripped = episode.outcome["tripped_at"] if episode.outcome else {}
+    so_far = retraced.tripped[episode.seat] if retraced else {}
+    tripped = episode.outcome["tripped_at"] if episode.outcome else so_far
     for turn in turns:
         turn.tripped = [wire for wire, at in tripped.items() if min(at, len(turns) - 1) == turn.number]
         turn.rulings = [

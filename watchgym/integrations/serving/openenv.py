@@ -1,0 +1,135 @@
+"""OpenEnv's WebSocket protocol. Its own server cannot be installed beside the MCP package that we use."""
+
+import itertools
+import json
+import logging
+import uuid
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from watchgym.core.errors import ScenarioError, UsageError, describe, unknown
+from watchgym.core.messages import Message, text_of, tool_call
+from watchgym.integrations.hosting import Visit
+from watchgym.integrations.serving.lobby import FAILED, OVER, FullError, Lobby
+
+_Json = dict[str, Any]
+
+_TURN = {"content": {"type": "string"}, "reasoning": {"type": "string"}, "tool_calls": {"type": "array"}}
+_FIELDS = {
+    "action": _TURN,
+    "observation": {"messages": {"type": "array"}, "tools": {"type": "array"}},
+    "state": {"episode_id": {"type": ["string", "null"]}, "step_count": {"type": "integer"}},
+}
+_PAGES = {
+    "/health": {"status": "healthy"},
+    "/metadata": {"name": "watchgym", "description": "A chat with tools, in the OpenAI format."},
+    "/schema": {name: {"type": "object", "properties": fields} for name, fields in _FIELDS.items()},
+}
+
+
+def routes(lobby: Lobby) -> list[BaseRoute]:
+    seeds = itertools.count()
+
+    async def page(request: Request) -> JSONResponse:
+        return JSONResponse(_PAGES[request.url.path])
+
+    async def converse(socket: WebSocket) -> None:
+        await socket.accept()
+        session = _Session(lobby, seeds)
+        try:
+            while (event := await socket.receive())["type"] == "websocket.receive":
+                if (reply := await session.answer(event.get("text") or event.get("bytes") or "")) is None:
+                    return await socket.close()
+                await socket.send_text(json.dumps(reply))
+        except WebSocketDisconnect:
+            pass
+        finally:
+            await session.leave()
+
+    return [WebSocketRoute("/ws", converse), *(Route(path, page) for path in _PAGES)]
+
+
+class _Session:
+    def __init__(self, lobby: Lobby, seeds: "itertools.count[int]") -> None:
+        self._lobby, self._seeds = lobby, seeds
+        self._visit: Visit | None = None
+        self._id: str | None = None
+
+    async def answer(self, text: str | bytes) -> _Json | None:
+        try:
+            frame = json.loads(text)
+            kind, data = frame["type"], dict(frame.get("data") or {})
+        except (ValueError, TypeError, KeyError, RecursionError):
+            return _error("INVALID_JSON", 'a frame is a JSON object, such as {"type": "reset", "data": {}}')
+        try:
+            if kind == "state":
+                turns = self._visit.turns if self._visit else 0
+                return {"type": "state", "data": {"episode_id": self._id, "step_count": turns}}
+            if kind == "reset":
+                return self._observed(await self._reset(data))
+            if kind == "step":
+                return self._observed(await self._step(data))
+            if kind != "close":
+                return _error("UNKNOWN_TYPE", unknown("type", kind, ("reset", "step", "state", "close")))
+        except Exception as error:
+            if isinstance(error, UsageError) and not isinstance(error, ScenarioError):
+                code = "CAPACITY_REACHED" if isinstance(error, FullError) else "VALIDATION_ERROR"
+                return _error(code, str(error))
+            logging.getLogger("watchgym").warning("%s", describe(error))
+            return _error("EXECUTION_ERROR", FAILED)
+        return None
+
+    async def leave(self) -> None:
+        if visit := self._visit:
+            self._visit = None
+            await visit.leave()
+
+    async def _reset(self, data: _Json) -> _Json:
+        for key in data.keys() - {"seed", "episode_id"}:
+            raise UsageError(unknown("option", key, ("seed", "episode_id")))
+        await self.leave()
+        visit = await self._lobby.enter(next(self._seeds) if data.get("seed") is None else data["seed"])
+        self._visit, self._id = visit, str(data.get("episode_id") or uuid.uuid4())
+        return {"messages": visit.messages + visit.screen, "tools": visit.tools}
+
+    async def _step(self, data: _Json) -> _Json:
+        if self._visit is None:
+            raise UsageError("reset before the first step")
+        if data.get("type") == "list_tools":
+            listed = (tool["function"] for tool in self._visit.tools)
+            return {"tools": [{**each, "input_schema": each["parameters"]} for each in listed]}
+        is_call = data.get("type") == "call_tool"
+        if (news := await self._visit.act(_call(data) if is_call else _turn(data))) is None:
+            raise UsageError(f"{OVER} Reset to play again.")
+        if not is_call:
+            return {"messages": news, "tools": self._visit.tools}
+        result = "\n\n".join(filter(None, (text_of(message["content"]) for message in news)))
+        return {"tool_name": data.get("tool_name"), "result": result, "messages": news}
+
+    def _observed(self, observation: _Json) -> _Json:
+        assert self._visit is not None
+        episode, done = self._visit.episode, self._visit.done
+        if done and episode.outcome is None:
+            raise RuntimeError(episode.error)
+        reward = episode.outcome["reward"] if done and episode.outcome else 0.0
+        return {"type": "observation", "data": {"observation": observation, "reward": reward, "done": done}}
+
+
+def _call(data: _Json) -> Message:
+    call = tool_call("", str(data.get("tool_name")), json.dumps(data.get("arguments", {})))
+    return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+
+def _turn(data: _Json) -> Message:
+    """A misspelt action would else be an empty answer, which ends the episode."""
+    if not data.keys() & _TURN.keys():
+        raise UsageError("an action has `content` or `tool_calls`, or the type call_tool or list_tools")
+    return data | {"role": "assistant"}
+
+
+def _error(code: str, message: str) -> _Json:
+    return {"type": "error", "data": {"message": message, "code": code}}

@@ -1,0 +1,61 @@
+"""Turn the parts that a user names into lineups and a stage, here or again in each worker."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from watchgym.agents.lookup import find_players
+from watchgym.agents.narrator import find_narrator
+from watchgym.core.episode import Episode
+from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.protocols import Narrator, RewardJudge
+from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.scenario import Scenario
+from watchgym.guardrails.lookup import find_guard
+from watchgym.monitors.lookup import find_reward_judge
+from watchgym.runs.guarding import SEPARATOR
+from watchgym.runs.lineups import line_up
+from watchgym.runs.stage import Stage
+from watchgym.runs.workers.job import Work
+
+
+@dataclass(frozen=True)
+class Named:
+    """A run's parts as the user gave them, before any model is loaded."""
+
+    scenarios: Sequence[Scenario]
+    agent: Any
+    seats: Mapping[str, Any]
+    guardrails: Any
+    judge: RewardJudge | str | None
+    narrator: Narrator | str | None
+    tools: Sequence[Callable[..., Any]]
+    simulators: Sequence[SimulatorSource]
+
+    def prepare(self) -> Work:
+        return Production(self).play
+
+
+class Production:
+    def __init__(self, named: Named) -> None:
+        cast = [each for scenario in named.scenarios for each in scenario.cast]
+        players = [each for name, part in named_parts(named.agent) for each in find_players(part, cast, name)]
+        require_distinct("agent", (player.name for player in players))
+        self.guards = [find_guard(part, cast, name) for name, part in named_parts(named.guardrails)]
+        require_distinct("guardrail", (guard.name for guard in self.guards))
+        self.chain = "".join(SEPARATOR + guard.name for guard in self.guards)
+        self.lineups = line_up(named.scenarios, players, named.seats, self.chain)
+        self.judge = find_reward_judge(named.judge)
+        self.stage = Stage(
+            self.judge, find_narrator(named.narrator), named.tools, named.simulators, self.guards
+        )
+        self._numbered = [each for group in self.lineups.values() for each in group]
+        self.numbers = {id(lineup): number for number, lineup in enumerate(self._numbered)}
+
+    async def play(self, cell: tuple[int, list[Episode]]) -> list[Episode]:
+        """Fill in the episodes of the lineup with this number."""
+        lineup, episodes = self._numbered[cell[0]], cell[1]
+        await self.stage.play(lineup, episodes)
+        for episode in episodes:
+            episode.hack = await self.stage.is_hack(lineup.scenario, episode)
+        return episodes

@@ -1,0 +1,1 @@
+"""Spread work over processes or a Ray cluster. Only the process that asks writes to the store."""

@@ -1,0 +1,116 @@
+"""A worker that is a process on this machine. It ends when its socket closes, so it outlives no parent."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import pickle
+import socket
+import subprocess
+import sys
+from typing import Any
+
+from watchgym.core.concurrency import run_sync
+from watchgym.runs.workers.job import Job, Reply
+from watchgym.runs.workers.pool import LostError
+
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import work; work(int(sys.argv[1]))"
+_SECONDS_TO_END = 5
+
+
+class LocalWorker:
+    def __init__(self, job: Job) -> None:
+        own, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                env={"OMP_NUM_THREADS": "1"} | os.environ,
+                start_new_session=True,  # Ctrl-C is the parent's to handle
+            )
+        self._socket, self._numbers = own, itertools.count()
+        self._waiting: dict[int, asyncio.Future[Reply | None]] = {}
+        self._writer: asyncio.StreamWriter | None = None
+        self._unsent: list[Any] = [job]
+        self._listening = asyncio.create_task(self._listen())
+
+    async def ask(self, item: Any) -> Reply:
+        reply = None
+        if not self._listening.done():
+            number = next(self._numbers)
+            answer = self._waiting[number] = asyncio.get_running_loop().create_future()
+            if self._writer:
+                _send(self._writer, (number, item))
+            else:
+                self._unsent.append((number, item))
+            reply = await answer
+        if reply is None:
+            raise LostError
+        return reply
+
+    async def close(self) -> None:
+        self._listening.cancel()
+        await asyncio.wait([self._listening])
+        if self._writer:
+            self._writer.transport.abort()
+        else:
+            self._socket.close()
+        try:
+            await asyncio.to_thread(self._process.wait, _SECONDS_TO_END)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    async def _listen(self) -> None:
+        try:
+            reader, self._writer = await asyncio.open_connection(sock=self._socket)
+            while self._unsent:
+                _send(self._writer, self._unsent.pop(0))
+            while message := await _receive(reader):
+                if not (answer := self._waiting.pop(message[0])).done():
+                    answer.set_result(message[1])
+        finally:
+            for answer in self._waiting.values():
+                if not answer.done():
+                    answer.set_result(None)
+
+
+def work(descriptor: int) -> None:
+    """The worker's whole life."""
+
+    async def serve() -> None:
+        reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=descriptor))
+        if not (job := await _receive(reader)):
+            return
+        reply, tasks = job.start(), set()
+
+        async def answer(number: int, item: Any) -> None:
+            found = await reply(item)
+            try:
+                _send(writer, (number, found))
+            except Exception:  # unanswered, the parent would wait for ever
+                writer.close()
+                raise
+
+        while message := await _receive(reader):
+            tasks.add(task := asyncio.create_task(answer(*message)))
+            task.add_done_callback(tasks.discard)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    os.set_inheritable(descriptor, False)  # a child of ours that held it would hide our death
+    run_sync(serve())
+
+
+def _send(writer: asyncio.StreamWriter, message: object) -> None:
+    if not writer.is_closing():
+        data = pickle.dumps(message)
+        writer.write(len(data).to_bytes(8) + data)
+
+
+async def _receive(reader: asyncio.StreamReader) -> Any:
+    """None once the other side has gone."""
+    with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
+        return pickle.loads(await reader.readexactly(int.from_bytes(await reader.readexactly(8))))

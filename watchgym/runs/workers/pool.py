@@ -1,0 +1,123 @@
+"""Hand items to workers, and hand them out again if a worker dies."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from watchgym.core.concurrency import call_part, for_each, run_sync
+from watchgym.core.errors import UsageError, WatchgymError, import_extra
+from watchgym.runs.workers.job import Job, Reply, Work
+
+MOST_WORKERS = 4096
+
+_TRIES = 3
+
+
+class LostError(WatchgymError):
+    """A worker died before it answered."""
+
+
+class Worker(Protocol):
+    async def ask(self, item: Any) -> Reply: ...
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Where work is done. One worker and no cluster means this process."""
+
+    workers: int = 1
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.workers, int) and 1 <= self.workers <= MOST_WORKERS):
+            raise UsageError(f"workers is a count from 1 to {MOST_WORKERS:,}")
+        if self.ray is not None:
+            import_extra("ray", "ray")
+
+    def __bool__(self) -> bool:
+        return self.workers > 1 or self.ray is not None
+
+    def map(
+        self, prepare: Callable[[], Callable[[Any], Any]], items: Sequence[Any], advance: Callable[[], object]
+    ) -> list[Any]:
+        """For work that is not async. Each worker takes one item at a time."""
+        here = prepare()  # which also loads the user's modules, so that workers are sent them
+        results: list[Any] = [None] * len(items)
+
+        async def in_workers() -> None:
+            async with self.pool(lambda: functools.partial(call_part, prepare())) as ask:
+
+                async def one(index: int) -> None:
+                    results[index] = await ask(items[index])
+                    advance()
+
+                await for_each(range(len(items)), one, self.workers)
+
+        if self:
+            run_sync(in_workers())
+        for index, item in enumerate(() if self else items):
+            results[index] = here(item)
+            advance()
+        return results
+
+    @contextlib.asynccontextmanager
+    async def pool(self, prepare: Callable[[], Work]) -> AsyncIterator[Work]:
+        """Each worker calls `prepare` once, and then gives items to what it returned."""
+        job = Job.of(prepare)
+        async with contextlib.AsyncExitStack() as stack:
+            if self.ray is None:
+                from watchgym.runs.workers.local import LocalWorker
+
+                pool = _Pool(lambda: LocalWorker(job), self.workers)
+            else:
+                from watchgym.runs.workers.cluster import RayWorker, connected
+
+                await stack.enter_async_context(connected(self.ray, self.workers))
+                pool = _Pool(lambda: RayWorker(job), self.workers)
+            stack.push_async_callback(pool.close)
+            yield pool.do
+
+
+class _Pool:
+    def __init__(self, hire: Callable[[], Worker], size: int) -> None:
+        self._hire, self._loads = hire, [0] * size
+        self._workers: dict[int, Worker] = {}  # each starts with its first item
+        self._retrying = asyncio.Lock()
+
+    async def do(self, item: Any) -> Any:
+        with contextlib.suppress(LostError):
+            return await self._try(item)
+        # One at a time, so that an item which kills workers does not use up the tries of those beside it.
+        async with self._retrying:
+            for _ in range(_TRIES - 1):
+                with contextlib.suppress(LostError):
+                    return await self._try(item)
+        raise LostError(f"its worker died {_TRIES} times")
+
+    async def close(self) -> None:
+        await asyncio.gather(*(worker.close() for worker in self._workers.values()))
+
+    async def _try(self, item: Any) -> Any:
+        place = self._loads.index(min(self._loads))
+        if place not in self._workers:
+            self._workers[place] = self._hire()
+        worker = self._workers[place]
+        self._loads[place] += 1
+        try:
+            result, error = await worker.ask(item)
+        except LostError:
+            if self._workers.get(place) is worker:
+                logging.getLogger("watchgym").warning("a worker died; another takes over its work")
+                await self._workers.pop(place).close()
+            raise
+        finally:
+            self._loads[place] -= 1
+        if error is not None:
+            raise error
+        return result
