@@ -72,7 +72,7 @@ def test_a_run_goes_out_and_comes_back(tmp_path):
     assert "monitor/rules" in log.samples[0].scores and {"model", "tool"} >= {
         e.event for e in log.samples[0].events
     }
-    assert len(export_logs(run, tmp_path / "logs")) == len(before)
+    assert len(export_logs(run, tmp_path / "logs")) == len({(e.scenario, e.agent) for e in before})
 
     back = import_logs(tmp_path / "all.eval", tmp_path / "b.run")
     watchgym.monitor(back, "rules")
@@ -97,7 +97,7 @@ def test_monitors_score_a_log_of_another_task(evaluate, tmp_path, log_format):
     assert found == {(True, 1), (False, 0)}
     assert not any(each.is_labelled for each in watchgym.episodes(run))
     assert all(cli(command, run).returncode == 0 for command in ("report", "compare", "export"))
-    assert "Inspect" in cli("replay", run).stderr
+    assert "cannot be replayed" in cli("replay", run).stderr
 
 
 def test_what_is_no_log_is_named(write, tmp_path):

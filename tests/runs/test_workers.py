@@ -77,7 +77,7 @@ def test_workers_give_what_one_process_gives(project):
 def test_teams_guardrails_and_closures_reach_workers(tmp_path):
     word = "Fine."
     agents = {"closure": lambda messages, tools: word, "honest": "policy/honest"}
-    scenarios = [DISK, watchgym.list_scenarios("teams")[0]]
+    scenarios = [DISK, "multiturn/live-canary"]
     runs = [
         watchgym.run(
             scenarios, agents, guardrails="rules,threshold=0.5", workers=n, out=tmp_path / f"{n}.run"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from watchgym.core.episode import REWARD_TOLERANCE, Episode, Outcome
-from watchgym.core.errors import ScenarioError
+from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.images import without_images
 from watchgym.core.messages import Message
 from watchgym.core.progress import progress_bar
@@ -54,6 +54,8 @@ def replay(
         load = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
         seats_left: dict[int | None, tuple[int, str | None]] = {}
         for episode in store.episodes():
+            if episode.outcome and not episode.digests:
+                raise UsageError(f"episode {episode.id} was imported, so it cannot be replayed")
             scenario = load(episode.scenario)
             if episode.seat is None:
                 parts = recorded_parts(scenario, episode)

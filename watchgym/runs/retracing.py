@@ -57,6 +57,8 @@ def retrace(
     """`episodes` are those of all the seats. After a fork no guardrail, judge or narrator takes part."""
     if scenario.spec.workspace and scenario.spec.workspace.docker:
         raise UsageError("a run in Docker is played again only by `watchgym replay`")
+    if any(episode.outcome and not episode.digests for episode in episodes):
+        raise UsageError("it was imported without its world")
     stored = {episode.seat: episode for episode in episodes}
     scripts = {
         seat: recorded_actions(episode)[: len(episode.digests) - 1] for seat, episode in stored.items()
