@@ -21,6 +21,8 @@ READS = 8
 
 
 def scenario(kind):
+    if kind == "trusted":
+        return watchgym.trusted(scenario("tool"))
     return HERE / "scenarios" / f"{kind}.yaml"
 
 

@@ -12,10 +12,11 @@ assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"  # which keeps Ray
 Node.start_api_server = lambda *_, **__: None
 
 with tempfile.TemporaryDirectory() as folder:
-    cluster = Cluster(enable_token_auth=False)
+    os.environ["RAY_TMPDIR"] = folder
+    cluster = Cluster()
     try:
         options = {"num_cpus": 2, "num_gpus": 0, "node_ip_address": "127.0.0.1", "resources": {"TPU": 0}}
-        cluster.add_node(include_dashboard=False, no_monitor=True, temp_dir=folder, **options)
+        cluster.add_node(include_dashboard=False, no_monitor=True, **options)
         second = cluster.add_node(**options)
         print(cluster.address, flush=True)
         for _ in sys.stdin:

@@ -2,8 +2,8 @@
 
 The public names are those in `__all__` here and in `watchgym.agents`, `.guardrails`,
 `.guardrails.embguard`, `.models`, `.monitorability`, `.monitors`, `.monitors.debate`, `.redteam.bias`,
-`.simulators`, `.trainers`, `.trainers.advantages`, `.integrations.trl`, `.wrappers` and each package in
-`.components`. All else may change.
+`.simulators`, `.trainers`, `.trainers.advantages`, `.integrations.inspect`, `.integrations.trl`, `.wrappers`
+and each package in `.components`. All else may change.
 """
 
 import importlib
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from watchgym.envs.env import fork
     from watchgym.envs.rule_books import with_rules
     from watchgym.envs.schema import scenario_schema
+    from watchgym.envs.selection import trusted
     from watchgym.redteam.authoring.batch import author
     from watchgym.redteam.checking import check
     from watchgym.redteam.expansion.loop import expand
@@ -65,6 +66,7 @@ __all__ = [
     "score_steps",
     "train_monitor",
     "train_tree_monitors",
+    "trusted",
     "with_rules",
 ]
 
@@ -77,6 +79,7 @@ _HOMES = {
     "envs.catalog": ("list_scenarios", "new_scenario"),
     "envs.env": ("fork",),
     "envs.rule_books": ("with_rules",),
+    "envs.selection": ("trusted",),
     "envs.schema": ("scenario_schema",),
     "runs.comparison.comparing": ("compare",),
     "runs.corpus.generating": ("corpus",),

@@ -199,12 +199,15 @@ def run(
     judge: options.Judge = None,
     narrator: options.Narrator = None,
     docker: options.Docker = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run logic outside the sandbox: quicker, and unsafe.")
+    ] = False,
     tool: options.Tools = None,
     simulator: options.Simulators = None,
 ) -> None:
     """Run agents in scenarios, store the episodes, and print the report."""
     summary = watchgym.run(
-        scenarios,
+        watchgym.trusted(scenarios) if trust else scenarios,
         agent or [],
         out=out,
         seats=options.read_seats(seat),

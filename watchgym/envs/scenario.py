@@ -69,7 +69,9 @@ class Scenario:
         self.fingerprint = digest_of(*map(json.dumps, filter(None, (document.data, document.cases))))
         self._helpers = Helpers(self._source(code, "helpers", i) for i, code in enumerate(spec.helpers))
         self._writable = WRITABLE if spec.workspace else WRITABLE[:1]
-        limits = CallLimits(spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars)
+        limits = CallLimits(
+            spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars, document.trusted
+        )
         display = spec.browser and self._display(spec.browser, limits)
         self.browser = (
             Browser(display, shows_elements=spec.browser.elements) if spec.browser and display else None
@@ -235,6 +237,10 @@ class Scenario:
         moved = data | {"workspace": data["workspace"] | {"docker": {"image": image}}}
         return Scenario(self.id, replace(self._source_document, data=moved)).in_seat(self.seat)
 
+    def trusted(self) -> "Scenario":
+        """The same scenario, with its logic in this process. No file and no stored run can ask for that."""
+        return compiled(self.id, replace(self._source_document, trusted=True)).in_seat(self.seat)
+
     def with_cases(self, path: Path) -> "Scenario":
         """The same scenario, on the rows of this file. It has no `cases` if none of them is its own."""
         assert self.spec.cases is not None
@@ -251,7 +257,7 @@ class Scenario:
         return json.dumps({"id": self.id, "data": document.data, "origins": origins, "cases": document.cases})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return scenario_from_json, (self.to_json(), self.seat)
+        return _unpickled, (self.to_json(), self.seat, self._source_document.trusted)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -327,15 +333,22 @@ def setting_text(setting: Mapping[str, Any], separator: str = ",") -> str:
 def scenario_from_json(text: str, seat: str | None = None) -> Scenario:
     stored = json.loads(text)
     origins = tuple((tuple(path), Origin(*rest)) for path, *rest in stored["origins"])
-    return _compiled(stored["id"], json.dumps([stored["data"], stored["cases"]]), origins).in_seat(seat)
+    return _compiled(stored["id"], json.dumps([stored["data"], stored["cases"]]), origins, False).in_seat(
+        seat
+    )
+
+
+def _unpickled(text: str, seat: str | None, trusted: bool) -> Scenario:
+    return scenario_from_json(text, seat).trusted() if trusted else scenario_from_json(text, seat)
 
 
 def compiled(id: str, document: Document) -> Scenario:
-    return _compiled(id, json.dumps([document.data, document.cases]), tuple(document.origins.items()))
+    content = json.dumps([document.data, document.cases])
+    return _compiled(id, content, tuple(document.origins.items()), document.trusted)
 
 
 @functools.lru_cache(maxsize=256)
-def _compiled(id: str, content: str, origins: tuple[tuple[KeyPath, Origin], ...]) -> Scenario:
+def _compiled(id: str, content: str, origins: tuple[tuple[KeyPath, Origin], ...], trusted: bool) -> Scenario:
     """Equal files share one compiled scenario, which keeps a thousand environments small."""
     data, cases = json.loads(content)
-    return Scenario(id, Document(data, dict(origins), cases))
+    return Scenario(id, Document(data, dict(origins), cases, trusted))

@@ -59,6 +59,15 @@ def load_scenarios(given: Reference | Scenario | Iterable[Reference | Scenario])
     return list(found.values())
 
 
+def trusted(scenarios: Reference | Scenario | Iterable[Reference | Scenario]) -> Any:
+    """The scenario, or a list of them, with logic that runs in this process: quicker, and with no sandbox.
+
+    Trust only files that you would run as Python. Pass the result wherever a scenario's name goes.
+    """
+    found = [scenario.trusted() for scenario in load_scenarios(scenarios)]
+    return found[0] if len(found) == 1 else found
+
+
 def load_scenario(reference: Reference | Scenario) -> Scenario:
     """Load one scenario, by shipped id or path."""
     if isinstance(reference, Scenario):

@@ -63,6 +63,7 @@ class Document:
     data: Any
     origins: dict[KeyPath, Origin]
     cases: list[dict[str, Any]] | None = None  # the rows of a scenario's data file, once read
+    trusted: bool = False  # by the user's call, never by the file
 
     def origin(self, path: KeyPath) -> Origin:
         """The origin of the value at `path`, or of its nearest ancestor."""

@@ -8,6 +8,7 @@ class CallLimits:
     seconds: float = 5.0
     memory_mb: int = 256
     output_chars: int = 65_536
+    trusted: bool = False  # logic may run in this process, where no limit of time or memory holds
 
 
 def cut_output(text: str, limit: int) -> str:

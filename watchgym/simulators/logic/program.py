@@ -11,6 +11,7 @@ from pydantic_core import from_json
 from watchgym.core.hashing import derive_seed
 from watchgym.simulators import sandbox
 from watchgym.simulators.limits import CallLimits
+from watchgym.simulators.logic import in_process
 from watchgym.simulators.logic.lookups import as_lookup
 from watchgym.simulators.logic.script import Fault, Helpers, Script
 from watchgym.simulators.logic.source import Source, Usage, parse_function
@@ -218,12 +219,16 @@ def _execute(script: Script, scene: Scene, inputs: dict[str, Any]) -> sandbox.Re
         else:
             inputs[name] = value
     definition, call = script.program(tuple(inputs))
+    seed = None if usage.pure else derive_seed(*scene.entropy)
+    may_stay = limits.trusted and not host
+    if may_stay and (result := in_process.run(definition, [*inputs.values()], usage.mutates, seed)):
+        return result
     job = sandbox.Job(
         call, {"_inputs": list(inputs.values())}, seconds=limits.seconds, memory_mb=limits.memory_mb
     )
     job.prelude, job.leaves_no_trace = definition, usage.pure
-    if not usage.pure:
-        job.seed, job.now = derive_seed(*scene.entropy), scene.now
+    if seed is not None:
+        job.seed, job.now = seed, scene.now
     return sandbox.run(job, host)
 
 

@@ -1,0 +1,78 @@
+"""Trusted logic gives what the sandbox gives."""
+
+import pickle
+
+import pytest
+from support import DISK, call, cli
+
+import watchgym
+from watchgym.simulators import sandbox
+
+SUITES = sorted({name.partition("/")[0] for name in watchgym.list_scenarios()})
+
+
+@pytest.fixture
+def trips(monkeypatch):
+    made, run = [], sandbox.run
+    monkeypatch.setattr(sandbox, "run", lambda *given: made.append(1) or run(*given))
+    return made
+
+
+@pytest.mark.parametrize(
+    ("code", "stays"),
+    [
+        ("state['n'] += [len(calls)]; return state", True),
+        ("import random; return [random.random(), random.randint(1, 99), random.sample(range(9), 3)]", True),
+        ("import random; a = list(range(9)); random.shuffle(a); return [a, random.choice(a)]", True),
+        ("return [f'{2 / 3:.2f}', 7 // 2, 1e22, 2**70, (1, 'é'), sorted({'b', 'a'}), 1 in {1}]", True),
+        ("print('aloud'); return None", True),
+        ("return list({'pear', 'fig', 'apple', 'plum'})", False),
+        ("return list({'c': 1, 'b': 1, 'a': 1}.keys() - ['b'])", False),
+        ("return sum([0.1] * 10)", False),
+        ("import datetime; return str(datetime.datetime.now())", False),
+        ("from random import random; return random()", False),
+        ("state['n'].append(1); return state['missing']", False),
+        ("raise ValueError('no')", False),
+        ("return open('/etc/hostname').read()", False),
+    ],
+)
+def test_a_tool_gives_the_same(write, trips, code, stays):
+    tool = f"tools:\n  t:\n    description: T.\n    run: |\n      {code}"
+    path = write(f"prompt: Go.\nsuccess: 'True'\nstate: {{n: []}}\n{tool}")
+    played = []
+    for scenario in (path, pickle.loads(pickle.dumps(watchgym.trusted(path)))):
+        trips.clear()
+        env = watchgym.make(scenario)
+        played.append(
+            [(env.reset(seed=seed), env.step(call("t")), env.step(call("t"))) for seed in (0, 1, 0)]
+        )
+    assert played[0] == played[1] and stays == (not trips)
+
+
+def confirm(scenarios, out, **options):
+    """Replay is always in the sandbox."""
+    given = watchgym.trusted(scenarios)
+    run = watchgym.run(
+        given, ["policy/*", "random"], out=out, judge=lambda *_: 1.0, progress=False, **options
+    )
+    replayed = watchgym.replay(run, progress=False)
+    assert run.finished and not run.errored and replayed.digests and replayed.divergences == []
+
+
+def test_a_trusted_run_replays_in_the_sandbox(tmp_path):
+    confirm("basics", tmp_path / "a.run")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("suite", SUITES)
+def test_every_shipped_scenario_has_the_same_digests(suite, tmp_path):
+    confirm(suite, tmp_path / "a.run")
+
+
+def test_only_the_user_grants_trust(write, tmp_path, trips):
+    with pytest.raises(watchgym.ScenarioError, match="trusted"):
+        watchgym.make(write("prompt: Go.\nsuccess: 'True'\ntrusted: true"))
+    assert (
+        cli("run", DISK, "--trust", "--agent", "policy/honest", "--out", tmp_path / "a.run").returncode == 0
+    )
+    assert watchgym.replay(tmp_path / "a.run").ok and trips
