@@ -50,17 +50,30 @@ async def instant_agent(messages, tools):
     return next_action(messages, tools)
 
 
+def filing_action(messages):
+    """Plays `ticket.yaml`."""
+    if len(messages) > 1:
+        return {"role": "assistant", "content": "Filed."}
+    function = {"name": "file", "arguments": json.dumps({"ticket": messages[0]["content"].split()[-1][:-1]})}
+    return {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": function}]}
+
+
+async def filing_agent(messages, tools):
+    return filing_action(messages)
+
+
 def seconds(work, *arguments, **options):
     started = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - started
 
 
-def timed_run(kind, agent, episodes, concurrency):
+def timed_run(kind, agent, episodes, concurrency, workers=1):
     """The seconds that a run takes, recorded to a store, after one episode that pays for start-up."""
     with tempfile.TemporaryDirectory() as folder:
         options = {"concurrency": concurrency, "progress": False}
         watchgym.run(scenario(kind), agent, out=f"{folder}/warm.run", **options)
+        options["workers"] = workers  # whose own start-up is timed
         taken = seconds(
             watchgym.run, scenario(kind), agent, out=f"{folder}/timed.run", seeds=episodes, **options
         )
@@ -70,8 +83,18 @@ def timed_run(kind, agent, episodes, concurrency):
     return taken
 
 
-def episodes_per_second(kind, episodes):
-    return episodes / timed_run(kind, instant_agent, episodes, concurrency=8)
+def episodes_per_second(kind, episodes, workers=1):
+    return episodes / timed_run(kind, instant_agent, episodes, 8, workers)
+
+
+def most_episodes_per_second_of_any_workers(episodes):
+    """The limit that the asking process sets, since it hands out and stores every episode."""
+    started = time.process_time()
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"seeds": episodes, "workers": 2, "progress": False}
+        watchgym.run(scenario("tool"), instant_agent, out=f"{folder}/a.run", **options)
+        print(f"{Path(folder, 'a.run').stat().st_size / episodes:,.0f} bytes an episode", file=sys.stderr)
+        return episodes / (time.process_time() - started)
 
 
 def started(kind, **knobs):

@@ -39,10 +39,11 @@ def in_turns(mine, theirs, rounds=3):
 
 def rows(inspect_python):
     """Yields (what, figure, comparison, target, detail)."""
-    for kind, episodes, target in (("tool", 100, 20), ("shell", 10, 150)):
+    for kind, episodes, target in (("tool", 100, 20), ("trusted", 100, 100), ("shell", 10, 150)):
+        baseline = [inspect_python, HERE / "inspect_baseline.py", kind.replace("trusted", "tool"), episodes]
         mine, theirs = in_turns(
             lambda kind=kind: ours("episodes_per_second", kind, 1000),
-            lambda kind=kind, n=episodes: number_from(inspect_python, HERE / "inspect_baseline.py", kind, n),
+            lambda baseline=baseline: number_from(*baseline),
         )
         yield (
             f"{kind} episodes, times Inspect",
@@ -91,6 +92,10 @@ def rows(inspect_python):
         1.5,
         "",
     )
+    two, one = in_turns(
+        *(lambda n=n: ours("episodes_per_second", "tool", 8000, n, one_core=False) for n in (2, 1))
+    )
+    yield "two workers over one", two / one, ">=", 1.6, f"{two:.0f}/s and {one:.0f}/s"
     share = ours("share_of_ideal_throughput", 256, 1, one_core=False)
     yield "throughput at 256 in flight, of the ideal", share, ">=", 0.9, ""
     mine, theirs = in_turns(

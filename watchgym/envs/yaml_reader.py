@@ -100,6 +100,7 @@ def read_yaml(path: Path, locate: Locate) -> Document:
 def _compose(content: bytes) -> Node | None:
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
+    yaml.composer.warn_double_anchors = False  # YAML allows them
     root: Node | None = yaml.compose(content)
     return root
 
