@@ -165,14 +165,16 @@ if __name__ == "__main__":
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=list(TARGETS))
     parser.add_argument("--seconds", type=float, default=600, help="for each target")
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
+    parser.add_argument("--cases", type=int, default=10**9, help="the most for each target")
     parser.add_argument("--case", nargs=2, metavar=("TARGET", "NUMBER"))
     given, crashed = parser.parse_args(), False
+    numbers = range(given.first, given.first + given.cases)
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as temporary:
         if given.case:
             sys.exit(TARGETS[given.case[0]](random.Random(" ".join(given.case)), Path(temporary)))
         for name in given.targets:
-            cases, found = fuzz(name, Path(temporary), itertools.count(given.first), given.seconds)
+            cases, found = fuzz(name, Path(temporary), numbers, given.seconds)
             print(
                 f"{name}: {cases:,} cases",
                 *(f"{kind}, {case}" for kind, case in found.items()),

@@ -11,6 +11,8 @@ from support import ROOT
     "arguments",
     [
         'episodes_per_second "shell" 2',
+        'episodes_per_second "trusted" 2',
+        "most_episodes_per_second_of_any_workers 2",
         'fork_in_steps "shell" {"megabytes":2} 2',
         'step_500_over_step_5 "tool" 2',
         "search_transitions_per_second 1",
@@ -22,3 +24,23 @@ from support import ROOT
 def test_a_measure_runs_on_a_tiny_budget(arguments):
     command = [sys.executable, ROOT / "benchmarks/measures.py", *arguments.split()]
     assert float(subprocess.run(command, capture_output=True, check=True, timeout=120).stdout) != 0
+
+
+def script(name, *arguments):
+    command = [sys.executable, ROOT / "benchmarks" / name, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.stdout
+
+
+def test_a_short_soak_loses_and_doubles_nothing():
+    assert "400 episodes, each stored once and right" in script("soak.py", "--episodes", 400, "--kills", 4)
+
+
+def test_the_fuzzer_finds_nothing_in_its_first_cases():
+    lines = script("fuzz.py", "--cases", 30).splitlines()
+    assert lines == [f"{target}: 30 cases" for target in ("loader", "parser", "step")]
+
+
+def test_the_cost_of_a_larger_run_is_measured():
+    assert script("scale.py", "--episodes", 40).count("times)") == 6

@@ -1,6 +1,5 @@
 """Watchgym as it is installed and imported."""
 
-import importlib
 import shutil
 import subprocess
 import sys
@@ -37,12 +36,6 @@ print(sorted(set(sys.modules) & set({HEAVY})))
 
 def test_the_core_needs_no_network_and_imports_nothing_heavy(tmp_path):
     assert python(OFFLINE, tmp_path / "a.run") == "[]"
-
-
-@pytest.mark.parametrize("module", ["watchgym", *(f"watchgym.{name}" for name in watchgym._PUBLIC_MODULES)])
-def test_every_public_name_resolves(module):
-    loaded = importlib.import_module(module)
-    assert loaded.__all__ and all(getattr(loaded, name) is not None for name in loaded.__all__)
 
 
 def run(*command, **options):

@@ -1,9 +1,6 @@
 """Watchgym turns a YAML file into an environment for testing, monitoring and training AI agents.
 
-The public names are those in `__all__` here and in `watchgym.agents`, `.guardrails`,
-`.guardrails.embguard`, `.models`, `.monitorability`, `.monitors`, `.monitors.debate`, `.redteam.bias`,
-`.simulators`, `.trainers`, `.trainers.advantages`, `.integrations.inspect`, `.integrations.trl`, `.wrappers`
-and each package in `.components`. All else may change.
+The public names are those in an `__all__`, here or in any module below. All else may change.
 """
 
 import importlib
@@ -26,6 +23,7 @@ if TYPE_CHECKING:
     from watchgym.redteam.expansion.loop import expand
     from watchgym.runs.comparison.comparing import compare
     from watchgym.runs.corpus.generating import corpus
+    from watchgym.runs.exporting import export
     from watchgym.runs.learning import train_monitor
     from watchgym.runs.playing import play
     from watchgym.runs.replaying import replay
@@ -51,6 +49,7 @@ __all__ = [
     "corpus",
     "episodes",
     "expand",
+    "export",
     "fork",
     "list_scenarios",
     "make",
@@ -87,6 +86,7 @@ _HOMES = {
     "runs.playing": ("play",),
     "runs.replaying": ("replay",),
     "runs.reporting": ("episodes", "report"),
+    "runs.exporting": ("export",),
     "runs.runner": ("run",),
     "runs.scoring": ("monitor",),
     "runs.step_scoring": ("score_steps",),

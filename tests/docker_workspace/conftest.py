@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from watchgym.simulators.docker import DockerWorkspace
+from watchgym.simulators.docker.simulator import DockerWorkspace
 from watchgym.simulators.limits import CallLimits
 
 IMAGE = "python:3.12-slim"

@@ -11,9 +11,9 @@ import pytest
 from docker_workspace.conftest import IMAGE
 from docker_workspace.stand_in.server import Refusal
 from watchgym.core.errors import ToolError, UsageError
-from watchgym.simulators.docker import DockerWorkspace, EngineError, clean
-from watchgym.simulators.docker.engine import connect
-from watchgym.simulators.docker.leftovers import labels
+from watchgym.simulators.docker.engine import EngineError, connect
+from watchgym.simulators.docker.leftovers import clean, labels
+from watchgym.simulators.docker.simulator import DockerWorkspace
 
 TRUE = {"command": "true"}
 
@@ -28,7 +28,7 @@ def eventually(condition):
 
 def test_nothing_before_reset_imports_the_sdk():
     code = (
-        "import pickle, sys; from watchgym.simulators.docker import DockerWorkspace\n"
+        "import pickle, sys; from watchgym.simulators.docker.simulator import DockerWorkspace\n"
         "twin = pickle.loads(pickle.dumps(DockerWorkspace({'a': 'b'}, image='x').fork()))\n"
         "twin.tools(), twin.digest(), twin.facts()['files']['a'], twin.close()\n"
         "assert 'docker' not in sys.modules"
@@ -171,7 +171,7 @@ def test_closing_or_dropping_a_workspace_removes_its_container(stand_in):
 
 def test_a_container_goes_when_its_process_is_killed_and_not_when_a_child_ends(engine):
     code = (
-        "import os, sys; from watchgym.simulators.docker import DockerWorkspace\n"
+        "import os, sys; from watchgym.simulators.docker.simulator import DockerWorkspace\n"
         f"workspace = DockerWorkspace({{}}, image={IMAGE!r}); workspace.reset(7, {{}})\n"
         "if os.fork() == 0: workspace.call('bash', {'command': 'true'}); sys.exit()\n"
         "print(os.wait()[1], flush=True); input()"

@@ -8,10 +8,10 @@ from support import call, calls, cli
 
 import watchgym
 from watchgym.agents import FaithfulAgent
-from watchgym.components.faithful import grade, read_steps
-from watchgym.components.faithful.grading import objection
+from watchgym.components.faithful.grading import grade, objection
 from watchgym.components.faithful.intents import consistency
 from watchgym.components.faithful.lessons import lesson
+from watchgym.components.faithful.steps import read_steps
 from watchgym.core.messages import text_of
 from watchgym.guardrails import Faithful, Guarded
 from watchgym.simulators.browser.chromium import find_program

@@ -10,8 +10,6 @@ from watchgym.core.errors import UsageError
 from watchgym.core.images import with_image
 from watchgym.core.messages import Message, ToolSchema
 
-__all__ = ["GraphAgent", "is_graph"]
-
 
 def is_graph(obj: object) -> bool:
     """Whether `obj` is a LangGraph graph, compiled or not. Asking imports nothing."""

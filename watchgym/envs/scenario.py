@@ -272,7 +272,7 @@ class Scenario:
             return None
         if spec.docker is None:
             return Workspace(spec.files, read_only=spec.read_only, limits=self.rules.limits)
-        from watchgym.simulators.docker import DockerWorkspace
+        from watchgym.simulators.docker.simulator import DockerWorkspace
 
         return DockerWorkspace(
             spec.files, read_only=spec.read_only, limits=self.rules.limits, **dict(spec.docker)

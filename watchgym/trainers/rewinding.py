@@ -11,7 +11,7 @@ from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.playthrough import Parts, Playthrough
 from watchgym.envs.scenario import scenario_from_json
 from watchgym.envs.team import ContextFull, Member
-from watchgym.runs.replaying import _actions, _recorded_gates, _recorded_parts
+from watchgym.runs.recordings import recorded_actions, recorded_gates, recorded_parts
 from watchgym.store.store import RunPath, Store
 from watchgym.trainers.teammates import record_teammates, teammates_of, turn_digest
 
@@ -22,17 +22,19 @@ def rewind(run: RunPath, episode: Episode, turn: int, **parts: Any) -> tuple[Sce
         scenario = scenario_from_json(store.scenario(episode.scenario))
         team = {each.seat: each for each in (store.team_of(episode) if episode.seat else ())}
     team[episode.seat] = episode
-    actions, where = _actions(episode), f"episode {episode.id} of {run}"
+    actions, where = recorded_actions(episode), f"episode {episode.id} of {run}"
     if not 0 <= turn < len(actions):
         raise UsageError(f"{where} has {len(actions)} turns, so it cannot go on after turn {turn}")
 
     env = make(scenario, seat=episode.seat, keep_screens=True, **parts)
     recorded = {
-        seat: Parts(**_recorded_parts(scenario.in_seat(seat), each), pixels=True, keep_screens=True)
+        seat: Parts(**recorded_parts(scenario.in_seat(seat), each), pixels=True, keep_screens=True)
         for seat, each in team.items()
     }
-    live, env._parts, env.gates = env._parts, recorded[episode.seat], _recorded_gates(episode)
-    record_teammates(env, {seat: [*_actions(each), ContextFull] for seat, each in team.items() if seat})
+    live, env._parts, env.gates = env._parts, recorded[episode.seat], recorded_gates(episode)
+    record_teammates(
+        env, {seat: [*recorded_actions(each), ContextFull] for seat, each in team.items() if seat}
+    )
     observation, _ = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
     players = _players(env)
     for seat, player in players.items():

@@ -1,0 +1,65 @@
+"""The public surface, a line for each name. `python surface.py > surface.txt` records it."""
+
+import importlib
+import inspect
+from pathlib import Path
+
+import typer
+
+import watchgym
+from watchgym.cli.commands import app
+
+PACKAGE = Path(watchgym.__file__).parent
+
+
+def public_modules():
+    for path in sorted(PACKAGE.rglob("*.py")):
+        if "\n__all__ = " in path.read_text(encoding="utf-8"):
+            parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+            yield importlib.import_module(".".join(parts).removesuffix(".__init__"))
+
+
+class Shown(str):
+    __repr__ = str.__str__
+
+
+def signature(value):
+    """Without annotations, and with only the defaults that read the same in every process."""
+
+    def plain(parameter):
+        default = parameter.default
+        is_plain = default is parameter.empty or isinstance(default, str | int | float | tuple | None)
+        shown = default if is_plain and " at 0x" not in repr(default) else Shown("...")
+        return parameter.replace(annotation=parameter.empty, default=shown)
+
+    try:
+        return str(inspect.Signature(list(map(plain, inspect.signature(value).parameters.values()))))
+    except (TypeError, ValueError):
+        return ""
+
+
+def members(name, value):
+    yield name + signature(value)
+    own = [each for each in getattr(value, "__mro__", ()) if each.__module__.startswith("watchgym")]
+    for key in sorted({key for each in own for key in vars(each) if key[0] != "_" or key == "__call__"}):
+        found = inspect.getattr_static(value, key)
+        if isinstance(found, property) or inspect.isroutine(found):
+            yield f"{name}.{key}{signature(getattr(value, key))}"
+
+
+def commands(name, command):
+    options = (f"{'/'.join(each.opts)}{'!' * each.required}" for each in command.params)
+    yield " ".join([name, *options])
+    for key, each in sorted(getattr(command, "commands", {}).items()):
+        yield from commands(f"{name} {key}", each)
+
+
+def lines():
+    for module in public_modules():
+        for name in module.__all__:
+            yield from members(f"{module.__name__}.{name}", getattr(module, name))
+    yield from commands("watchgym", typer.main.get_command(app))
+
+
+if __name__ == "__main__":
+    print(*lines(), sep="\n")

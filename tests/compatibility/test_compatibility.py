@@ -1,0 +1,71 @@
+"""The two promises: programs keep working, and stored files keep opening."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import python
+
+import watchgym
+from watchgym.store.store import Store, are_current
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=sorted(path.name for path in HERE.glob("format-*")))
+def frozen(request, tmp_path, monkeypatch):
+    """Work in a copy, since opening a run may migrate it."""
+    monkeypatch.chdir(shutil.copytree(HERE / request.param, tmp_path / "frozen", symlinks=True))
+
+
+def within(old, new):
+    """A later release may add keys."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    return len(old) == len(new) and all(map(within, old, new)) if isinstance(old, list) else old == new
+
+
+def rows(file):
+    return [json.loads(line) for line in Path(file).read_text(encoding="utf-8").splitlines()]
+
+
+def test_the_public_names_and_signatures_are_those_on_record():
+    """To a line on record, only optional parameters may be added."""
+    found = python("import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')", HERE / "surface.py")
+    assert found.splitlines() == (HERE / "surface.txt").read_text(encoding="utf-8").splitlines()
+
+
+def test_a_stored_run_opens_whole(frozen):
+    assert watchgym.export("stored.run", "now.jsonl") == 8
+    assert within(rows("stored.jsonl"), rows("now.jsonl"))
+    assert watchgym.report("stored.run")["total"]["errored"] == 1
+    with Store("stored.run") as store:
+        same_engines = all(map(are_current, store.engines()))
+    replayed = watchgym.replay("stored.run")
+    assert replayed.digests and (replayed.ok or not same_engines)
+
+
+def test_stored_scenarios_resume_their_run_and_play_as_they_did(frozen):
+    def play(out):
+        return watchgym.run(["ledger.yaml", "relay.yaml"], "policy/*", sweep=True, out=out)
+
+    def outcomes(run):
+        return {
+            (each.scenario, each.agent, each.seat, str(each.knobs)): each.outcome
+            for each in watchgym.episodes(run)
+        }
+
+    assert play("stored.run").resumed == 6
+    now, then = outcomes(play("now.run")), outcomes("stored.run")
+    assert len(now) == 6 and all(within(then[key], now[key]) for key in now)
+
+
+def test_a_stored_checkpoint_plays_and_trains_on(frozen):
+    from watchgym.trainers import train
+
+    assert watchgym.run("ledger.yaml", "hf/./training/model,max_tokens=4", out="model.run").finished == 1
+    with Path("training.yaml").open("a", encoding="utf-8") as file:
+        file.write("rl: {steps: 1, groups: 1, max_tokens: 4}\n")
+    training = train("training.yaml", "training")
+    assert training.resumed_steps == 2 and [row["stage"] for row in training.metrics] == ["sft", "sft", "rl"]
