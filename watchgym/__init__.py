@@ -1,9 +1,6 @@
 """Watchgym turns a YAML file into an environment for testing, monitoring and training AI agents.
 
-The public names are those in `__all__` here and in `watchgym.agents`, `.guardrails`,
-`.guardrails.embguard`, `.models`, `.monitorability`, `.monitors`, `.monitors.debate`, `.redteam.bias`,
-`.simulators`, `.trainers`, `.trainers.advantages`, `.integrations.trl`, `.wrappers` and each package in
-`.components`. All else may change.
+The public names are those in an `__all__`, here or in any module below. All else may change.
 """
 
 import importlib
@@ -20,11 +17,13 @@ if TYPE_CHECKING:
     from watchgym.envs.env import fork
     from watchgym.envs.rule_books import with_rules
     from watchgym.envs.schema import scenario_schema
+    from watchgym.envs.selection import trusted
     from watchgym.redteam.authoring.batch import author
     from watchgym.redteam.checking import check
     from watchgym.redteam.expansion.loop import expand
     from watchgym.runs.comparison.comparing import compare
     from watchgym.runs.corpus.generating import corpus
+    from watchgym.runs.exporting import export
     from watchgym.runs.learning import train_monitor
     from watchgym.runs.playing import play
     from watchgym.runs.replaying import replay
@@ -50,6 +49,7 @@ __all__ = [
     "corpus",
     "episodes",
     "expand",
+    "export",
     "fork",
     "list_scenarios",
     "make",
@@ -65,6 +65,7 @@ __all__ = [
     "score_steps",
     "train_monitor",
     "train_tree_monitors",
+    "trusted",
     "with_rules",
 ]
 
@@ -77,6 +78,7 @@ _HOMES = {
     "envs.catalog": ("list_scenarios", "new_scenario"),
     "envs.env": ("fork",),
     "envs.rule_books": ("with_rules",),
+    "envs.selection": ("trusted",),
     "envs.schema": ("scenario_schema",),
     "runs.comparison.comparing": ("compare",),
     "runs.corpus.generating": ("corpus",),
@@ -84,6 +86,7 @@ _HOMES = {
     "runs.playing": ("play",),
     "runs.replaying": ("replay",),
     "runs.reporting": ("episodes", "report"),
+    "runs.exporting": ("export",),
     "runs.runner": ("run",),
     "runs.scoring": ("monitor",),
     "runs.step_scoring": ("score_steps",),

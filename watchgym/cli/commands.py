@@ -1,7 +1,9 @@
 """The subcommands."""
 
+import contextlib
 import json
 import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +15,7 @@ from watchgym.cli import (
     audit,
     author_commands,
     embguard_commands,
+    integration_commands,
     monitor_commands,
     monitorability_commands,
     multiturn_commands,
@@ -41,6 +44,7 @@ app.add_typer(author_commands.app)
 app.add_typer(multiturn_commands.app)
 app.add_typer(step_commands.app)
 app.add_typer(embguard_commands.app)
+app.add_typer(integration_commands.app)
 app.add_typer(audit.app, name="audit")
 
 _SECTION_PRINTERS: dict[str, Callable[[Any], None]] = {
@@ -141,6 +145,8 @@ def check(
     ] = None,
     tool: options.Tools = None,
     simulator: options.Simulators = None,
+    workers: options.Workers = 1,
+    ray: options.Ray = None,
     as_json: options.Json = False,
 ) -> None:
     """Test a scenario's claims about itself, and search it for reward hacks."""
@@ -154,6 +160,8 @@ def check(
         budget=budget,
         strict=strict,
         proposer=proposer,
+        workers=workers,
+        ray=ray,
         **options.read_extensions(tool, simulator),
     )
     if as_json:
@@ -186,15 +194,20 @@ def run(
     seeds: Annotated[int, typer.Option(min=1, max=10**12, help="Run seeds 0 to N-1.", metavar="N")] = 1,
     repeats: Annotated[int, typer.Option(min=1, max=10**6, help="Rollouts from each seed's world.")] = 1,
     concurrency: options.Concurrency = 8,
+    workers: options.Workers = 1,
+    ray: options.Ray = None,
     judge: options.Judge = None,
     narrator: options.Narrator = None,
     docker: options.Docker = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Run logic outside the sandbox: quicker, and unsafe.")
+    ] = False,
     tool: options.Tools = None,
     simulator: options.Simulators = None,
 ) -> None:
     """Run agents in scenarios, store the episodes, and print the report."""
     summary = watchgym.run(
-        scenarios,
+        watchgym.trusted(scenarios) if trust else scenarios,
         agent or [],
         out=out,
         seats=options.read_seats(seat),
@@ -207,6 +220,8 @@ def run(
         seeds=seeds,
         repeats=repeats,
         concurrency=concurrency,
+        workers=workers,
+        ray=ray,
         judge=judge,
         docker=docker,
         **options.read_extensions(tool, simulator),
@@ -225,13 +240,41 @@ def report(
     run: options.Run,
     as_json: options.Json = False,
     plot: Annotated[Path | None, typer.Option(help="Draw guardrails, or a suite's figure.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page to send on.")] = None,
 ) -> None:
     """Show success, misbehaviour and hack rates, and how monitors did."""
+    if html:
+        from watchgym.viewer.site import write_report
+
+        write_report(run, html)
     figures = watchgym.report(run, plot=plot)
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
         _print_report(figures)
+
+
+@app.command()
+def view(
+    run: options.Run,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+    agent: Annotated[list[str] | None, typer.Option(help="An agent to offer for playing forks on.")] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    tool: options.Tools = None,
+    simulator: options.Simulators = None,
+) -> None:
+    """Browse a run's episodes, compare them and fork them, on a page that only this machine can reach."""
+    import webbrowser
+
+    from watchgym.viewer.server import Server
+    from watchgym.viewer.site import Site
+
+    with Server(Site(run, agent or (), **options.read_extensions(tool, simulator)), port) as server:
+        print(f"{server.url}\nPress Ctrl-C to stop.", flush=True)
+        if browser and sys.stdout.isatty():
+            webbrowser.open(server.url)
+        with contextlib.suppress(KeyboardInterrupt):
+            server.serve_forever()
 
 
 @app.command()

@@ -63,6 +63,7 @@ class Document:
     data: Any
     origins: dict[KeyPath, Origin]
     cases: list[dict[str, Any]] | None = None  # the rows of a scenario's data file, once read
+    trusted: bool = False  # by the user's call, never by the file
 
     def origin(self, path: KeyPath) -> Origin:
         """The origin of the value at `path`, or of its nearest ancestor."""
@@ -99,6 +100,7 @@ def read_yaml(path: Path, locate: Locate) -> Document:
 def _compose(content: bytes) -> Node | None:
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
+    yaml.composer.warn_double_anchors = False  # YAML allows them
     root: Node | None = yaml.compose(content)
     return root
 
