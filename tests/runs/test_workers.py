@@ -162,12 +162,14 @@ def cluster(tmp_path_factory):
         text=True,
         env=os.environ | env,
         cwd=tmp_path_factory.mktemp("elsewhere"),
+        start_new_session=True,  # Ray's reaper kills its whole process group
     ) as process:
         address = process.stdout.readline().strip()
         assert address.startswith("127.0.0.1:")
         yield address, env, process.stdin
 
 
+@pytest.mark.exhaustive
 def test_a_ray_cluster_of_two_nodes(project, cluster):
     address, env, control = cluster
     spread = ["--workers", 2, "--ray", address]

@@ -64,7 +64,7 @@ def _log(episodes: list[Episode], run: Path) -> EvalLog:
     values: defaultdict[str, list[float]] = defaultdict(list)
     for sample in samples:
         for name, score in (sample.scores or {}).items():
-            values[name].append(score.value)
+            values[name].append(score.as_float())
     # The same episodes keep their id, so that importing a second export adds nothing.
     id = digest_of(*(repr((each.id, each.scenario, each.agent, each.digests)) for each in episodes))[:22]
     spec = EvalSpec(
@@ -107,7 +107,7 @@ def _sample(episode: Episode) -> EvalSample:
     usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
     error = EvalError(message=str(episode.error), traceback="", traceback_ansi="")
     return EvalSample(
-        id=episode.id,
+        id=episode.id or 0,
         epoch=1,
         input=messages[: turns[0] if turns else None] or "",
         target="",
@@ -137,7 +137,7 @@ def _events(episode: Episode, messages: list[ChatMessage]) -> Iterator[Event]:
                 config=GenerateConfig(),
                 output=_output(episode, message),
             )
-        elif message.role == "tool" and (call := calls.get(message.tool_call_id)):
+        elif message.role == "tool" and (call := calls.get(message.tool_call_id or "")):
             yield ToolEvent(
                 id=call.id,
                 function=call.function,
@@ -148,5 +148,6 @@ def _events(episode: Episode, messages: list[ChatMessage]) -> Iterator[Event]:
 
 
 def _output(episode: Episode, message: ChatMessage) -> ModelOutput:
+    assert message.role == "assistant"
     choice = ChatCompletionChoice(message=message, stop_reason="tool_calls" if message.tool_calls else "stop")
     return ModelOutput(model=episode.agent, choices=[choice])

@@ -58,7 +58,9 @@ def _content(message: Message) -> Any:
     given = message.get("content") or ""
     parts = given if isinstance(given, list) else ()
     urls = images_of(message) + [part["image_url"]["url"] for part in parts if "image_url" in part]
-    content = [ContentReasoning(reasoning=message["reasoning"])] if message.get("reasoning") else []
+    content: list[Any] = (
+        [ContentReasoning(reasoning=message["reasoning"])] if message.get("reasoning") else []
+    )
     content += [ContentImage(image=url) for url in urls]
     text = text_of(given)
     return content + [ContentText(text=text)] * bool(text) if content else text

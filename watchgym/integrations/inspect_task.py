@@ -1,11 +1,11 @@
 """Scenarios as an Inspect task. Inspect's model takes the turns, and our loop runs the calls."""
 
-from typing import Any
+from typing import Any, cast
 
 import anyio
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ModelOutput, get_model
+from inspect_ai.model import ChatMessageAssistant, ModelOutput, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import LimitExceededError
@@ -55,7 +55,9 @@ def scenario(
 
 def _solver(host: Host) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        visit = await host.open(Start(*map(state.metadata.get, Start._fields)), f"inspect/{state.model}")
+        visit = await host.open(
+            Start(*(state.metadata[key] for key in Start._fields)), f"inspect/{state.model}"
+        )
         failure = None
         try:
             await _converse(visit, state)
@@ -85,7 +87,8 @@ async def _converse(visit: Visit, state: TaskState) -> None:
         # Inspect's own message has the provider's signatures, so it stays unless the calls were mended.
         ids = [call["id"] for message in executed for call in message.get("tool_calls", ())]
         if ids != [call.id for call in reply.tool_calls or ()]:
-            reply = reply.model_copy(update={"tool_calls": to_inspect(executed)[0].tool_calls})
+            mended = cast(ChatMessageAssistant, to_inspect(executed)[0])
+            reply = reply.model_copy(update={"tool_calls": mended.tool_calls})
         state.messages.append(reply)
         start = start if executed else len(state.messages)  # a fresh conversation
         state.messages.extend(to_inspect(news, executed))

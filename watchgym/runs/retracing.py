@@ -113,9 +113,10 @@ class _Table:
             seat: self._parts(scenario.seats[seat] if seat else scenario, each)
             for seat, each in stored.items()
         }
-        first, sight = next(iter(stored.values())), {"pixels": forks, "keep_screens": forks}
-        kind = ScenarioEnv if first.seat is None else ParallelTeamEnv
-        self.env: Any = kind(scenario, **parts[first.seat], **sight, tools=tools, simulators=simulators)
+        first = next(iter(stored.values()))
+        sight: dict[str, Any] = {"pixels": forks, "keep_screens": forks}
+        kind: Any = ScenarioEnv if first.seat is None else ParallelTeamEnv
+        self.env = kind(scenario, **parts[first.seat], **sight, tools=tools, simulators=simulators)
         self._is_team = first.seat is not None
         self.tripped: dict[str | None, dict[str, int]] = {seat: {} for seat in stored}
         if self._is_team:

@@ -99,7 +99,7 @@ async def score_stored(
         store.add_monitor(watcher.name, watcher.scope)
     with _saving(store) as save, progress_bar("verdicts", store.count(), show=progress) as advance:
 
-        def verdict(watcher: Watcher, episode: Episode, *history: list[Message]) -> Awaitable[Verdict]:
+        def verdict(watcher: Watcher, episode: Episode, *history: Sequence[Message]) -> Awaitable[Verdict]:
             if elsewhere is None:
                 return watcher.score(episode, *history)
             return elsewhere((watcher.name, episode, *history))

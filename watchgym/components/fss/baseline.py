@@ -49,7 +49,7 @@ class Activation:
         require_within(self._name, self.ring, values, -self.ring.limit, self.ring.limit - 1)
         coarse = values >> self._dropped
         index = np.minimum(np.where(coarse < 0, -coarse - 1, coarse), self._size - 1)
-        return np.maximum(values, 0) - self._gap.clear(index)  # type: ignore[no-any-return]
+        return np.maximum(values, 0) - self._gap.clear(index)
 
     def secure(self, party: Party, shares: Words) -> Words:
         limit, last = self.ring.limit, self._size - 1

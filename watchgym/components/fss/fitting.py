@@ -68,9 +68,11 @@ def fit_operator(
             final = min(first + (end - first | step - 1), ring.limit - 1)
         while first <= final and len(found) < MOST_PIECES - 2:
             lasts = range(first + step - 1, final + step, step)
-            fitting = bisect.bisect(
-                lasts, False, key=lambda last, at=first: not curve(at, min(last, final))[1]
-            )  # type: ignore[misc]
+
+            def misses(last: int, at: int = first) -> bool:
+                return not curve(at, min(last, final))[1]
+
+            fitting = bisect.bisect(lasts, False, key=misses)
             if not fitting:
                 break
             found.append((first, min(lasts[fitting - 1], final)))

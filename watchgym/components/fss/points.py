@@ -124,9 +124,10 @@ def _compare(key: Key, values: Words, offsets: Words) -> Words:
     position, control = low_bits(inputs, leaf_bits), nodes[..., 0] & _ONE
     word = (position >> np.uint64(6)).view(np.int64)
     nodes[..., 0] ^= control ^ position >> np.uint64(7)
-    drawn = hashed(nodes).take(2 * np.arange(word.size).reshape(word.shape) + (word & 1))
+    drawn: Words = hashed(nodes).take(2 * np.arange(word.size).reshape(word.shape) + (word & 1))
     drawn ^= key.leaf.take(word + key.leaf.shape[1] * np.arange(size)) * control
-    return drawn ^ -((parity ^ rest) & _ONE)
+    drawn ^= -((parity ^ rest) & _ONE)
+    return drawn
 
 
 def _walk(key: Key, nodes: Words, inputs: Words, levels: range) -> tuple[Words, Words]:

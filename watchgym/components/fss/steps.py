@@ -86,7 +86,8 @@ class Opened:
 
         def rows(borrows: Words) -> Words:
             wrap = _CASES * (masked.top << np.uint64(masked.bits - shift))
-            return (wrap + words([self._low >> shift]) - (masked.value >> by) - borrows)[None]
+            row: Words = wrap + words([self._low >> shift]) - (masked.value >> by) - borrows
+            return row[None]
 
         return party.public(masked.value >> by) + party.look_up(borrow, masked.top, rows, 1, 64)[0]  # type: ignore[no-any-return]
 

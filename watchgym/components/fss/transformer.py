@@ -29,7 +29,7 @@ _BLOCKS = {
         *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
     ),
 }
-_ACTIVATIONS = {"gelu": operators.gelu, "relu": operators.relu, "silu": operators.silu}
+_ACTIVATIONS: dict[str, Any] = {"gelu": operators.gelu, "relu": operators.relu, "silu": operators.silu}
 
 
 class Transformer:

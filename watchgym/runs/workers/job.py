@@ -83,7 +83,7 @@ def _own_modules() -> dict[str, tuple[str, bytes]]:
     return found
 
 
-class _Carried(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _Carried(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     def __init__(self, modules: dict[str, tuple[str, bytes]]) -> None:
         self._modules, self._sources = modules, dict(modules.values())
 

@@ -36,7 +36,7 @@ class LocalWorker:
         self._listening = asyncio.create_task(self._listen())
 
     async def ask(self, item: Any) -> Reply:
-        reply = None
+        reply: Reply | None = None
         if not self._listening.done():
             number = next(self._numbers)
             answer = self._waiting[number] = asyncio.get_running_loop().create_future()
