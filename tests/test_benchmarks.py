@@ -44,3 +44,14 @@ def test_the_fuzzer_finds_nothing_in_its_first_cases():
 
 def test_the_cost_of_a_larger_run_is_measured():
     assert script("scale.py", "--episodes", 40).count("times)") == 6
+
+
+def test_fused_operators_are_compared_with_their_baselines():
+    assert "reciprocal" in script("fss.py", "--size", 64, "--repeats", 1).lower()
+
+
+def test_trees_are_counted(write):
+    assert (
+        script("rashomon.py", write("a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,1\n", "or.csv")).count("ours: 2 trees")
+        == 4
+    )
