@@ -1,6 +1,6 @@
 """What a training step costs, over one of SAELens at the same size. The worst ratio is the last line.
 
-SAELens pins another transformers, so install it apart and put it on the path: see docs/sae.md.
+SAELens pins another transformers, so `make bench` gives it an environment of its own.
 """
 
 import argparse
