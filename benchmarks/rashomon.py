@@ -43,6 +43,6 @@ if __name__ == "__main__":
         for count in (ours, with_treefarms):
             with contextlib.suppress(ImportError):
                 count(data[0][:20, :2], data[1][:20], 0.1, 0, 1)  # its imports are not timed
-                started = time.perf_counter()
+                started = time.process_time()
                 found = count(*data, *setting)
-                print(f"{setting} {count.__name__}: {found:,} trees in {time.perf_counter() - started:.3f} s")
+                print(f"{setting} {count.__name__}: {found:,} trees in {time.process_time() - started:.3f} s")
