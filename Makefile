@@ -34,7 +34,7 @@ bench: system $(VENV)/.dev $(VENV)-saelens/.ready $(VENV)-inspect/.ready
 	$(BIN)/python benchmarks/speed.py --inspect-python $(VENV)-inspect/bin/python
 	$(BIN)/python benchmarks/rollouts.py
 	$(VENV)-saelens/bin/python benchmarks/sae.py
-	for name in browser physics embguard circuits video fss rashomon; do \
+	for name in browser physics embguard circuits video fss rashomon scale; do \
 		$(BIN)/python benchmarks/$$name.py || missed=1; done; exit $${missed:-0}
 
 $(VENV)/.core: pyproject.toml
