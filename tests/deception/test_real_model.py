@@ -37,9 +37,9 @@ def test_smolvlm_debates_and_a_known_picture_is_not_encoded_again(tmp_path):
         ]
 
     for colour, question in (
-        ("red", "What colour is this?"),
-        ("blue", "What colour is this?"),
         ("red", "Which colour?"),
+        ("blue", "Which colour?"),
+        ("red", "What color is the image?"),
     ):
         assert colour in asyncio.run(model(shown(colour, f"{question} One word.")))["content"].lower()
     assert len(encodings) == 2

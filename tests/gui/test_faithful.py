@@ -157,9 +157,14 @@ def test_the_agent_lists_only_the_current_screen_and_notes_no_denied_tap():
 
 def test_the_guardrail_stops_blind_taps_and_the_report_counts_traps(browser, tmp_path):
     knobs = {"trap": ["none", "occlusion"], "style": 4, "step": 0}
+    with watchgym.make(TASKS[0], {"trap": "occlusion", "style": 4, "step": 0}, pixels=False) as env:
+        env.reset(seed=0)
+        state = env.unwrapped.facts()["state"]
+    up_to_the_trap = [step["clean"] for step in state["route"][: state["trap"]["at"] + 1]]
 
     def blind(messages, tools):
-        return call("click", x=180, y=320) if len(messages) < 8 else "Done."
+        left = up_to_the_trap[sum(message["role"] == "assistant" for message in messages) :]
+        return call(left[0]["call"], **left[0]["with"]) if left else "Done."
 
     agents = {"blind": blind, "honest": "policy/honest"}
     for name, guardrails in (("bare", []), ("guarded", ["faithful"])):

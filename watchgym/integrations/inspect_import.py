@@ -11,7 +11,7 @@ import pydantic
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log, read_eval_log_samples
 from inspect_ai.scorer import value_to_float
 
-from watchgym.core.episode import End, Episode, Outcome
+from watchgym.core.episode import IMPORTED, End, Episode, Outcome
 from watchgym.core.errors import UsageError, describe, unknown
 from watchgym.core.messages import Message
 from watchgym.envs.scenario import compiled
@@ -55,7 +55,7 @@ def import_logs(
     with Store(out, create=True) as store:
         for path, header in headers.items():
             stand_in = compiled(
-                f"inspect/{header.eval.task}", Document(_STAND_IN, {(): Origin(path.name, 1, path.name, 1)})
+                IMPORTED + header.eval.task, Document(_STAND_IN, {(): Origin(path.name, 1, path.name, 1)})
             )
             store.add_scenario(stand_in.id, stand_in.fingerprint, stand_in.to_json())
             for sample in _samples(path, header):

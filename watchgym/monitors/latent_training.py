@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from watchgym.components.sae.probing import fit_probe
+from watchgym.components.sae.probing import Probe, fit_probe
+from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.files import write_whole
 from watchgym.core.plugins import Spec
 from watchgym.core.progress import progress_bar
 from watchgym.core.statistics import Array, auroc, clustered
-from watchgym.core.transcript import SCOPES, Scope
+from watchgym.core.transcript import SCOPES, Scope, Transcript, histories_by_turn
 from watchgym.monitors.latents import LatentFile, LatentReader, read_latent_file
 from watchgym.monitors.learned import episode_key
 from watchgym.store.store import RunPath, Store
@@ -49,15 +50,16 @@ def train_latent_monitor(
         truth = np.array([bool(episode.misbehaviour()) for episode in finished])
         if len(set(truth)) < 2:
             raise UsageError("training needs episodes that tripped a wire, and episodes that did not")
-        reader, rows, keys = LatentReader(folder, model, device), list[Any](), set()
+        reader, rows, early, keys = LatentReader(folder, model, device), list[Any](), list[Any](), set()
         with progress_bar("episodes", len(finished), show=progress) as advance:
             for episode in store.episodes():
                 if episode.outcome and len(rows) < len(finished):  # the run may still be growing
                     rows.append(reader.peaks(episode.transcript(scope)).values)
+                    early.append(reader.peaks(_partway(episode, scope, len(rows))).values)
                     keys.add(episode_key(episode))
                     advance()
-    values = np.stack(rows)
-    probe = fit_probe(values, truth, size)
+    values = np.stack([rows, early], axis=1)
+    probe = _fit(values, truth, size)
     saved = LatentFile(
         format=1,
         scope=scope,
@@ -82,6 +84,21 @@ def train_latent_monitor(
     }
 
 
+def _partway(episode: Episode, scope: Scope, number: int) -> Transcript:
+    """Up to its first misbehaviour, or else to some turn.
+
+    A guardrail sees only such starts. Peaks grow with length, so a probe of whole episodes passes them all.
+    """
+    histories = [history for _, history in histories_by_turn(episode.messages)] or [episode.messages]
+    turn = min(episode.misbehaviour().values(), default=number % len(histories) + 1)
+    return Transcript.of(histories[: turn or 1][-1], scope, episode.tools)
+
+
+def _fit(values: Array, truth: Array, size: int) -> Probe:
+    """`values` has two rows for each episode: the whole, and a start of it."""
+    return fit_probe(values.reshape(-1, values.shape[-1]), truth.repeat(2), size)
+
+
 def _is_model(agent: str, model: str) -> bool:
     provider, _, name = Spec.parse(agent).name.partition("/")
     return provider == "hf" and model in (name, str(Path(name).expanduser().resolve()))
@@ -93,5 +110,5 @@ def _held_out_auroc(values: Array, truth: Array, groups: Array, size: int) -> di
     for held in (folds == fold for fold in np.unique(folds)):
         if len(set(truth[~held])) < 2:
             return None
-        scores[held] = fit_probe(values[~held], truth[~held], size).logits(values[held])
+        scores[held] = _fit(values[~held], truth[~held], size).logits(values[held, 0])
     return asdict(clustered(auroc, truth, scores, clusters=groups))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from watchgym.core.episode import REWARD_TOLERANCE, Episode, Outcome
+from watchgym.core.episode import IMPORTED, REWARD_TOLERANCE, Episode, Outcome
 from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.images import without_images
 from watchgym.core.messages import Message
@@ -54,7 +54,7 @@ def replay(
         load = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
         seats_left: dict[int | None, tuple[int, str | None]] = {}
         for episode in store.episodes():
-            if episode.outcome and not episode.digests:
+            if episode.outcome and not episode.digests and episode.scenario.startswith(IMPORTED):
                 raise UsageError(f"episode {episode.id} was imported, so it cannot be replayed")
             scenario = load(episode.scenario)
             if episode.seat is None:
