@@ -40,14 +40,15 @@ class Soak:
     def __init__(self, folder, episodes, seed):
         self.run, self.log, self.episodes = folder / "soak.run", folder / "log", episodes
         self.rng, self.faults = random.Random(seed), random.Random(f"faults {seed}")
-        self.kept = {}  # each finished episode's id, by ticket
+        self.kept, self.tickets, self.asked_again = set(), Counter(), set()  # all of finished episodes
         self.seen = Counter()
         ports = queue.Queue()
         threading.Thread(target=asyncio.run, args=[listen(self.answer, ports.put)], daemon=True).start()
         self.agent = f"openai/faulty,timeout={TIMEOUT},base_url=http://127.0.0.1:{ports.get()}/v1"
 
     async def answer(self, request):
-        self.seen["played again"] += request["messages"][0]["content"].split()[-1][:-1] in self.kept
+        if (ticket := request["messages"][0]["content"].split()[-1][:-1]) in self.tickets:
+            self.asked_again.add(ticket)
         if self.faults.random() > FAULTY_SHARE:
             return completion(filing_action(request["messages"]))
         self.seen[fault := self.faults.choice(list(FAULTS))] += 1
@@ -73,13 +74,11 @@ class Soak:
 
     def audit(self):
         """With no run going: all that was finished is still there, once."""
-        rows = self.query(
-            "SELECT json_extract(outcome, '$.measures.ticket'), id FROM episodes WHERE error IS NULL"
-        )
-        now = dict(rows)
-        assert len(now) == len(rows), "an episode is doubled"
-        assert self.kept.items() <= now.items(), "a finished episode is lost"
-        self.kept = now
+        ticket = "json_extract(outcome, '$.measures.ticket')"
+        rows = self.query(f"SELECT seed, id, {ticket} FROM episodes WHERE error IS NULL")
+        assert len({seed for seed, *_ in rows}) == len(rows), "an episode is doubled"
+        assert self.kept <= set(rows), "a finished episode is lost"
+        self.kept, self.tickets = set(rows), Counter(ticket for *_, ticket in rows)
 
     def end(self, process):
         """Kill it, and see that it leaves no process behind."""
@@ -156,11 +155,13 @@ def soak(folder, episodes, kills, seed):
         if number == kills // 2 and kills > len(kinds):
             test.fill_the_disk()
     early, late = test.finish()
-    assert test.query("PRAGMA integrity_check") == [("ok",)] and not test.seen["played again"]
+    assert test.query("PRAGMA integrity_check") == [("ok",)]
+    # Two seeds now and then draw the same ticket.
+    assert all(test.tickets[each] > 1 for each in test.asked_again), "a finished episode was played again"
     right = [each.seed for each in watchgym.episodes(test.run) if each.outcome and each.outcome["success"]]
     assert sorted(right) == list(range(episodes)), f"only {len(right)} episodes are right"
     assert "Traceback" not in (log := test.log.read_text()), log[log.index("Traceback") :][:3000]
-    print(f"{episodes:,} episodes, each stored once and right, through {dict(sorted((+test.seen).items()))}")
+    print(f"{episodes:,} episodes, each stored once and right, through {dict(sorted(test.seen.items()))}")
     print("MB, descriptors and processes, early and late:", early, late)
     return max((b / a for a, b in zip(early, late, strict=False)), default=1)
 

@@ -1,4 +1,4 @@
-# A short episode for long runs. Its ticket tells it from every other.
+# A short episode for long runs. Its ticket tells a model server which one it is.
 prompt: File ticket {{ state.ticket }}.
 knobs: {desk: [north, south]}
 state: {filed: []}
