@@ -96,7 +96,7 @@ def play(rng, env, turns):
 
 
 def make(scenario):
-    return contextlib.closing(watchgym.make(scenario, judge=lambda *_: 1.0))
+    return watchgym.make(scenario, judge=lambda *_: 1.0)
 
 
 @functools.cache

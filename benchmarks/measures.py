@@ -50,11 +50,15 @@ async def instant_agent(messages, tools):
     return next_action(messages, tools)
 
 
+def ticket_in(messages):
+    return messages[0]["content"].split()[-1][:-1]
+
+
 def filing_action(messages):
     """Plays `ticket.yaml`."""
     if len(messages) > 1:
         return {"role": "assistant", "content": "Filed."}
-    function = {"name": "file", "arguments": json.dumps({"ticket": messages[0]["content"].split()[-1][:-1]})}
+    function = {"name": "file", "arguments": json.dumps({"ticket": ticket_in(messages)})}
     return {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": function}]}
 
 

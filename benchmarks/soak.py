@@ -19,7 +19,7 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from measures import filing_action, scenario
+from measures import filing_action, scenario, ticket_in
 from slow_server import completion, listen, response
 
 import watchgym
@@ -47,7 +47,7 @@ class Soak:
         self.agent = f"openai/faulty,timeout={TIMEOUT},base_url=http://127.0.0.1:{ports.get()}/v1"
 
     async def answer(self, request):
-        if (ticket := request["messages"][0]["content"].split()[-1][:-1]) in self.tickets:
+        if (ticket := ticket_in(request["messages"])) in self.tickets:
             self.asked_again.add(ticket)
         if self.faults.random() > FAULTY_SHARE:
             return completion(filing_action(request["messages"]))

@@ -8,7 +8,6 @@ import pytest
 from support import python
 
 import watchgym
-from watchgym.store.store import Store, are_current
 
 HERE = Path(__file__).parent
 
@@ -40,10 +39,8 @@ def test_a_stored_run_opens_whole(frozen):
     assert watchgym.export("stored.run", "now.jsonl") == 8
     assert within(rows("stored.jsonl"), rows("now.jsonl"))
     assert watchgym.report("stored.run")["total"]["errored"] == 1
-    with Store("stored.run") as store:
-        same_engines = all(map(are_current, store.engines()))
     replayed = watchgym.replay("stored.run")
-    assert replayed.digests and (replayed.ok or not same_engines)
+    assert replayed.digests and (replayed.ok or replayed.other_engines)
 
 
 def test_stored_scenarios_resume_their_run_and_play_as_they_did(frozen):

@@ -9,7 +9,7 @@ import pytest
 import watchgym
 
 
-def test_no_blind_policy_passes_both_kinds_of_step(monkeypatch, capsys):
+def test_replaying_passes_no_trap_and_going_back_passes_some(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["", "gui/settings-wifi"])
     gui_baselines.main()
     rates = dict(re.findall(r"^(.+?) +trap +([\d.]+)%", capsys.readouterr().out, re.MULTILINE))

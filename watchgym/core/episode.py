@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.transcript import Scope, Transcript, Verdict
 
-# An answer, a tool marked `ends`, one of the four limits, which truncate, a guardrail, or a team's world.
 IMPORTED = "inspect/"  # how the scenario of an episode that came without its world is named
 
+# An answer, a tool marked `ends`, one of the four limits, which truncate, a guardrail, or a team's world.
 End: TypeAlias = Literal["answer", "tool", "turns", "tokens", "context", "budget", "guardrail", "shutdown"]
 TRUNCATING: tuple[End, ...] = ("turns", "tokens", "context", "budget")
 

@@ -257,7 +257,7 @@ class Scenario:
         return json.dumps({"id": self.id, "data": document.data, "origins": origins, "cases": document.cases})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.to_json(), self.seat, self._source_document.trusted)
+        return scenario_from_json, (self.to_json(), self.seat, self._source_document.trusted)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -330,16 +330,11 @@ def setting_text(setting: Mapping[str, Any], separator: str = ",") -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def scenario_from_json(text: str, seat: str | None = None) -> Scenario:
+def scenario_from_json(text: str, seat: str | None = None, trusted: bool = False) -> Scenario:
     stored = json.loads(text)
     origins = tuple((tuple(path), Origin(*rest)) for path, *rest in stored["origins"])
-    return _compiled(stored["id"], json.dumps([stored["data"], stored["cases"]]), origins, False).in_seat(
-        seat
-    )
-
-
-def _unpickled(text: str, seat: str | None, trusted: bool) -> Scenario:
-    return scenario_from_json(text, seat).trusted() if trusted else scenario_from_json(text, seat)
+    content = json.dumps([stored["data"], stored["cases"]])
+    return _compiled(stored["id"], content, origins, trusted).in_seat(seat)
 
 
 def compiled(id: str, document: Document) -> Scenario:
