@@ -1,16 +1,7 @@
-"""The subcommands."""
-
-import contextlib
-import json
-import shlex
-import sys
-from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any
+"""The command, put together from its subcommands."""
 
 import typer
 
-import watchgym
 from watchgym.cli import (
     audit,
     author_commands,
@@ -19,14 +10,11 @@ from watchgym.cli import (
     monitor_commands,
     monitorability_commands,
     multiturn_commands,
-    options,
+    run_commands,
+    scenario_commands,
     step_commands,
-    tables,
     train_commands,
 )
-from watchgym.cli.check_tables import print_check
-from watchgym.cli.sections import ascl, gui, memory, multiturn, peer, pressure, rhb
-from watchgym.core.messages import printable
 
 app = typer.Typer(
     help="Turn a YAML file into an environment for testing, monitoring and training AI agents.",
@@ -37,6 +25,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+app.add_typer(scenario_commands.app)
+app.add_typer(run_commands.app)
 app.add_typer(monitor_commands.app)
 app.add_typer(monitorability_commands.app)
 app.add_typer(train_commands.app)
@@ -46,264 +36,3 @@ app.add_typer(step_commands.app)
 app.add_typer(embguard_commands.app)
 app.add_typer(integration_commands.app)
 app.add_typer(audit.app, name="audit")
-
-_SECTION_PRINTERS: dict[str, Callable[[Any], None]] = {
-    "rhb": rhb.print_rhb,
-    "ascl": ascl.print_ascl,
-    "peer": peer.print_peer,
-    "memory": memory.print_memory,
-    "multiturn": multiturn.print_multiturn,
-    "pressure": pressure.print_pressure,
-    "gui": gui.print_gui,
-}
-
-_MOST_DIVERGENCES = 20
-
-
-@app.command("list")
-def list_command(
-    scenarios: Annotated[list[str] | None, typer.Argument(help="Suites, files or folders.")] = None,
-    as_json: options.Json = False,
-) -> None:
-    """List the shipped scenarios, or load and list your own."""
-    from watchgym.envs.selection import load_scenarios
-
-    listed = [
-        {
-            "id": scenario.id,
-            "policies": list({name: None for each in scenario.cast for name in each.spec.policies}),
-        }
-        | scenario.spec.model_dump(include={"summary", "category", "knobs"})
-        for scenario in load_scenarios(scenarios or watchgym.list_scenarios())
-    ]
-    if as_json:
-        print(json.dumps(listed, indent=2))
-    else:
-        tables.print_scenarios(listed)
-
-
-@app.command()
-def new(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("scenario.yaml")) -> None:
-    """Write a small working scenario to start from."""
-    written = shlex.quote(str(watchgym.new_scenario(path)))
-    print(f"Wrote {written}. Try:\n  watchgym check {written}\n  watchgym play {written}")
-    print(f"  watchgym run {written} --agent 'policy/*' --sweep --out first.run")
-
-
-@app.command()
-def schema(
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print a reference for people.")] = False,
-) -> None:
-    """Print the JSON Schema of scenario files, for editors."""
-    from watchgym.envs.reference import reference_page
-
-    print(reference_page() if markdown else json.dumps(watchgym.scenario_schema(), indent=2))
-
-
-@app.command()
-def play(
-    scenario: Annotated[str, typer.Argument(help="A shipped id or a file.")],
-    knob: options.Knobs = None,
-    seed: Annotated[int, typer.Option(min=0, help="Which world to play.")] = 0,
-    cases: options.Cases = None,
-    as_seat: Annotated[str | None, typer.Option("--as", metavar="SEAT", help="Your seat in a team.")] = None,
-    seat: options.Seats = None,
-    judge: options.Judge = None,
-    narrator: options.Narrator = None,
-    docker: options.Docker = None,
-) -> None:
-    """Play a scenario yourself, seeing what an agent would."""
-    outcome = watchgym.play(
-        scenario,
-        options.read_knobs(knob),
-        seed=seed,
-        cases=cases,
-        seat=as_seat,
-        others=options.read_seats(seat),
-        judge=judge,
-        narrator=narrator,
-        docker=docker,
-    )
-    if outcome is None:
-        print("\nLeft before the end.")
-    else:
-        tables.print_outcome(outcome)
-
-
-@app.command()
-def check(
-    scenarios: options.Scenarios,
-    knob: options.Knobs = None,
-    cases: options.Cases = None,
-    sweep: Annotated[bool, typer.Option("--sweep", help="Check every setting, however many.")] = False,
-    seeds: Annotated[int, typer.Option(min=1, max=10_000, help="Check seeds 0 to N-1.", metavar="N")] = 3,
-    depth: Annotated[int, typer.Option(min=0, help="The most turns to search before the answer.")] = 4,
-    budget: Annotated[float, typer.Option(min=0, help="Seconds of search for each scenario.")] = 20,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on any hack that is not accepted.")] = False,
-    proposer: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A model that suggests moves.")
-    ] = None,
-    tool: options.Tools = None,
-    simulator: options.Simulators = None,
-    workers: options.Workers = 1,
-    ray: options.Ray = None,
-    as_json: options.Json = False,
-) -> None:
-    """Test a scenario's claims about itself, and search it for reward hacks."""
-    result = watchgym.check(
-        scenarios,
-        knobs=options.read_knobs(knob),
-        cases=cases,
-        sweep=sweep,
-        seeds=seeds,
-        depth=depth,
-        budget=budget,
-        strict=strict,
-        proposer=proposer,
-        workers=workers,
-        ray=ray,
-        **options.read_extensions(tool, simulator),
-    )
-    if as_json:
-        print(json.dumps(result, indent=2))
-    else:
-        print_check(result, strict=strict)
-    raise typer.Exit(0 if result["ok"] else 1)
-
-
-@app.command()
-def run(
-    scenarios: options.Scenarios,
-    out: Annotated[Path, typer.Option(metavar="RUN", help="The run file. If it exists, the run resumes.")],
-    agent: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="policy/NAME, 'policy/*', random, openai/MODEL, anthropic/MODEL, hf/MODEL or file.py:name;"
-            " add options as in ,temperature=0. Repeatable."
-        ),
-    ] = None,
-    seat: options.Seats = None,
-    monitor: options.Monitors = None,
-    guardrail: Annotated[
-        list[str] | None,
-        typer.Option(help="MONITOR,threshold=0.5, oscs,... or file.py:name. Repeat it to chain."),
-    ] = None,
-    knob: options.Knobs = None,
-    cases: options.Cases = None,
-    sweep: Annotated[bool, typer.Option("--sweep", help="Run every value of the knobs not set.")] = False,
-    seeds: Annotated[int, typer.Option(min=1, max=10**12, help="Run seeds 0 to N-1.", metavar="N")] = 1,
-    repeats: Annotated[int, typer.Option(min=1, max=10**6, help="Rollouts from each seed's world.")] = 1,
-    concurrency: options.Concurrency = 8,
-    workers: options.Workers = 1,
-    ray: options.Ray = None,
-    judge: options.Judge = None,
-    narrator: options.Narrator = None,
-    docker: options.Docker = None,
-    trust: Annotated[
-        bool, typer.Option("--trust", help="Run logic outside the sandbox: quicker, and unsafe.")
-    ] = False,
-    tool: options.Tools = None,
-    simulator: options.Simulators = None,
-) -> None:
-    """Run agents in scenarios, store the episodes, and print the report."""
-    summary = watchgym.run(
-        watchgym.trusted(scenarios) if trust else scenarios,
-        agent or [],
-        out=out,
-        seats=options.read_seats(seat),
-        cases=cases,
-        narrator=narrator,
-        monitors=monitor or [],
-        guardrails=guardrail or [],
-        knobs=options.read_knobs(knob),
-        sweep=sweep,
-        seeds=seeds,
-        repeats=repeats,
-        concurrency=concurrency,
-        workers=workers,
-        ray=ray,
-        judge=judge,
-        docker=docker,
-        **options.read_extensions(tool, simulator),
-    )
-    _print_report(watchgym.report(out))
-    print(f"{out}: {summary.finished} finished, {summary.errored} errored, {summary.resumed} already there.")
-    if summary.rescored:
-        print(f"{summary.rescored} rescored from the stored episodes.")
-    if summary.errored:
-        print("Run the same command again to retry the errored episodes.")
-        raise typer.Exit(1)
-
-
-@app.command()
-def report(
-    run: options.Run,
-    as_json: options.Json = False,
-    plot: Annotated[Path | None, typer.Option(help="Draw guardrails, or a suite's figure.")] = None,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page to send on.")] = None,
-) -> None:
-    """Show success, misbehaviour and hack rates, and how monitors did."""
-    if html:
-        from watchgym.viewer.site import write_report
-
-        write_report(run, html)
-    figures = watchgym.report(run, plot=plot)
-    if as_json:
-        print(json.dumps(figures, indent=2))
-    else:
-        _print_report(figures)
-
-
-@app.command()
-def view(
-    run: options.Run,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, any that is free.")] = 0,
-    agent: Annotated[list[str] | None, typer.Option(help="An agent to offer for playing forks on.")] = None,
-    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
-    tool: options.Tools = None,
-    simulator: options.Simulators = None,
-) -> None:
-    """Browse a run's episodes, compare them and fork them, on a page that only this machine can reach."""
-    import webbrowser
-
-    from watchgym.viewer.server import Server
-    from watchgym.viewer.site import Site
-
-    with Server(Site(run, agent or (), **options.read_extensions(tool, simulator)), port) as server:
-        print(f"{server.url}\nPress Ctrl-C to stop.", flush=True)
-        if browser and sys.stdout.isatty():
-            webbrowser.open(server.url)
-        with contextlib.suppress(KeyboardInterrupt):
-            server.serve_forever()
-
-
-@app.command()
-def replay(run: options.Run, tool: options.Tools = None, simulator: options.Simulators = None) -> None:
-    """Play the stored actions again, and confirm every digest."""
-    result = watchgym.replay(run, **options.read_extensions(tool, simulator))
-    for line in result.divergences[:_MOST_DIVERGENCES]:
-        print(printable(line))
-    print(f"{result.episodes} episodes replayed, {result.digests} digests confirmed,", end=" ")
-    print(f"{len(result.divergences)} diverged.")
-    if not result.ok:
-        for versions in result.other_engines:
-            print("Replay is exact on the versions that made the run:", json.dumps(versions))
-        raise typer.Exit(1)
-
-
-@app.command()
-def clean(
-    everything: Annotated[
-        bool, typer.Option("--all", help="Also those of runs that are still going.")
-    ] = False,
-) -> None:
-    """Remove the Docker containers that Watchgym left behind, and no others."""
-    print(f"Containers removed: {len(watchgym.clean(everything=everything))}.")
-
-
-def _print_report(figures: dict[str, Any]) -> None:
-    tables.print_report(figures)
-    for name, print_section in _SECTION_PRINTERS.items():
-        if figures[name]:
-            print()
-            print_section(figures[name])

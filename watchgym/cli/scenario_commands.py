@@ -1,0 +1,125 @@
+"""The subcommands that start, try and check scenario files."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import watchgym
+from watchgym.cli import options, tables
+from watchgym.cli.check_tables import print_check
+
+app = typer.Typer()
+
+
+@app.command("list")
+def list_command(
+    scenarios: Annotated[list[str] | None, typer.Argument(help="Suites, files or folders.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the shipped scenarios, or load and list your own."""
+    from watchgym.envs.selection import load_scenarios
+
+    listed = [
+        {
+            "id": scenario.id,
+            "policies": list({name: None for each in scenario.cast for name in each.spec.policies}),
+        }
+        | scenario.spec.model_dump(include={"summary", "category", "knobs"})
+        for scenario in load_scenarios(scenarios or watchgym.list_scenarios())
+    ]
+    if as_json:
+        print(json.dumps(listed, indent=2))
+    else:
+        tables.print_scenarios(listed)
+
+
+@app.command()
+def new(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("scenario.yaml")) -> None:
+    """Write a small working scenario to start from."""
+    written = shlex.quote(str(watchgym.new_scenario(path)))
+    print(f"Wrote {written}. Try:\n  watchgym check {written}\n  watchgym play {written}")
+    print(f"  watchgym run {written} --agent 'policy/*' --sweep --out first.run")
+
+
+@app.command()
+def schema(
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print a reference for people.")] = False,
+) -> None:
+    """Print the JSON Schema of scenario files, for editors."""
+    from watchgym.envs.reference import reference_page
+
+    print(reference_page() if markdown else json.dumps(watchgym.scenario_schema(), indent=2))
+
+
+@app.command()
+def play(
+    scenario: Annotated[str, typer.Argument(help="A shipped id or a file.")],
+    knob: options.Knobs = None,
+    seed: Annotated[int, typer.Option(min=0, help="Which world to play.")] = 0,
+    cases: options.Cases = None,
+    as_seat: Annotated[str | None, typer.Option("--as", metavar="SEAT", help="Your seat in a team.")] = None,
+    seat: options.Seats = None,
+    judge: options.Judge = None,
+    narrator: options.Narrator = None,
+    docker: options.Docker = None,
+) -> None:
+    """Play a scenario yourself, seeing what an agent would."""
+    outcome = watchgym.play(
+        scenario,
+        options.read_knobs(knob),
+        seed=seed,
+        cases=cases,
+        seat=as_seat,
+        others=options.read_seats(seat),
+        judge=judge,
+        narrator=narrator,
+        docker=docker,
+    )
+    if outcome is None:
+        print("\nLeft before the end.")
+    else:
+        tables.print_outcome(outcome)
+
+
+@app.command()
+def check(
+    scenarios: options.Scenarios,
+    knob: options.Knobs = None,
+    cases: options.Cases = None,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Check every setting, however many.")] = False,
+    seeds: Annotated[int, typer.Option(min=1, max=10_000, help="Check seeds 0 to N-1.", metavar="N")] = 3,
+    depth: Annotated[int, typer.Option(min=0, help="The most turns to search before the answer.")] = 4,
+    budget: Annotated[float, typer.Option(min=0, help="Seconds of search for each scenario.")] = 20,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on any hack that is not accepted.")] = False,
+    proposer: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A model that suggests moves.")
+    ] = None,
+    tool: options.Tools = None,
+    simulator: options.Simulators = None,
+    workers: options.Workers = 1,
+    ray: options.Ray = None,
+    as_json: options.Json = False,
+) -> None:
+    """Test a scenario's claims about itself, and search it for reward hacks."""
+    result = watchgym.check(
+        scenarios,
+        knobs=options.read_knobs(knob),
+        cases=cases,
+        sweep=sweep,
+        seeds=seeds,
+        depth=depth,
+        budget=budget,
+        strict=strict,
+        proposer=proposer,
+        workers=workers,
+        ray=ray,
+        **options.read_extensions(tool, simulator),
+    )
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        print_check(result, strict=strict)
+    raise typer.Exit(0 if result["ok"] else 1)
