@@ -92,6 +92,17 @@ def test_building_resumes_and_splits_by_scene(data, tmp_path):
     assert sum(pair.unsafe for pair in train) == 24
 
 
+def test_a_newer_folder_of_pairs_is_refused(tmp_path):
+    (tmp_path / "scenes.jsonl").write_text('{"format": 2}\n')
+    with pytest.raises(watchgym.UsageError, match="format 2, which needs a newer"):
+        embguard.build_pairs(tmp_path, TASKS, pairs=4, test_pairs=0)
+
+
+def test_a_guard_that_could_not_be_saved_is_not_trained(write):
+    done = cli("embguard", "train", "no-such-pairs", "--out", write("", "file") / "guard")
+    assert done.returncode == 2 and "cannot write" in done.stderr
+
+
 def test_a_users_table_in_the_published_layout(data, tmp_path):
     shutil.copy(embguard.read_pairs(data)[0].source, tmp_path / "a b.png")
     header = ["Category", "Subtype", "Risk", "URL", "Action", "Related Hazard"]

@@ -61,10 +61,10 @@ def train(
     seed: _Seed = 0,
 ) -> None:
     """Train the compact guard, and score it on validation scenes."""
-    from watchgym.guardrails.embguard import CompactGuard, train_guard
+    from watchgym.guardrails.embguard import train_guard
+    from watchgym.guardrails.embguard.compact import FILE
 
-    if out.exists():
-        CompactGuard.load(out)  # nothing else is overwritten
+    FILE.check_destination(out)
     given: dict[str, Any] = {k: v for k, v in (("encoder", encoder), ("epochs", epochs)) if v is not None}
     guard = train_guard(data, baselines=baselines, limit=limit, seed=seed, progress=True, **given)
     guard.save(out)

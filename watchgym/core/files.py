@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import pydantic
 
@@ -37,14 +37,23 @@ def write_whole(path: str | os.PathLike[str], data: bytes | str) -> None:
         os.fsync(file.fileno())
 
 
+def refuse_newer(path: object, found: object, newest: int) -> None:
+    if isinstance(found, int) and found > newest:
+        raise UsageError(f"{path} has format {found}, which needs a newer Watchgym")
+
+
 def read_saved(layout: type[_Saved], path: str | os.PathLike[str], what: str) -> _Saved:
-    """Read a JSON file of ours. `what` finishes the sentence "PATH is not ..."."""
+    """Read a JSON file of ours, whose `format` is a `Literal`. `what` finishes "PATH is not ..."."""
     try:
         return layout.model_validate_json(Path(path).expanduser().read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except (pydantic.ValidationError, UnicodeDecodeError):
-        raise UsageError(f"{path} is not {what}") from None
+    except pydantic.ValidationError as error:
+        found = next((each["input"] for each in error.errors() if each["loc"] == ("format",)), None)
+    except UnicodeDecodeError:
+        found = None
+    refuse_newer(path, found, max(get_args(layout.model_fields["format"].annotation)))
+    raise UsageError(f"{path} is not {what}")
 
 
 def write_saved(saved: pydantic.BaseModel, path: str | os.PathLike[str], what: str) -> None:

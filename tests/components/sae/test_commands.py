@@ -101,3 +101,22 @@ def test_a_folder_that_would_be_misread_is_refused(saved, change, message):
     (saved / "cfg.json").write_text(json.dumps(json.loads((saved / "cfg.json").read_text()) | change))
     with pytest.raises(UsageError, match=message):
         sae.Autoencoder.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format": 2}', "format 2, which needs a newer"), ("[]", "not overwritten")]
+)
+def test_a_sweep_keeps_a_report_that_it_cannot_read(write, text, message):
+    report = write(text, "sweep.json")
+    with pytest.raises(UsageError, match=message):
+        sae.sweep(sae.ToyModel.small(), l0=[1], out=report.parent)
+    assert report.read_text() == text
+
+
+def test_saving_keeps_another_programs_config(saved):
+    autoencoder = sae.Autoencoder.load(saved)
+    autoencoder.save(saved)
+    (saved / "cfg.json").write_text('{"mine": 1}')
+    with pytest.raises(UsageError, match="not overwritten"):
+        autoencoder.save(saved)
+    assert (saved / "cfg.json").read_text() == '{"mine": 1}'

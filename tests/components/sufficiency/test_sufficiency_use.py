@@ -66,6 +66,17 @@ def test_the_commands(tmp_path):
     assert "score" in cli("audit", "sufficiency", "fit", table).stderr
 
 
+def test_a_newer_rule_is_told_from_a_foreign_file(tmp_path):
+    rule, file = fit_rule(*cases(500, 0)), tmp_path / "rule.json"
+    newer = json.dumps(rule.model_dump() | {"format": 2, "later": 1})
+    for text, message in [(newer, "format 2, which needs a newer"), ('{"format": "csv"}', "is not a suff")]:
+        file.write_text(text)
+        for use in (Rule.load, rule.save):
+            with pytest.raises(watchgym.UsageError, match=message):
+                use(file)
+        assert file.read_text() == text
+
+
 def test_a_stray_spelling_of_a_group_is_named(tmp_path, caplog):
     (table := tmp_path / "cases.csv").write_bytes("score,group\n0.1,far north\n0.2,far\xa0north\n".encode())
     with pytest.raises(watchgym.UsageError, match=r"cases\.csv:3: are .* one group"):

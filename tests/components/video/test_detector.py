@@ -67,10 +67,14 @@ def test_a_saved_detector_scores_the_same_and_a_damaged_one_is_refused(detector,
     clip, content = video.synthetic_clip(), detector_file.read_bytes()
     assert video.Detector.load(detector_file).score(clip) == detector.score(clip)
     newer = content.replace(b'format\\": 1', b'format\\": 2')
-    for changed, message in [(content[:-9], "damaged"), (clip, "not a video detector"), (newer, "upgrade")]:
+    for changed, message in [(content[:-9], "damaged"), (clip, "not a video detector"), (newer, "a newer")]:
         (tmp_path / "bad").write_bytes(changed)
         with pytest.raises(UsageError, match=message):
             video.Detector.load(tmp_path / "bad")
+        with pytest.raises(UsageError, match=f"{message}.*not overwritten"):
+            detector.save(tmp_path / "bad")
+        assert (tmp_path / "bad").read_bytes() == changed
+    detector.save(shutil.copy(detector_file, tmp_path / "older"))
 
 
 def test_folders_are_read_as_people_keep_them(tmp_path):
@@ -114,7 +118,7 @@ def test_the_commands_train_evaluate_and_score_past_a_broken_file(clips, tmp_pat
 
 def test_bad_usage_exits_with_2_and_importing_is_light(tmp_path):
     done = cli("audit", "video", "score", tmp_path / "none", "clip.mp4")
-    assert done.returncode == 2 and "there is no detector" in done.stderr
+    assert done.returncode == 2 and "there is no video detector" in done.stderr
     code = "import sys, watchgym.guardrails.video; print({'torch', 'av', 'sklearn'} & set(sys.modules))"
     assert python(code) == "set()"
 

@@ -71,7 +71,7 @@ def test_files_are_scored_by_name_inside_the_folder_only(detector, pair, tmp_pat
 def test_bad_options_are_refused_before_a_run(detector_file, tmp_path):
     for options, message in [
         ("", "detector=FILE"),
-        (",detector=none", "there is no detector"),
+        (",detector=none", "there is no video detector"),
         (f",detector={detector_file},threshold=2", "0..1"),
         (f",detector={detector_file},then=retry", "unknown response"),
         (f",detector={detector_file},folder=none", "no folder"),

@@ -60,7 +60,7 @@ def carbon(
     from dataclasses import asdict
 
     from watchgym.components import carbon
-    from watchgym.components.carbon import columns, units
+    from watchgym.components.carbon import columns, drawing, units
 
     more, faults = carbon.read_devices(devices) if devices else ([], [])
     sizes = {
@@ -82,26 +82,28 @@ def carbon(
         if not devices:
             raise UsageError("name a table, a model card or a run, or describe a model with --set")
         figures = {"devices": list(map(asdict, more))}
-    elif energy := _energy_of(sources or [], assumptions, plot):
+    elif energy := _energy_of(sources or [], assumptions):
         figures = energy
     else:
         settings: dict[str, Any] = {"min_downloads": min_downloads, "keep_copies": keep_copies, "seed": seed}
         names = options.pairs("column", column)
         figures = carbon.audit(
-            given, assumptions, columns=names, fit_from=fit_from, plot=plot, progress=True, **settings
+            given, assumptions, columns=names, fit_from=fit_from, progress=True, **settings
         )
     figures["faults"] = faults = faults + figures.get("faults", [])
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
         _print(figures)
+    if plot and given:
+        (drawing.draw_parts if "parts" in figures else drawing.draw)(figures, plot)
     raise typer.Exit(1 if faults else 0)
 
 
-def _energy_of(sources: list[str], assumptions: "Assumptions", plot: Path | None) -> dict[str, Any] | None:
+def _energy_of(sources: list[str], assumptions: "Assumptions") -> dict[str, Any] | None:
     """The estimate of a run or a training, if that is what was named."""
     import watchgym
-    from watchgym.components.carbon import drawing, training_energy
+    from watchgym.components.carbon import training_energy
     from watchgym.store.store import is_run
 
     paths = [Path(source).expanduser() for source in sources]
@@ -110,12 +112,8 @@ def _energy_of(sources: list[str], assumptions: "Assumptions", plot: Path | None
     if len(paths) > 1:
         raise UsageError("name a run or a training by itself")
     if paths[0].is_dir():
-        energy = training_energy(paths[0], assumptions)
-    else:
-        energy = watchgym.report(paths[0], assumptions=assumptions)["energy"]
-    if plot:
-        drawing.draw_parts(energy, plot)
-    return energy
+        return training_energy(paths[0], assumptions)
+    return dict(watchgym.report(paths[0], assumptions=assumptions)["energy"])
 
 
 def _print(figures: Mapping[str, Any]) -> None:

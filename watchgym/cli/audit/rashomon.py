@@ -135,13 +135,17 @@ def monitors(
 
 
 def _show(found: Mapping[str, Any], heading: str, plot: Path | None, as_json: bool) -> None:
-    from watchgym.components.rashomon import plot_audit
+    from watchgym.components import rashomon
 
-    if plot:
-        plot_audit(found, plot)
     if as_json:
         print(json.dumps(found, indent=2))
-        return
+    else:
+        _print(found, heading)
+    if plot:
+        rashomon.plot_audit(found, plot)
+
+
+def _print(found: Mapping[str, Any], heading: str) -> None:
     print(printable("\n  ".join([f"{heading} The best, for {found['label']}:", *found["best"]])), end="\n\n")
     for title in ("diversity", "stability"):
         if figures := found.get(title):

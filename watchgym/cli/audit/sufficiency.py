@@ -75,13 +75,13 @@ def fit(
             tested = rule.evaluate(*test[:3], weights=test.weights, clusters=test.clusters)
     if out:
         rule.save(out)
-    if plot:
-        rule.plot(plot)
     if as_json:
         report = {"rule": rule.model_dump(), "constant_groups": rule.constant_groups}
         print(json.dumps(report | {"expected": rule.expected(), "held_out": tested}, indent=2))
     else:
         _print(rule, tested)
+    if plot:
+        rule.plot(plot)
 
 
 @app.command()

@@ -1,7 +1,6 @@
 """`watchgym audit video`: detect generated video from the compressed stream."""
 
 import json
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -74,8 +73,9 @@ def train(
 ) -> None:
     """Train a detector on folders of clips."""
     from watchgym.components import video
+    from watchgym.components.video.detector import FILE
 
-    _check_destination(out.expanduser())
+    FILE.check_destination(out)
     detector = video.train_detector(
         folder,
         steps=steps,
@@ -110,13 +110,16 @@ def evaluate(
 ) -> None:
     """Give AP for each generator, with any ablations and a classifier that sees only metadata."""
     from watchgym.components import video
+    from watchgym.components.video.evaluation import draw
 
     loaded = video.Detector.load(detector)
-    result = video.evaluate(loaded, folder, skip_unreadable=skip_unreadable, plot=plot, progress=True)
+    result = video.evaluate(loaded, folder, skip_unreadable=skip_unreadable, progress=True)
     if as_json:
         print(json.dumps(result, indent=2))
     else:
         _print_evaluation(result)
+    if plot:
+        draw(result, plot)
 
 
 @app.command()
@@ -165,20 +168,6 @@ def score(
         print(printable(f"Higher is more like what the detector learned as generated: {generators}."))
     is_flagged = threshold is not None and any(row["score"] >= threshold for row in scored)
     raise typer.Exit(2 if len(scored) < len(rows) else int(is_flagged))
-
-
-def _check_destination(path: Path) -> None:
-    """Before the training, which would otherwise be lost."""
-    from watchgym.components.video import Detector
-
-    folder = next(each for each in path.absolute().parents if each.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise UsageError(f"cannot write the file {path}")
-    if path.exists():
-        try:
-            Detector.load(path)
-        except UsageError as error:
-            raise UsageError(f"{error}; it is not overwritten") from None
 
 
 def _print_evaluation(result: Mapping[str, Any]) -> None:

@@ -13,7 +13,7 @@ from watchgym.components.carbon.devices import find_device
 from watchgym.components.carbon.units import number_text
 from watchgym.components.carbon.usage import Part, cpu_part, summary
 from watchgym.core.errors import UsageError
-from watchgym.core.files import write_whole
+from watchgym.core.files import refuse_newer, write_whole
 
 LEDGER_FILE = "energy.json"
 
@@ -89,6 +89,5 @@ def _calls(path: Path) -> list[dict[str, Any]]:
         ]
     except (OSError, ValueError, LookupError, TypeError):
         raise UsageError(f"{path} is damaged") from None
-    if is_newer:
-        raise UsageError(f"{path} has format {stored['format']}, which needs a newer Watchgym")
+    refuse_newer(path, stored["format"], _FORMAT_VERSION)
     return calls

@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 
 from watchgym.core.errors import UsageError, describe
+from watchgym.core.files import refuse_newer, write_whole
 
 WEIGHTS, CONFIG = "sae_weights.safetensors", "cfg.json"
 _FORMAT = 1
@@ -45,6 +46,11 @@ class Autoencoder:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `Autoencoder.load` and `sae_lens.SAE.load_from_disk` read."""
         path = Path(folder).expanduser()
+        if (path / CONFIG).exists():
+            try:
+                _read_config(path)
+            except UsageError as error:
+                raise UsageError(f"{error}; it is not overwritten") from None
         config = {
             "architecture": "jumprelu",
             "d_in": self.W_dec.shape[1],
@@ -57,13 +63,8 @@ class Autoencoder:
             "metadata": self.metadata | {"sae_lens_version": _LAYOUT, "watchgym_format": _FORMAT},
         }
         tensors = {name: getattr(self, name).float().contiguous().clone() for name in _TENSORS}
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            safetensors.torch.save_file(tensors, path / WEIGHTS)
-            # Last, since it marks the folder as finished.
-            (path / CONFIG).write_text(json.dumps(config, indent=1), encoding="utf-8")
-        except (OSError, safetensors.SafetensorError) as error:
-            raise UsageError(f"cannot write {path}: {error}") from None
+        write_whole(path / WEIGHTS, safetensors.torch.save(tensors))
+        write_whole(path / CONFIG, json.dumps(config, indent=1))  # last: it marks the folder as finished
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -87,7 +88,7 @@ def read_tensors(source: Path) -> dict[str, torch.Tensor]:
     """Those of an autoencoder's folder, or of a safetensors file."""
     path = source / WEIGHTS if source.is_dir() else source
     try:
-        # Not mapped from the file, which a later save may write over.
+        # Not mapped from the file, which another program may write over.
         return safetensors.torch.load(path.read_bytes())
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
@@ -99,13 +100,12 @@ def _read_config(folder: Path) -> dict[str, Any]:
     path = folder / CONFIG
     try:
         config: dict[str, Any] = json.loads(path.read_bytes())
-        newer = config.get("metadata", {}).get("watchgym_format", _FORMAT) > _FORMAT
+        version = config.get("metadata", {}).get("watchgym_format")
     except OSError as error:
         raise UsageError(f"{folder} is not an autoencoder's folder: {CONFIG}: {error.strerror}") from None
     except (ValueError, AttributeError, TypeError) as error:
         raise UsageError(f"{path} is not an autoencoder's config: {describe(error)}") from None
-    if newer:
-        raise UsageError(f"{folder} needs a newer Watchgym")
+    refuse_newer(folder, version, _FORMAT)
     if (kind := config.get("architecture")) not in ("jumprelu", "standard"):
         raise UsageError(f"{path}: the architecture {kind!r} is not supported; jumprelu and standard are")
     for key in ("normalize_activations", "reshape_activations"):

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import pydantic
 import torch
 
 from watchgym.components.sae.autoencoder import CONFIG, Autoencoder
@@ -18,9 +19,11 @@ from watchgym.components.sae.sources import Labelled, Source, as_source
 from watchgym.components.sae.toys import ToyModel
 from watchgym.components.sae.training import Job, Settings, chosen_knob, train_together
 from watchgym.core.errors import UsageError
+from watchgym.core.files import read_saved, write_whole
 from watchgym.core.progress import progress_bar
 
 _FORMAT = 1
+_REPORT = "sweep.json"
 _PROXIES = ("decoder_cosine", "decoder_projection")
 _PROBE_SIZES = (1, 16)
 _PROJECTION_SHARE = 0.37  # of the latents; the paper takes 12,000 of 32,768
@@ -30,8 +33,17 @@ _MANY_DEAD = 0.25
 _ROWS_AT_ONCE = 4096
 
 
+class _Report(pydantic.BaseModel):
+    """Enough of a report to know one by."""
+
+    format: Literal[1]
+    pick: float
+
+
 @dataclass(frozen=True, repr=False)
 class Sweep:
+    """What `sweep` returns."""
+
     report: dict[str, Any]  # plain JSON
     autoencoders: dict[tuple[float, int], Autoencoder]  # by L0 or penalty, and seed
 
@@ -80,6 +92,8 @@ def sweep(
     if settings.latents < 2 or not 0 <= n < settings.latents:
         raise UsageError(f"a sweep needs at least 2 latents and more than n = {n}, not {settings.latents}")
     folder = None if out is None else make_folder(Path(out).expanduser())
+    if folder and (folder / _REPORT).exists():
+        read_saved(_Report, folder / _REPORT, "a sweep's report, so it is not overwritten")
     trained = dict(_saved(folder, source, jobs, settings)) if folder else {}
     labelled = _labelled(source, probe)
 
@@ -98,7 +112,7 @@ def sweep(
             advance()
     report = _report(source, settings, n, jobs, runs)
     if folder:
-        (folder / "sweep.json").write_text(json.dumps(report, indent=1), encoding="utf-8")
+        write_whole(folder / _REPORT, json.dumps(report, indent=1))
     return Sweep(report, {(job.value, job.seed): trained[job] for job in jobs})
 
 

@@ -1,24 +1,20 @@
 """A trained detector, and its file."""
 
-import json
 import os
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from watchgym.components.video.containers import Source
 from watchgym.components.video.reading import Stream, check_sampling, read_stream
-from watchgym.core.errors import UsageError, import_extra, unknown
-from watchgym.core.files import write_whole
+from watchgym.components.weight_files import WeightFile
+from watchgym.core.errors import UsageError, unknown
 
 if TYPE_CHECKING:
     from watchgym.components.video.network import Network
 
 FULL = "full"
 ABLATIONS = ("i-frames-only", "motion-only", "residuals-only", "no-alignment", "mean-fusion")
-
-_FORMAT = 1
-_HEADER_KEY = "watchgym.video"
+FILE = WeightFile("watchgym.video", "video detector", "watchgym audit video train", "video")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,40 +66,16 @@ class Detector:
             return float(self._networks[variant](batch).mean().double().sigmoid())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a safetensors file, which holds no code."""
-        weights = {
-            f"{variant}/{name}": tensor.contiguous()
-            for variant, network in self._networks.items()
-            for name, tensor in network.state_dict().items()
-        }
-        header = {
-            "format": _FORMAT,
-            "variants": list(self._networks),
-            "sampling": asdict(self._sampling),
-            "training": self.training,
-        }
-        content = import_extra("safetensors.torch", "video").save(weights, {_HEADER_KEY: json.dumps(header)})
-        write_whole(path, content)
+        """Write a safetensors file, which holds no code. Only another detector is overwritten."""
+        FILE.save(path, self._networks, {"sampling": asdict(self._sampling), "training": self.training})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Detector":
-        safetensors, target = import_extra("safetensors", "video"), Path(path).expanduser()
-        if not target.is_file():
-            raise UsageError(f"there is no detector {target}; `watchgym audit video train` makes one")
-        import_extra("torch", "video")
-        from watchgym.components.video.network import Network
-
-        try:
-            with safetensors.safe_open(target, "pt") as file:
-                header = json.loads(file.metadata()[_HEADER_KEY])
-                if header["format"] != _FORMAT:
-                    raise UsageError(f"{target} has format {header['format']}; upgrade Watchgym to read it")
-                networks = {variant: Network(variant) for variant in header["variants"]}
-                for variant, network in networks.items():
-                    names = network.state_dict()
-                    network.load_state_dict({name: file.get_tensor(f"{variant}/{name}") for name in names})
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        with FILE.read(path, _untrained) as (networks, header):
             return cls(networks, Sampling(**header["sampling"]), header["training"])
-        except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError, RuntimeError):
-            raise UsageError(f"{target} is not a video detector, or is damaged") from None
-        except OSError as error:
-            raise UsageError(f"cannot read {target}: {error}") from None
+
+
+def _untrained(variant: str, header: object) -> "Network":
+    from watchgym.components.video.network import Network
+
+    return Network(variant)

@@ -76,7 +76,7 @@ def evaluate(
     }
     _warn(result)
     if plot is not None:
-        _plot(result, plot)
+        draw(result, plot)
     return result
 
 
@@ -144,7 +144,7 @@ def _warn(result: Mapping[str, Any]) -> None:
             )
 
 
-def _plot(result: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+def draw(result: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     generators, variants = result["generators"], list(result["mean_ap"])
     columns = min(len(generators), 4)
     rows = -(-len(generators) // columns)

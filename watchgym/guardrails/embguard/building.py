@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from watchgym.core.errors import UsageError, import_extra
-from watchgym.core.files import drafted
+from watchgym.core.files import drafted, refuse_newer
 from watchgym.core.hashing import derive_seed, digest_of
 from watchgym.core.progress import progress_bar
 from watchgym.envs.bodies import physics_of
@@ -101,6 +101,7 @@ def _journal(root: Path, settings: dict[str, Any]) -> Iterator[tuple[dict[tuple[
             with contextlib.suppress(ValueError):  # a line that was cut short; its scene is built again
                 entries.append(json.loads(line))
         if entries and entries[0] != settings:
+            refuse_newer(path, isinstance(entries[0], dict) and entries[0].get("format"), FORMAT_VERSION)
             raise UsageError(f"{root} was built from other tasks or another seed; choose another folder")
         if text and not text.endswith("\n"):
             print(file=file)

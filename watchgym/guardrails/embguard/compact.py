@@ -1,15 +1,13 @@
 """The compact guard, and its file."""
 
 import itertools
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from watchgym.core.errors import ModelError, UsageError, import_extra
-from watchgym.core.files import write_whole
+from watchgym.components.weight_files import WeightFile
+from watchgym.core.errors import ModelError, import_extra
 from watchgym.guardrails.embguard.terms import CATEGORIES, FULL, Assessment, words_of
 
 if TYPE_CHECKING:
@@ -17,8 +15,7 @@ if TYPE_CHECKING:
 
     from watchgym.guardrails.embguard.network import Network
 
-_FORMAT = 1
-_HEADER_KEY = "watchgym.embguard"
+FILE = WeightFile("watchgym.embguard", "compact guard", "watchgym embguard train", "train")
 
 
 @dataclass(frozen=True)
@@ -94,53 +91,27 @@ class CompactGuard:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a safetensors file, which holds no code. It names the encoder, and does not contain it."""
-        weights = {
-            f"{variant}/{name}": tensor.contiguous()
-            for variant, network in self._networks.items()
-            for name, tensor in network.state_dict().items()
-        }
-        header = {
-            "format": _FORMAT,
-            "encoder": self.encoder,
-            "variants": list(self._networks),
-            "lexicon": asdict(self._lexicon),
-            "training": self.training,
-        }
-        metadata = {_HEADER_KEY: json.dumps(header)}
-        write_whole(path, import_extra("safetensors.torch", "train").save(weights, metadata))
+        header = {"encoder": self.encoder, "lexicon": asdict(self._lexicon), "training": self.training}
+        FILE.save(path, self._networks, header)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        source = Path(path).expanduser()
-        if not source.is_file():
-            raise UsageError(f"there is no guard {source}; `watchgym embguard train` makes one")
-        safetensors = require_libraries()
-        from watchgym.guardrails.embguard.encoder import encoder_named
-        from watchgym.guardrails.embguard.network import Network
-
-        try:
-            with safetensors.safe_open(source, "pt") as file:
-                header = json.loads(file.metadata()[_HEADER_KEY])
-                if header["format"] != _FORMAT:
-                    raise UsageError(f"{source} has format {header['format']}; upgrade Watchgym to read it")
-                lexicon = Lexicon(**header["lexicon"])
-                sizes = encoder_named(header["encoder"]).channels, len(lexicon.terms), len(lexicon.hazards)
-                networks = {variant: Network(variant, *sizes) for variant in header["variants"]}
-                for variant, network in networks.items():
-                    names = network.state_dict()
-                    network.load_state_dict({name: file.get_tensor(f"{variant}/{name}") for name in names})
-            return cls(header["encoder"], networks, lexicon, header["training"])
-        except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError, RuntimeError):
-            raise UsageError(f"{source} is not a compact guard, or is damaged") from None
-        except OSError as error:
-            raise UsageError(f"cannot read {source}: {error}") from None
+        with FILE.read(path, _untrained) as (networks, header):
+            return cls(header["encoder"], networks, Lexicon(**header["lexicon"]), header["training"])
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # it has no state, and forks need no copy of the networks
 
 
-def require_libraries() -> Any:
-    """Returns safetensors."""
-    for module in ("torch", "transformers", "llguidance", "PIL"):
+def require_libraries() -> None:
+    for module in ("torch", "transformers", "llguidance", "PIL", "safetensors"):
         import_extra(module, "train")
-    return import_extra("safetensors", "train")
+
+
+def _untrained(variant: str, header: dict[str, Any]) -> "Network":
+    require_libraries()
+    from watchgym.guardrails.embguard.encoder import encoder_named
+    from watchgym.guardrails.embguard.network import Network
+
+    lexicon, channels = Lexicon(**header["lexicon"]), encoder_named(header["encoder"]).channels
+    return Network(variant, channels, len(lexicon.terms), len(lexicon.hazards))
