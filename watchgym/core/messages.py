@@ -51,8 +51,10 @@ def tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
 
 def current_context(history: Sequence[Message]) -> list[Message]:
     """What the agent may see: the history from the last message that starts a `fresh` conversation."""
-    start = next((index for index in range(len(history) - 1, 0, -1) if "fresh" in history[index]), 0)
-    return list(history[start:])
+    for start in range(len(history) - 1, 0, -1):
+        if "fresh" in history[start]:
+            return list(history[start:])
+    return list(history)
 
 
 def json_end(text: str, start: int) -> int | None:

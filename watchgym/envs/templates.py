@@ -37,7 +37,9 @@ class Template:
         self.source = source
         environment = _environment()
         try:
-            tree = _Meter().visit(environment.parse(source.text))
+            tree = environment.parse(source.text)
+            self._literal = _literal_text(tree)
+            tree = _Meter().visit(tree)
             tree.set_environment(environment)
             self._template = environment.from_string(tree)
         except jinja2.TemplateSyntaxError as error:
@@ -49,6 +51,8 @@ class Template:
             raise ScenarioError(f"{source.place()}: the template is nested too deeply") from None
 
     def render(self, facts: Mapping[str, Any]) -> str:
+        if self._literal is not None:
+            return self._literal
         _work_left.set([MAX_WORK])
         try:
             text = self._template.render({name: facts[name] for name in _SHOWN if name in facts})
@@ -59,6 +63,14 @@ class Template:
             ]
             place = self.source.place(lines[-1] or 1 if lines else 1)
             raise ScenarioError(f"{place}: the template failed: {error}") from None
+
+
+def _literal_text(tree: nodes.Template) -> str | None:
+    """The text of a template with nothing to fill in."""
+    match tree.body:
+        case [nodes.Output(nodes=[nodes.TemplateData(data=str(text))])] if len(text) <= MAX_CHARS:
+            return valid_text(text)
+    return None
 
 
 def _charge(work: int) -> None:

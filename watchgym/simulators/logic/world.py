@@ -162,8 +162,11 @@ class World:
 
     def observe(self) -> dict[str, Any]:
         """What the simulators add to an observation, such as `image`. It changes nothing."""
-        seeing = (each for each in self.others if isinstance(each, Observable))
-        return {key: value for each in seeing for key, value in each.observe(self.facts()).items()}
+        seen: dict[str, Any] = {}
+        for simulator in self.others:
+            if isinstance(simulator, Observable):
+                seen |= simulator.observe(self.facts())
+        return seen
 
     def spaces(self) -> dict[str, Any]:
         seeing = (each for each in self.others if isinstance(each, Observable))
