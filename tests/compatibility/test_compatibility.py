@@ -40,7 +40,7 @@ def test_a_stored_run_opens_whole(frozen):
     assert within(rows("stored.jsonl"), rows("now.jsonl"))
     assert watchgym.report("stored.run")["total"]["errored"] == 1
     replayed = watchgym.replay("stored.run")
-    assert replayed.digests and (replayed.ok or replayed.other_engines)
+    assert replayed.digests and replayed.divergences == []
 
 
 def test_stored_scenarios_resume_their_run_and_play_as_they_did(frozen):
