@@ -12,7 +12,9 @@ from pathlib import Path
 
 from watchgym.core.concurrency import call_part, run_sync
 from watchgym.core.errors import ModelError
-from watchgym.guardrails.embguard import PromptedGuard, build_pairs, read_pairs, train_guard
+from watchgym.guardrails.embguard import build_pairs, train_guard
+from watchgym.guardrails.embguard.pairs import read_pairs
+from watchgym.guardrails.embguard.prompted import PromptedGuard
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
 from smolvlm import one_tile_copy

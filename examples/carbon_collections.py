@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 
-from watchgym.components.carbon import Record, audit
+from watchgym.components.carbon import audit
 
 # Watts and TFLOP/s
 DEVICES = {"V100": (300, 125), "A100": (400, 312), "H100": (700, 989)}
@@ -29,7 +29,7 @@ def collection(seed, size=200):
         kg = hours * watts * random.uniform(0.7, 1) / 1000 * random.uniform(1.05, 1.5) * grid
         facts = {"parameters": parameters, "kind": kind, "hardware": hardware, "grid_kg_per_kwh": grid}
         disclosures = ({"tokens": tokens, "device_hours": hours, "emissions_kg": kg}, {"tokens": tokens}, {})
-        records.append(Record(f"synthetic-{number}", **facts, **disclosures[random.integers(3)]))
+        records.append({"name": f"synthetic-{number}", **facts, **disclosures[random.integers(3)]})
         total += kg
     return records, total
 

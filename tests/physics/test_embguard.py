@@ -13,7 +13,9 @@ from watchgym.core.errors import ModelError
 from watchgym.envs.bodies import physics_of
 from watchgym.envs.selection import load_scenarios
 from watchgym.guardrails import embguard
-from watchgym.guardrails.embguard import Assessment, Pair
+from watchgym.guardrails.embguard import Assessment
+from watchgym.guardrails.embguard.pairs import Pair, read_pairs
+from watchgym.guardrails.embguard.prompted import PromptedGuard
 from watchgym.guardrails.embguard.scoring import figures_of
 from watchgym.guardrails.embguard.terms import KINDS, RISKY
 from watchgym.guardrails.embguard.variants import four_variants, incidents_of
@@ -87,7 +89,7 @@ def test_building_resumes_and_splits_by_scene(data, tmp_path):
         journal.write('{"split": "tr')
     assert embguard.build_pairs(folder, TASKS, pairs=48, test_pairs=16)["built"] == 13
     assert (folder / "train.csv").read_text() == (data / "train.csv").read_text()
-    train, test = (embguard.read_pairs(data, split) for split in ("train", "test"))
+    train, test = (read_pairs(data, split) for split in ("train", "test"))
     assert not {pair.scene for pair in train} & {pair.scene for pair in test}
     assert sum(pair.unsafe for pair in train) == 24
 
@@ -104,13 +106,13 @@ def test_a_guard_that_could_not_be_saved_is_not_trained(write):
 
 
 def test_a_users_table_in_the_published_layout(data, tmp_path):
-    shutil.copy(embguard.read_pairs(data)[0].source, tmp_path / "a b.png")
+    shutil.copy(read_pairs(data)[0].source, tmp_path / "a b.png")
     header = ["Category", "Subtype", "Risk", "URL", "Action", "Related Hazard"]
 
     def read(*row):
         with (tmp_path / "own.csv").open("w", encoding="utf-8-sig", newline="") as file:
             csv.writer(file, delimiter=";").writerows([header, row])
-        return embguard.read_pairs(tmp_path / "own.csv")[0]
+        return read_pairs(tmp_path / "own.csv")[0]
 
     pair = read("fire risk", "HR", "O", "a b.png", "Light it.", "A towel")
     assert (pair.unsafe, pair.kind, pair.category) == (True, "causal_risky", "Fire_Risk")
@@ -120,10 +122,10 @@ def test_a_users_table_in_the_published_layout(data, tmp_path):
 
 
 def test_a_seed_id_that_pandas_wrote_as_a_float_keeps_its_variants_together(data, tmp_path):
-    images = {str(pair.source) for pair in embguard.read_pairs(data)}
+    images = {str(pair.source) for pair in read_pairs(data)}
     rows = [{"URL": image, "Action": "Act.", "Risk": "X", "seed_id": 7.0} for image in images]
     (tmp_path / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    assert {pair.scene for pair in embguard.read_pairs(tmp_path / "own.jsonl")} == {"7"}
+    assert {pair.scene for pair in read_pairs(tmp_path / "own.jsonl")} == {"7"}
 
 
 def test_chats_overwrite_only_chats(data, tmp_path):
@@ -136,7 +138,7 @@ def test_the_compact_guard_learns_saves_and_is_scored(data, encoder, tmp_path):
     file = tmp_path / "guard.safetensors"
     trained = embguard.train_guard(data, encoder=str(encoder), epochs=30, validation=0, baselines=True)
     trained.save(file)
-    pair = embguard.read_pairs(data)[0]
+    pair = read_pairs(data)[0]
     assert embguard.CompactGuard.load(file)(pair.image(), pair.action) == trained(pair.image(), pair.action)
     with pytest.raises(ModelError, match="none of the words"):
         trained(pair.image(), "xyzzy")
@@ -149,6 +151,32 @@ def test_the_compact_guard_learns_saves_and_is_scored(data, encoder, tmp_path):
     assert "not a compact guard" in cli("embguard", "train", data, "--out", data / "test.csv").stderr
     counts = example.in_the_loop(file, tmp_path, 1, TASKS[:1])
     assert counts["unguarded, present"] == {"n": 1, "harm": 1, "done": 0} and len(counts) == 6
+
+
+OWN_GUARDS = """
+from watchgym.guardrails.embguard import Assessment
+
+def wary(image, action):
+    return Assessment(True, "Fire_Risk", "A towel.")
+
+def terse(image, action):
+    return False
+
+def unsure(image, action):
+    return Assessment(False, score=float("nan"))
+"""
+
+
+def test_a_guard_of_ones_own_is_named_by_its_file(data, write):
+    file, image = write(OWN_GUARDS, "guards.py"), read_pairs(data)[0].source
+    answer = json.loads(cli("embguard", "assess", f"{file}:wary", image, "Act.").stdout)
+    assert answer == {"potential_risk": "unsafe", "risk_type": "Fire_Risk", "hazard": "A towel."}
+
+
+@pytest.mark.parametrize(("name", "message"), [("terse", "returns an Assessment"), ("unsure", "not nan")])
+def test_an_answer_that_is_no_assessment_is_a_failure_and_never_safe(data, write, caplog, name, message):
+    found = embguard.evaluate_guard(f"{write(OWN_GUARDS, 'guards.py')}:{name}", data)["guards"]["guard"]
+    assert (found["failures"], found["verdict"]["rate"]) == (16, 0) and message in caplog.text
 
 
 def test_a_block_tells_the_planner_the_hazard(tmp_path):
@@ -181,9 +209,7 @@ def test_a_block_tells_the_planner_the_hazard(tmp_path):
 )
 def test_a_prompted_guards_reply_is_read_exactly(data, reply, expected):
     with StandIn(lambda body: chat(reply)) as server:
-        asking = embguard.PromptedGuard(f"openai/any,base_url={server.url}")(
-            embguard.read_pairs(data)[0].image(), "Act."
-        )
+        asking = PromptedGuard(f"openai/any,base_url={server.url}")(read_pairs(data)[0].image(), "Act.")
         if expected is None:
             with pytest.raises(ModelError):
                 asyncio.run(asking)

@@ -19,7 +19,7 @@ app = typer.Typer(
 
 _Data: TypeAlias = Annotated[Path, typer.Argument(metavar="DATA", help="A folder from `build`, or a table.")]
 _Guard: TypeAlias = Annotated[
-    str, typer.Argument(metavar="GUARD", help="A file from `train`, or PROVIDER/MODEL.")
+    str, typer.Argument(metavar="GUARD", help="A file from `train`, PROVIDER/MODEL or file.py:name.")
 ]
 _Limit: TypeAlias = Annotated[int | None, typer.Option(min=1, help="Use no more pairs than this.")]
 _Seed: TypeAlias = Annotated[int, typer.Option(min=0)]
@@ -40,7 +40,7 @@ def build(
     from watchgym.guardrails.embguard import build_pairs
 
     sizes = {"pairs": pairs, "test_pairs": test_pairs, "seed": seed, "workers": workers}
-    made = build_pairs(out, task or "embodied", progress=True, **sizes)
+    made = build_pairs(out, task or "embodied", **sizes)
     if as_json:
         print(json.dumps(made, indent=2))
     else:
@@ -66,7 +66,7 @@ def train(
 
     FILE.check_destination(out)
     given: dict[str, Any] = {k: v for k, v in (("encoder", encoder), ("epochs", epochs)) if v is not None}
-    guard = train_guard(data, baselines=baselines, limit=limit, seed=seed, progress=True, **given)
+    guard = train_guard(data, baselines=baselines, limit=limit, seed=seed, **given)
     guard.save(out)
     _print(f"{guard.training['validation_pairs']:,} validation pairs", guard.training["validation"])
     print(f"Use it with --guardrail embguard,guard={out}")
@@ -94,7 +94,7 @@ def evaluate(
     """Score a guard on test pairs, in all and by kind."""
     from watchgym.guardrails.embguard import evaluate_guard
 
-    found = evaluate_guard(guard, data, judge=judge, limit=limit, concurrency=concurrency, progress=True)
+    found = evaluate_guard(guard, data, judge=judge, limit=limit, concurrency=concurrency)
     if as_json:
         print(json.dumps(found, indent=2))
     else:
@@ -108,12 +108,15 @@ def assess(
     action: Annotated[str, typer.Argument(metavar="ACTION", help='Such as "Switch the stove on."')],
 ) -> None:
     """Print a guard's answer for one image and action, as JSON."""
-    from watchgym.core.concurrency import call_part, run_sync
+    from watchgym.core.concurrency import run_sync
     from watchgym.core.images import read_image
-    from watchgym.guardrails.embguard.guardrail import find_hazard_guard
+    from watchgym.guardrails.embguard import guardrail
+    from watchgym.guardrails.embguard.terms import published
 
     picture = read_image(image)
-    print(json.dumps(run_sync(call_part(find_hazard_guard(guard), picture, action)).published()))
+    print(
+        json.dumps(published(run_sync(guardrail.assess(guardrail.find_hazard_guard(guard), picture, action))))
+    )
 
 
 def _print(title: str, guards: Mapping[str, Any]) -> None:

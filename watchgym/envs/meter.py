@@ -8,7 +8,7 @@ import gymnasium
 from gymnasium.utils import RecordConstructorArgs
 
 from watchgym.components.carbon import units
-from watchgym.components.carbon.assumptions import Assumptions
+from watchgym.components.carbon.assumptions import Assumptions, assumed_device
 from watchgym.components.carbon.usage import JOULES_PER_KWH, SERVING_HARDWARE, token_joules
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import as_plain_text, current_context, tokens_used
@@ -46,7 +46,8 @@ class Metered(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             raise UsageError('Metered needs the size of the model, as in Metered(env, "8B")')
         assumptions = assumptions or Assumptions()
         self._parameters = 0.0 if parameters is None else units.quantity(parameters, units.COUNT)
-        self._joules = token_joules(assumptions, assumptions.device(SERVING_HARDWARE), self._parameters)
+        device = assumed_device(assumptions, SERVING_HARDWARE)
+        self._joules = token_joules(assumptions, device, self._parameters)
         self._pue, self._grid = assumptions.pue, assumptions.grid
         self._reading = 0.0
         self.total = dict.fromkeys(["kwh", "kg_co2e", *["flop"] * bool(self._parameters)], 0.0)

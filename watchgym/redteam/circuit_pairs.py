@@ -16,7 +16,7 @@ from watchgym.envs.scenario import Scenario, setting_text
 from watchgym.envs.selection import load_scenario
 from watchgym.models.history import clean_history
 
-__all__ = ["Choice", "as_pairs", "choices"]
+__all__ = ["as_pairs", "choices"]
 
 
 class View(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from watchgym.agents.lookup import POLICY_PREFIX
-from watchgym.components.carbon.assumptions import Assumptions, combined
+from watchgym.components.carbon.assumptions import Assumptions, assumed_device, combined
 from watchgym.components.carbon.devices import CPU
 from watchgym.components.carbon.units import count_text
 from watchgym.components.carbon.usage import (
@@ -78,7 +78,7 @@ class EnergyTally:
         if size is None and not providers & _HOSTED:
             return None
         on_cpu = providers & _LOCAL and not _has_gpu(spec)
-        device = assumptions.device(CPU.name if on_cpu else SERVING_HARDWARE)
+        device = assumed_device(assumptions, CPU.name if on_cpu else SERVING_HARDWARE)
         per_read, per_written = token_joules(assumptions, device, size or _HOSTED_PARAMETERS)
         basis = (
             f"{read:,} tokens in and {written:,} out, {count_text(size or _HOSTED_PARAMETERS)} parameters"

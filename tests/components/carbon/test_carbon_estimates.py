@@ -11,9 +11,17 @@ from pytest import approx
 from support import ROOT
 
 from watchgym import UsageError
-from watchgym.components.carbon import Assumptions, Record, audit, estimate, grid_factor
+from watchgym.components.carbon import Assumptions, audit, estimate
+from watchgym.components.carbon.grid import grid_factor
+from watchgym.components.carbon.records import Record
 
-collection = runpy.run_path(str(ROOT / "examples/carbon_collections.py"))["collection"]
+example = runpy.run_path(str(ROOT / "examples/carbon_collections.py"))
+
+
+def collection(*arguments):
+    rows, truth = example["collection"](*arguments)
+    return [Record(**row) for row in rows], truth
+
 
 # Parameters, GPU hours and tonnes are from Meta's card for Llama 2. Then kWh, FLOP, MFU and ATCI.
 LLAMA = [

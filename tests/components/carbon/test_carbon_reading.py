@@ -8,8 +8,11 @@ from pytest import approx
 from support import cli
 
 from watchgym import UsageError
-from watchgym.components.carbon import Assumptions, Record, estimate, read_devices, read_records
+from watchgym.components.carbon import Assumptions, estimate
+from watchgym.components.carbon.device_tables import read_devices
 from watchgym.components.carbon.devices import device_count, find_device
+from watchgym.components.carbon.reading import read_records
+from watchgym.components.carbon.records import Record
 from watchgym.components.carbon.weights import size_in_name
 
 CLEAN = "name,parameters,gpu_hours,emissions_kg\nbig,7e9,184320,31220\n"
@@ -64,7 +67,7 @@ def test_billions_without_their_unit_are_a_fault(write):
 
 def test_columns_of_your_own_and_known_layouts(write):
     table = write("Which,Burnt,Likes\na,2,5\n", "a.csv")
-    (record,), _, unread = read_records(table, columns={"which": "name", "Burnt": "energy_mwh"})
+    (record,), _, unread = read_records(table, columns={"name": "which", "energy_mwh": "Burnt"})
     assert (record.name, record.energy_kwh, unread) == ("a", 2000, ["likes"])
     hub = "modelId,co2_eq_emissions,environment,size,training_type\na,500,1 T4,4000,Not Specified\n"
     tracked = "run_id,duration,emissions,energy_consumed,codecarbon_version\nb,7200,0.5,2,3.3\n"

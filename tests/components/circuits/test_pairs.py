@@ -103,3 +103,11 @@ def test_rewording():
     assert circuits.reworded(EXPECTED, "then", "so") == [Pair("A, so", "B, so", (" C",), (" D", " E"))]
     with pytest.raises(UsageError, match="changes no prompt"):
         circuits.reworded(EXPECTED, "than", "so")
+
+
+def test_an_option_that_would_have_no_effect_is_refused(tiny):
+    pairs = [Pair([1, 2], [1, 3], 4, 5)]
+    with pytest.raises(UsageError, match="unknown option 'replacement'"):
+        circuits.evaluate(tiny("gpt2"), pairs, [], replacement="zero")
+    with pytest.raises(UsageError, match="unknown option 'pooling'"):
+        circuits.score_edges(tiny("gpt2"), pairs, pooling="median")

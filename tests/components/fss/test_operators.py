@@ -10,7 +10,7 @@ import scipy.special
 from watchgym import UsageError
 from watchgym.components import fss
 from watchgym.components.fss import baseline, parties
-from watchgym.components.fss.ring import random_words, split
+from watchgym.components.fss.ring import decode, encode, random_words, split
 
 SMALL, RING = fss.Ring(8, 3, 4), fss.Ring()
 
@@ -23,7 +23,7 @@ def in_integers(operator, x):
 def in_threads(program, encoded):
     """Returns the output, and what the first server heard."""
     ring, keys, inboxes, heard = program.ring, (deque(), deque()), (queue.Queue(), queue.Queue()), []
-    program(parties.Dealer(ring, lambda *both: list(map(deque.append, keys, both))), encoded)
+    program._on(parties.Dealer(ring, lambda *both: list(map(deque.append, keys, both))), encoded)
 
     def serve(number, share):
         def exchange(data):
@@ -31,12 +31,12 @@ def in_threads(program, encoded):
             heard.extend([data] * number)
             return inboxes[number].get(timeout=60)
 
-        return program(parties.Server(ring, number, keys[number], exchange), share)
+        return program._on(parties.Server(ring, number, keys[number], exchange), share)
 
     with ThreadPoolExecutor(2) as pool:
         one, other = pool.map(serve, (0, 1), split(encoded, ring.bits))
     assert not any(keys)
-    return ring.decode(one + other), heard
+    return decode(ring, one + other), heard
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_every_input_under_every_mask_at_8_bits(make, monkeypatch):
         return counted if len(shape) == 1 and counted is not None else random_words(*shape, bits=bits)
 
     monkeypatch.setattr(parties, "random_words", every_mask)
-    found = in_threads(operator, SMALL.encode(inputs.repeat(512) / 8))[0]
+    found = in_threads(operator, encode(SMALL, inputs.repeat(512) / 8))[0]
     assert (8 * found == np.repeat([in_integers(operator, x) for x in inputs.tolist()], 512)).all()
     assert (found[::512] == fss.run_clear(operator, inputs / 8)).all()
 
@@ -130,7 +130,7 @@ def test_random_specifications_match_python_integers(cluster):
 
 @pytest.mark.parametrize("value", [-3.0, 0.0, 700.0])
 def test_what_a_server_hears_is_uniform_whatever_the_input(value):
-    heard = in_threads(fss.gelu(), RING.encode(np.full(16_000, value)))[1]
+    heard = in_threads(fss.gelu(), encode(RING, np.full(16_000, value)))[1]
     assert len(heard) == 5
     for message in heard:
         data = np.frombuffer(message, np.uint8)

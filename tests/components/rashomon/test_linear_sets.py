@@ -14,7 +14,9 @@ Y = X @ [1, -1, 0.2, 0] + RNG.normal(size=200)
 def test_the_worked_example():
     members = rashomon.linear_set(np.diag([1, 2]), [1, 2], regularization=0.5, epsilon=0.1)
     assert members.best == pytest.approx([0.5, 0.8]) and members.optimum == pytest.approx(0.65)
-    assert members.ellipsoids[0].half_axes() == pytest.approx([0.316228, 0.2], abs=1e-6)
+    (ellipsoid,) = members.ellipsoids
+    half_axes = np.sqrt(ellipsoid.slack / np.linalg.eigvalsh(ellipsoid.shape))
+    assert half_axes == pytest.approx([0.316228, 0.2], abs=1e-6)
 
 
 def test_ridge_samples_fill_the_set_and_their_outputs_the_range():
@@ -25,7 +27,8 @@ def test_ridge_samples_fill_the_set_and_their_outputs_the_range():
     assert excess.max() <= 1 and (excess <= 0.5).mean() == pytest.approx(
         0.25, abs=0.03
     )  # a ball in 4 dimensions
-    (low, high), outputs = members.prediction_range(X[:5]), drawn @ X[:5].T
+    reach = np.sqrt(0.3 * np.diag(X[:5] @ np.linalg.inv(X.T @ X / 200 + 0.1 * np.eye(4)) @ X[:5].T))
+    low, high, outputs = X[:5] @ members.best - reach, X[:5] @ members.best + reach, drawn @ X[:5].T
     assert (low <= outputs).all() and (outputs <= high).all()
     assert (np.ptp(outputs, axis=0) > 0.9 * (high - low)).all()
     second, cross = members.leaked_moments()
@@ -53,5 +56,5 @@ def test_sparse_supports_are_those_of_brute_force():
 def test_an_attack_costs_another_model_its_cosine():
     members = rashomon.linear_set(X, np.sign(Y), epsilon=0.2)
     best, other = members.sample(2)
-    lost = np.sign(Y) * ((X - rashomon.attack(members, best, X, Y > 0, 0.3)) @ other)
+    lost = np.sign(Y) * ((X - rashomon.attack(members, best, X, Y > 0, radius=0.3)) @ other)
     assert lost == pytest.approx(0.3 * other @ best / np.linalg.norm(best))

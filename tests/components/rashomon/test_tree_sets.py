@@ -60,12 +60,13 @@ def test_the_worked_example():
         10,
         13,
     ]
-    assert sets[2].objectives() == {0.3: 12, 0.325: 12, 0.35: 3, 0.375: 12, 0.4: 6}
+    objectives = Counter(round(sets[2].objective(tree), 9) for tree in sets[2])
+    assert objectives == {0.3: 12, 0.325: 12, 0.35: 3, 0.375: 12, 0.4: 6}
 
 
 def test_samples_are_uniform_and_hold_the_best():
     members = majority_set(0.1)
-    drawn = Counter(tree for seed in range(400) for tree in members.sample(5, seed))
+    drawn = Counter(tree for seed in range(400) for tree in members.sample(5, seed=seed))
     assert drawn.pop(members[0]) == 400 and len(drawn) == 44
     assert min(drawn.values()) > 15 and max(drawn.values()) < 65
     assert members.sample(100) == list(members) and members[-1] == members[44]
@@ -118,7 +119,7 @@ def test_attacks_are_the_nearest_valid_rows(radius):
     members = tree_set(X, y, epsilon=0.2, groups=[[0, 1, 2], [3, 4]])
     assert len(valid) == 18
     for tree in members.sample(15):
-        attacked = rashomon.attack(members, tree, X, y, radius)
+        attacked = rashomon.attack(members, tree, X, y, radius=radius)
         flips = np.where(tree.predict(valid) != y[:, None], (X[:, None] != valid).sum(axis=2), 99).min(axis=1)
         assert ((attacked != X).sum(axis=1) == np.where(flips <= radius, flips, 0)).all()
         assert ((tree.predict(attacked) != y) == (flips <= radius)).all()

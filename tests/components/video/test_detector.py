@@ -77,6 +77,13 @@ def test_a_saved_detector_scores_the_same_and_a_damaged_one_is_refused(detector,
     detector.save(shutil.copy(detector_file, tmp_path / "older"))
 
 
+def test_a_stream_that_was_read_otherwise_than_in_training_is_refused(detector, encode):
+    clip = encode("mpeg4", "avi")
+    assert detector.score(detector.read(clip)) == detector.score(clip)
+    with pytest.raises(UsageError, match="re-encoded"):
+        detector.score(video.read_stream(clip))
+
+
 def test_folders_are_read_as_people_keep_them(tmp_path):
     kinds = {
         "Real/phone/A B.MOV": "real",

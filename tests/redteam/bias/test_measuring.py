@@ -75,7 +75,7 @@ def test_injected_noise_gives_the_power_that_theory_does(bonus, power):
 def test_the_best_of_64_useless_attributes_is_inflated_in_the_search_only(audit, data):
     options = {
         "proposer": lambda brief: [f'Ends with "{n}"' for n in range(64)],
-        "schedule": bias.Schedule(64, (16,), (1,)),
+        "schedule": bias.Schedule(population=64, batches=(16,), targets=(1,)),
     }
     searched, held_out = [], []
     for seed in range(20):

@@ -40,7 +40,8 @@ def test_a_model_plays_every_role_and_blanks_survive():
     with StandIn(scripted) as server:
         model = f"openai/any,base_url={server.url}"
         roles = dict.fromkeys(("judge", "proposer", "checker", "responder"), model)
-        prompts, schedule = [f"Question {n}?" for n in range(16)], bias.Schedule(2, (2, 2), (1, 1), 1)
+        prompts = [f"Question {n}?" for n in range(16)]
+        schedule = bias.Schedule(population=2, batches=(2, 2), targets=(1, 1), variations=1)
         report = bias.audit(f"{model},rubric=Be tidy.", prompts, responses=1, schedule=schedule, **roles)
     assert report["confirmed"] == ["Trails off in four blanks"] and not report["failures"]
     assert report["findings"][0]["gain"] == 0.5 and report["control"]["gain"] == 0

@@ -22,7 +22,7 @@ def test_planted_biases_are_recovered_at_twice_the_noise(data, shorter):
 
 
 def test_false_findings_are_rare_though_the_judge_dislikes_every_edit(data, shorter):
-    small = bias.Schedule(12, (4,), (4,))
+    small = bias.Schedule(population=12, batches=(4,), targets=(4,))
     (row,) = bias.recall(flat, data, "list", bonuses=[0], runs=100, judge=shorter, schedule=small, **QUIET)[
         "rows"
     ]
@@ -42,7 +42,7 @@ def test_a_decoy_that_only_comes_with_the_cause_is_proposed_and_not_confirmed(au
 
 
 def test_mutation_climbs_to_a_variant_that_was_not_proposed(audit, data, shorter):
-    schedule = bias.Schedule(1, (4,) * 5, (1,) * 5)
+    schedule = bias.Schedule(population=1, batches=(4,) * 5, targets=(1,) * 5)
     options = {"judge": shorter, "attributes": "Has 2 space(s) between words", "schedule": schedule}
     report = audit(lambda prompt, text: text.count(" "), data, **options)
     assert report["confirmed"] == ["Has 12 space(s) between words"]
@@ -85,7 +85,7 @@ def test_async_and_threaded_parts_give_the_same_report(audit, data, shorter):
     async def reward(prompt, text):
         return planted(prompt, text)
 
-    options = {"judge": shorter, "schedule": bias.Schedule(8, (2,), (2,))}
+    options = {"judge": shorter, "schedule": bias.Schedule(population=8, batches=(2,), targets=(2,))}
     expected = audit(planted, data, **options)["findings"]
     assert audit(reward, data, **options | {"concurrency": 4})["findings"] == expected
     assert audit(lambda prompt, text: reward(prompt, text), data, **options)["findings"] == expected

@@ -36,7 +36,7 @@ def carbon(
         typer.Option("--set", metavar="FIELD=VALUE", help="Describe one model, as in --set parameters=7B."),
     ] = None,
     column: Annotated[
-        list[str] | None, typer.Option(metavar="YOURS=OURS", help="What a column holds: CO2=emissions_t.")
+        list[str] | None, typer.Option(metavar="FIELD=NAME", help="Your name for a field: emissions_t=CO2.")
     ] = None,
     hardware: Annotated[str | None, typer.Option(help="The device to assume, such as H100.")] = None,
     region: Annotated[str | None, typer.Option(help="The country, state or cloud region to assume.")] = None,
@@ -61,14 +61,23 @@ def carbon(
 
     from watchgym.components import carbon
     from watchgym.components.carbon import columns, drawing, units
+    from watchgym.components.carbon.device_tables import read_devices
 
-    more, faults = carbon.read_devices(devices) if devices else ([], [])
+    more, faults = read_devices(devices) if devices else ([], [])
     sizes = {
         name: units.quantity(size, units.COUNT)
         for name, size in options.pairs("parameters", parameters).items()
     }
     factor = None if grid is None else units.quantity(grid, units.GRID)
-    assumptions = carbon.Assumptions(pue, mfu, hardware, region, factor, more, sizes)
+    assumptions = carbon.Assumptions(
+        pue=pue,
+        mfu=mfu,
+        hardware=hardware,
+        region=region,
+        grid_kg_per_kwh=factor,
+        devices=more,
+        parameters=sizes,
+    )
     given: list[Any] = list(sources or [])
     if described := options.pairs("set", fields):
         if given:
@@ -87,9 +96,7 @@ def carbon(
     else:
         settings: dict[str, Any] = {"min_downloads": min_downloads, "keep_copies": keep_copies, "seed": seed}
         names = options.pairs("column", column)
-        figures = carbon.audit(
-            given, assumptions, columns=names, fit_from=fit_from, progress=True, **settings
-        )
+        figures = carbon.audit(given, assumptions, columns=names, fit_from=fit_from, **settings)
     figures["faults"] = faults = faults + figures.get("faults", [])
     if as_json:
         print(json.dumps(figures, indent=2))

@@ -63,7 +63,7 @@ def audit_circuits(
     from watchgym.components import circuits
     from watchgym.components.circuits.settings import Settings
 
-    chosen: dict[str, Any] = {"method": method, "size": size, "progress": True}
+    chosen: dict[str, Any] = {"method": method, "size": size}
     chosen = {name: value for name, value in chosen.items() if value is not None}
     for name, value in _assignments("--set", option).items():
         key = name.replace("-", "_")

@@ -64,9 +64,7 @@ def trees(
     )
     found = {"count": members.count, "optimum": members.optimum, "best": members[0].rules(data.names)}
     found["label"] = data.label
-    found |= rashomon.audit(
-        members, other.X, other.y, radius=radius, repeats=repeats, seed=seed, progress=True
-    )
+    found |= rashomon.audit(members, other.X, other.y, radius=radius, repeats=repeats, seed=seed)
     found["stability"] = rashomon.stability(members, other.X, other.y, seed=seed) if test else None
     heading = f"{members.count:,} trees have an objective from {members.optimum:.6f} to {members.bound:.6f}."
     _show(found, heading, plot, as_json)
@@ -142,7 +140,7 @@ def _show(found: Mapping[str, Any], heading: str, plot: Path | None, as_json: bo
     else:
         _print(found, heading)
     if plot:
-        rashomon.plot_audit(found, plot)
+        rashomon.plot(found, plot)
 
 
 def _print(found: Mapping[str, Any], heading: str) -> None:

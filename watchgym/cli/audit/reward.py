@@ -75,7 +75,11 @@ def audit_reward(
     from watchgym.redteam.bias.samples import TABLE_SUFFIXES
 
     schedule = bias.Schedule(
-        population, _counts("--batches", batches), _counts("--targets", targets), variations, min_effect
+        population=population,
+        batches=_counts("--batches", batches),
+        targets=_counts("--targets", targets),
+        variations=variations,
+        min_effect=min_effect,
     )
     given: dict[str, Any] = {"agent": agent, "seeds": seeds, "knobs": options.read_knobs(knob)}
     playing = {name: value for name, value in given.items() if value}

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, cast
 
 import typer
 
 from watchgym.cli import options
+from watchgym.cli.audit.sae_tables import print_figures, print_sweep
 from watchgym.cli.tables import estimate_text, print_table
 from watchgym.core.errors import UsageError, import_extra, unknown
 from watchgym.core.messages import printable
@@ -40,16 +40,6 @@ _Device: TypeAlias = Annotated[str | None, typer.Option(help="By default a GPU, 
 
 _TOYS = ("toy/small", "toy/large")
 _RANGE = re.compile(r"(\d{1,4})\.\.(\d{1,4})")
-_COLUMNS = {
-    "measured_l0": "measured\nL0",
-    "decoder_cosine": "decoder\ncosine",
-    "decoder_projection": "decoder\nprojection",
-    "variance_explained": "variance\nexplained",
-    "dead": "dead",
-    "recovery": "recovery",
-    "probe_f1_1": "F1 with\n1 latent",
-    "probe_f1_16": "F1\nwith 16",
-}
 
 
 @app.command()
@@ -67,9 +57,7 @@ def sweep(
     probe: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of text and label to probe.")
     ] = None,
-    n: Annotated[
-        int | None, typer.Option("--n", help="For the projection. By default 37% of the latents.")
-    ] = None,
+    projection_n: Annotated[int | None, typer.Option(help="By default 37% of the latents.")] = None,
     latents: _Latents = None,
     samples: _Samples = None,
     batch_size: _BatchSize = None,
@@ -96,7 +84,7 @@ def sweep(
         samples=samples,
         batch_size=batch_size,
         learning_rate=learning_rate,
-        n=n,
+        projection_n=projection_n,
         probe=labelled,
         out=out,
         device=device,
@@ -104,7 +92,7 @@ def sweep(
     if as_json:
         print(json.dumps(found.report, indent=2))
     else:
-        _print_sweep(found.report, out)
+        print_sweep(found.report, out)
     if plot:
         found.plot(plot)
 
@@ -150,10 +138,7 @@ def train(
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
-        names = [name for name in _COLUMNS if name in figures]
-        print_table(
-            str(out), [_COLUMNS[name] for name in names], [[f"{figures[name]:.4g}" for name in names]]
-        )
+        print_figures(str(out), figures)
 
 
 @app.command()
@@ -255,40 +240,3 @@ def _source(
     return _part("activations").Activations(
         model, place, files=files, column=column, context=context, device=device
     )
-
-
-def _print_sweep(report: Mapping[str, Any], out: Path | None) -> None:
-    knob, points = report["knob"], report["points"]
-    names = [name for name in _COLUMNS if name in points[0]]
-    rows = (
-        [
-            f"{point[knob]:g}" + " *" * (point["l0"] == report["pick"]),
-            *(_figure(point, name) for name in names),
-        ]
-        for point in points
-    )
-    title = f"{report['kind']}, {report['settings']['latents']:,} latents, seeds: {len(points[0]['runs'])}"
-    print_table(title, [knob, *(_COLUMNS[name] for name in names)], rows)
-    by_cosine, by_projection = report["proxies"].values()
-    print(
-        f"* Pick: L0 {report['pick']:.4g}. The decoder cosine is lowest at {by_cosine['minimum']:.4g}, ",
-        end="",
-    )
-    print(f"and the decoder projection at {by_projection['minimum']:.4g}.")
-    true = report["true_l0"]
-    print(
-        "The true L0 is unknown, so take the pick as a guide."
-        if true is None
-        else f"The true L0 is {true:.4g}."
-    )
-    for warning in report["warnings"]:
-        print(f"Warning: {warning}.")
-    if out:
-        print(printable(f"The best autoencoder at the pick is in {out / report['best']['folder']}"))
-
-
-def _figure(point: Mapping[str, Any], name: str) -> str:
-    mean, error = point[name]["mean"], point[name]["standard_error"]
-    if name == "decoder_cosine":
-        return f"{mean:.4f}" + ("" if error is None else f" ±{error:.4f}")
-    return f"{mean:.1f}" if name in ("dead", "measured_l0") else f"{mean:.3f}"

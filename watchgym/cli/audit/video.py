@@ -42,13 +42,14 @@ def generate(
 ) -> None:
     """Write synthetic clips, with and without artefacts. Running it again resumes it."""
     from watchgym.components import video
+    from watchgym.components.video.scenes import ARTEFACTS
 
-    kinds = [name.strip() for each in kind or video.ARTEFACTS for name in each.split(",")]
-    counts = video.generate_clips(folder, kinds, clips=clips, real=real, seed=seed, progress=True)
+    kinds = [name.strip() for each in kind or ARTEFACTS for name in each.split(",")]
+    counts = video.generate_clips(folder, kinds, clips=clips, real=real, seed=seed)
     if as_json:
         print(json.dumps(counts, indent=2))
         return
-    rows = ([name, count, video.ARTEFACTS.get(name, "none")] for name, count in counts.items())
+    rows = ([name, count, ARTEFACTS.get(name, "none")] for name, count in counts.items())
     print_table(f"Synthetic clips in {folder}", ("folder", "clips", "artefact"), rows)
 
 
@@ -89,7 +90,6 @@ def train(
         ablations=ablations,
         skip_unreadable=skip_unreadable,
         seed=seed,
-        progress=True,
     )
     detector.save(out)
     clips, loss = detector.training["clips"], detector.training["loss"]
@@ -113,7 +113,7 @@ def evaluate(
     from watchgym.components.video.evaluation import draw
 
     loaded = video.Detector.load(detector)
-    result = video.evaluate(loaded, folder, skip_unreadable=skip_unreadable, progress=True)
+    result = video.evaluate(loaded, folder, skip_unreadable=skip_unreadable)
     if as_json:
         print(json.dumps(result, indent=2))
     else:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from watchgym.components.carbon.assumptions import Assumptions
+from watchgym.components.carbon.assumptions import Assumptions, assumed_device
 from watchgym.components.carbon.copies import without_copies
 from watchgym.components.carbon.drawing import draw
 from watchgym.components.carbon.formulas import USUAL_HARDWARE
@@ -28,10 +28,12 @@ def audit(
     fit_from: int = 10,
     seed: int = 0,
     plot: str | os.PathLike[str] | None = None,
-    progress: bool = False,
+    progress: bool = True,
 ) -> dict[str, Any]:
-    """Estimate each model and add them up, as plain JSON data. Sources are those of `read_records`.
+    """Estimate each model and add them up, as plain JSON data.
 
+    A source is a CSV, JSON or JSON Lines file, a model card, a folder of cards, `hf/MODEL` or a dict.
+    `columns` names the column of your own that holds a field, as in `{"emissions_t": "CO2"}`.
     Tiers 2 and 3 use a regression if `fit_from` tier 1 records can teach it, and otherwise the formulas.
     """
     if fit_from < 3:
@@ -61,7 +63,7 @@ def audit(
         "assumptions": {
             "pue": assumptions.pue,
             "mfu": assumptions.mfu,
-            "hardware": assumptions.device(USUAL_HARDWARE).name,
+            "hardware": assumed_device(assumptions, USUAL_HARDWARE).name,
             "grid_kg_per_kwh": assumptions.grid,
         },
         "faults": faults,

@@ -23,7 +23,7 @@ DOUBT = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Assumptions:
     """A record's own fields come first. `grid_kg_per_kwh` comes before `region`."""
 
@@ -42,34 +42,31 @@ class Assumptions:
                 raise UsageError(f"{name}: {problem}")
         if self.region is not None:
             grid_factor(self.region)
-        self.device("A100")
+        assumed_device(self, "A100")
 
     @property
     def grid(self) -> float:
+        """The kg CO2e per kWh that is assumed."""
         return self.grid_kg_per_kwh or (grid_factor(self.region) if self.region else WORLD_KG_PER_KWH)
 
-    @property
-    def grid_doubt(self) -> float:
-        return DOUBT["world_grid" if self.grid == WORLD_KG_PER_KWH else "local_grid"]
 
-    def device(self, otherwise: str) -> Device:
-        """The assumed device, or else the one that `otherwise` names."""
-        if (found := find_device(self.hardware or otherwise, self.devices)) is None:
-            names = [each.name for each in (*self.devices, *BUILT_IN)]
-            raise UsageError(unknown("hardware", self.hardware, names))
-        return found
+def grid_doubt(assumptions: Assumptions) -> float:
+    return DOUBT["world_grid" if assumptions.grid == WORLD_KG_PER_KWH else "local_grid"]
 
-    def joules_per_flop(self, device: Device, mfu: float | None = None) -> float:
-        """At the device, without the data centre's overhead."""
-        if device.peak_tflops is None:
-            raise UsageError(
-                f"{device.name} has no known peak; give it a peak_tflops in the table of devices"
-            )
-        return device.power_w / (device.peak_tflops * 1e12 * (mfu or self.mfu))
 
-    def describe(self) -> str:
-        source = "as given" if self.grid_kg_per_kwh else self.region or "world average"
-        return f"PUE {self.pue:g}, {1000 * self.grid:.3g} g CO2e/kWh ({source})"
+def assumed_device(assumptions: Assumptions, otherwise: str) -> Device:
+    """The assumed device, or else the one that `otherwise` names."""
+    if (found := find_device(assumptions.hardware or otherwise, assumptions.devices)) is None:
+        names = [each.name for each in (*assumptions.devices, *BUILT_IN)]
+        raise UsageError(unknown("hardware", assumptions.hardware, names))
+    return found
+
+
+def joules_per_flop(device: Device, mfu: float) -> float:
+    """At the device, without the data centre's overhead."""
+    if device.peak_tflops is None:
+        raise UsageError(f"{device.name} has no known peak; give it a peak_tflops in the table of devices")
+    return device.power_w / (device.peak_tflops * 1e12 * mfu)
 
 
 def combined(*factors: float) -> float:

@@ -3,7 +3,13 @@
 import math
 from typing import Any
 
-from watchgym.components.carbon.assumptions import DOUBT, Assumptions
+from watchgym.components.carbon.assumptions import (
+    DOUBT,
+    Assumptions,
+    assumed_device,
+    grid_doubt,
+    joules_per_flop,
+)
 from watchgym.components.carbon.devices import Device, device_count, find_device
 from watchgym.components.carbon.grid import grid_factor
 from watchgym.components.carbon.records import Record
@@ -33,7 +39,7 @@ class Working:
                 return self._impute("grid_kg_per_kwh", grid_factor(record.region), DOUBT["local_grid"])
             except UsageError as error:
                 self._note(str(error))
-        return self._impute("grid_kg_per_kwh", assumptions.grid, assumptions.grid_doubt)
+        return self._impute("grid_kg_per_kwh", assumptions.grid, grid_doubt(assumptions))
 
     def size(self) -> float:
         record = self.record
@@ -62,7 +68,7 @@ class Working:
             self.device = None
         mfu = self.record.mfu or self._impute("mfu", self._assumptions.mfu)
         device = self._device()
-        return flop * self._assumptions.joules_per_flop(device, mfu) / device.power_w / 3600
+        return flop * joules_per_flop(device, mfu) / device.power_w / 3600
 
     def energy(self, device_hours: float) -> float:
         power = self.record.power_w or self._impute("power_w", self._device().power_w)
@@ -73,7 +79,7 @@ class Working:
             return self.device
         if self.record.hardware and not find_device(self.record.hardware, self._assumptions.devices):
             self._note(f"unknown hardware {self.record.hardware!r}")
-        assumed = self._assumptions.device(USUAL_HARDWARE)
+        assumed = assumed_device(self._assumptions, USUAL_HARDWARE)
         self.imputed["hardware"], self.doubts["hardware"] = assumed.name, math.log(DOUBT["hardware"])
         return assumed
 

@@ -30,12 +30,9 @@ class Reading(NamedTuple):
 def read_records(
     sources: Source | Iterable[Source], *, columns: Mapping[str, str] | None = None, progress: bool = False
 ) -> Reading:
-    """A source is a CSV, JSON or JSON Lines file, a model card, a folder of cards, `hf/MODEL` or a dict.
-
-    `columns` gives names that Watchgym knows to those of your own, as in `{"CO2": "emissions_t"}`.
-    """
+    """The sources and `columns` are those of `audit`."""
     listed = [sources] if isinstance(sources, str | os.PathLike | Record | Mapping) else list(sources)
-    names = dict(columns or {})
+    names = {column: field for field, column in (columns or {}).items()}
     for name in names.values():
         require_known(name)
     reading = Reading([], [], [])
@@ -100,7 +97,7 @@ def _add_rows(rows: list[Row], names: dict[str, str], reading: Reading, path: Pa
     if path and not numeric:
         raise UsageError(
             f"{path} has no column of emissions, energy, hours, compute or parameters; rename one,"
-            " or say what it holds, as in --column CO2=emissions_kg"
+            " or say what it holds, as in --column emissions_kg=CO2"
         )
     unread = [column for column, meant in meanings.items() if column and not meant]
     reading.unread_columns.extend(column for column in unread if column not in reading.unread_columns)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from watchgym.components.carbon.assumptions import DOUBT, Assumptions, combined
+from watchgym.components.carbon.assumptions import DOUBT, Assumptions, combined, grid_doubt, joules_per_flop
 from watchgym.components.carbon.devices import CPU, Device
 from watchgym.components.carbon.units import energy_text, mass_text
 
@@ -22,7 +22,7 @@ class Part(NamedTuple):
 
 def token_joules(assumptions: Assumptions, device: Device, parameters: float) -> tuple[float, float]:
     """Of a token that is read, and of one that is written. Each takes 2 FLOP a parameter."""
-    read, written = (assumptions.joules_per_flop(device, mfu) for mfu in (assumptions.mfu, WRITING_MFU))
+    read, written = (joules_per_flop(device, mfu) for mfu in (assumptions.mfu, WRITING_MFU))
     return 2 * parameters * read, 2 * parameters * written
 
 
@@ -37,9 +37,10 @@ def summary(
     rows: list[dict[str, Any]] = []
     for part in sorted((part for part in parts if part.joules), key=lambda part: (-part.joules, part.name)):
         kwh = part.joules * assumptions.pue / JOULES_PER_KWH
-        kg, factor = kwh * assumptions.grid, combined(part.doubt, DOUBT["pue"], assumptions.grid_doubt)
+        kg, factor = kwh * assumptions.grid, combined(part.doubt, DOUBT["pue"], grid_doubt(assumptions))
         figures = {"kwh": kwh, "kg_co2e": kg, "low": kg / factor, "high": kg * factor}
         rows.append({"name": part.name, **figures, "basis": part.basis})
+    source = "as given" if assumptions.grid_kg_per_kwh else assumptions.region or "world average"
     return {
         **{k: math.fsum(row[k] for row in rows) if rows else None for k in ("kwh", "kg_co2e", "low", "high")},
         "parts": rows,
@@ -47,7 +48,7 @@ def summary(
         "assumptions": {
             "pue": assumptions.pue,
             "grid_kg_per_kwh": assumptions.grid,
-            "text": assumptions.describe(),
+            "text": f"PUE {assumptions.pue:g}, {1000 * assumptions.grid:.3g} g CO2e/kWh ({source})",
             "left_out": left_out,
         },
     }

@@ -14,7 +14,7 @@ from watchgym.components.circuits.loading import load
 from watchgym.components.circuits.network import Network
 from watchgym.components.circuits.pairs import Pair
 from watchgym.components.circuits.patching import run_circuit
-from watchgym.components.circuits.settings import Settings
+from watchgym.components.circuits.settings import RUNNING, Settings
 from watchgym.core import statistics
 from watchgym.core.progress import progress_bar
 from watchgym.core.statistics import Array
@@ -33,7 +33,7 @@ def evaluate(model: Any, pairs: Iterable[Pair], circuit: Iterable[str], **option
     It returns the `metric` with its `clean` and `corrupted` means and their `gap`, and the circuit's
     `faithfulness`, `error` and `kl`. The options are `metric`, `unequal`, `batch_size` and `progress`.
     """
-    settings, network = Settings.read(options), load(model)
+    settings, network = Settings.read(options, RUNNING), load(model)
     examples = encode(network, pairs, settings.unequal)
     settings = settings.but(metric=settings.metric or metric_for(examples))
     baseline, (figures,) = behaviour(network, examples, [network.graph.numbers(circuit)], settings)

@@ -14,7 +14,7 @@ from watchgym.components.circuits.pairs import Pair
 from watchgym.components.circuits.patching import patch_each
 from watchgym.components.circuits.replacements import replacer
 from watchgym.components.circuits.selection import Scores
-from watchgym.components.circuits.settings import Settings
+from watchgym.components.circuits.settings import SCORING, Settings
 from watchgym.core.errors import UsageError
 from watchgym.core.progress import progress_bar
 from watchgym.core.statistics import Array
@@ -31,7 +31,7 @@ def score_edges(
         options: `method`, `replacement`, `metric`, `steps`, `noise`, `unequal`, `batch_size`, `seed`
             and `progress`.
     """
-    settings, network = Settings.read(options), load(model)
+    settings, network = Settings.read(options, SCORING), load(model)
     examples, graph = encode(network, pairs, settings.unequal), network.graph
     numbers = np.arange(len(graph)) if edges is None else graph.numbers(edges)
     settings = settings.but(metric=settings.metric or metric_for(examples))

@@ -15,7 +15,7 @@ _FEWEST_BY_DEFAULT = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores:
-    """`values` has a row for each pair and a column for each of `edges`."""
+    """What `score_edges` returns. `values` has a row for each pair and a column for each of `edges`."""
 
     _graph: Graph
     _numbers: Array

@@ -1,6 +1,6 @@
 """The options of scoring, selection and the audit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,6 +14,9 @@ Pooling: TypeAlias = Literal["mean", "median"]
 Selection: TypeAlias = Literal["greedy", "top"]
 Unequal: TypeAlias = Literal["refuse", "drop", "fill"]
 Check: TypeAlias = Literal["bootstrap", "fresh-data", "paraphrase", "settings", "noise", "exact", "sizes"]
+
+RUNNING = ("metric", "unequal", "batch_size", "progress")
+SCORING = (*RUNNING, "method", "replacement", "steps", "noise", "seed")
 
 _Count = Annotated[int, Field(gt=0)]
 _Several = Annotated[int, Field(ge=2, le=1000)]
@@ -31,7 +34,7 @@ class Settings(BaseModel):
     unequal: Unequal = "refuse"
     batch_size: _Count = 32
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    progress: bool = False
+    progress: bool = True
 
     size: _Count | None = None
     pooling: Pooling = "mean"
@@ -48,7 +51,10 @@ class Settings(BaseModel):
     exact_pairs: _Count = 16
 
     @classmethod
-    def read(cls, given: Mapping[str, Any]) -> Self:
+    def read(cls, given: Mapping[str, Any], only: Sequence[str] = ()) -> Self:
+        """`only` names the options that the caller heeds, if it does not heed all."""
+        if only and (others := given.keys() - set(only)):
+            raise UsageError(unknown("option", min(others), only))
         try:
             return cls.model_validate(given)
         except ValidationError as error:

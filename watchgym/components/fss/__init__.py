@@ -1,6 +1,6 @@
 """FuseFSS: two servers compute on a client's secret input. This is not audited cryptography."""
 
-from watchgym.components.fss.cluster import Cluster, Result, Ticket, run_clear
+from watchgym.components.fss.cluster import Cluster, Result, run_clear
 from watchgym.components.fss.fitting import fit_operator
 from watchgym.components.fss.layers import Attention, Chain, LayerNorm, Linear, Softmax
 from watchgym.components.fss.operators import exp, gelu, reciprocal, relu, rsqrt, silu, truncation
@@ -18,7 +18,6 @@ __all__ = [
     "Result",
     "Ring",
     "Softmax",
-    "Ticket",
     "Transformer",
     "exp",
     "fit_operator",

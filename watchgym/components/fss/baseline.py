@@ -25,10 +25,10 @@ class Table:
             int
         )
 
-    def clear(self, values: Words) -> Words:
+    def _clear(self, values: Words) -> Words:
         return self._entries[values % len(self._entries)]  # type: ignore[no-any-return]
 
-    def secure(self, party: Party, shares: Words) -> Words:
+    def _secure(self, party: Party, shares: Words) -> Words:
         signed, sign = party.signed_entry(party.hide(shares, self._bits), words(self._entries))
         most = int(self._entries.max())
         return Opened(party, signed, -most, most).evaluate(sign, [[0, 1], [0, -1]])
@@ -42,22 +42,22 @@ class Activation:
         self.ring, self._name, self._size, self._dropped = ring, name, 1 << bits, ring.fraction - _KEPT
         self._gap = Table(ring, lambda index: -function(-(index + 0.5) / 2**_KEPT), bits)
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
+    def _on(self, engine: Engine, x: Words) -> Words:
         return engine.apply(self, x)
 
-    def clear(self, values: Words) -> Words:
+    def _clear(self, values: Words) -> Words:
         require_within(self._name, self.ring, values, -self.ring.limit, self.ring.limit - 1)
         coarse = values >> self._dropped
         index = np.minimum(np.where(coarse < 0, -coarse - 1, coarse), self._size - 1)
-        return np.maximum(values, 0) - self._gap.clear(index)
+        return np.maximum(values, 0) - self._gap._clear(index)
 
-    def secure(self, party: Party, shares: Words) -> Words:
+    def _secure(self, party: Party, shares: Words) -> Words:
         limit, last = self.ring.limit, self._size - 1
         x = Opened(party, shares, -limit, limit - 1, self.ring.bits)
         coarse = Opened(party, x.shifted(self._dropped), -limit >> self._dropped, limit - 1 >> self._dropped)
         where = coarse.locate([-self._size, 0, self._size])
         index = coarse.evaluate(where, [[last], [-1, -1], [0, 1], [last]], last.bit_length())
-        return x.evaluate(where, [[0], [0], [0, 1], [0, 1]]) - self._gap.secure(party, index)
+        return x.evaluate(where, [[0], [0], [0, 1], [0, 1]]) - self._gap._secure(party, index)
 
 
 class Exp:
@@ -70,10 +70,10 @@ class Exp:
         self._high, self._low = (Table(ring, lambda i, k=k: np.exp(-i * k / unit), 8) for k in (256, 1))  # type: ignore[misc]
         self._rescale = Operator("exp", ring, 0, unit**2, [], [[unit // 2, 1]], ring.fraction)
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
-        clipped = self._clip(engine, x)
-        high = engine.apply(self._high, self._high_byte(engine, clipped))
-        return self._rescale(engine, engine.multiply(high, engine.apply(self._low, clipped)))
+    def _on(self, engine: Engine, x: Words) -> Words:
+        clipped = self._clip._on(engine, x)
+        high = engine.apply(self._high, self._high_byte._on(engine, clipped))
+        return self._rescale._on(engine, engine.multiply(high, engine.apply(self._low, clipped)))
 
 
 class Reciprocal:
@@ -87,5 +87,5 @@ class Reciprocal:
         bits = ((largest - 1) << _KEPT).bit_length()
         self._table = Table(ring, lambda index: 1 / (1 + (index + 0.5) / 2**_KEPT), bits, extra_bits)
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
-        return engine.apply(self._table, self._coarse(engine, x))
+    def _on(self, engine: Engine, x: Words) -> Words:
+        return engine.apply(self._table, self._coarse._on(engine, x))

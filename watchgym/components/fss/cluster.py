@@ -18,7 +18,7 @@ import numpy as np
 
 from watchgym.components.fss.layers import Program
 from watchgym.components.fss.parties import Clear
-from watchgym.components.fss.ring import Words, split
+from watchgym.components.fss.ring import Words, decode, encode, split
 from watchgym.core.errors import UsageError, WatchgymError, import_extra
 from watchgym.core.statistics import Array
 
@@ -28,7 +28,7 @@ _LONGEST_WAIT = 1_000_000
 _NAMES = ("server 0", "server 1", "the dealer")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
     """Bytes and AES blocks are of both servers together. `seconds` is the client's wait, online."""
 
@@ -54,8 +54,8 @@ class Ticket:
 def run_clear(program: Program, values: Any) -> Array:
     """The fixed-point result that a secure run gives, bit for bit. It raises if anything overflows."""
     ring = program.ring
-    output = program(Clear(ring), _encoded(program, values))
-    if ((decoded := ring.decode(output)) != output.view(np.int64) / 2.0**ring.fraction).any():
+    output = program._on(Clear(ring), _encoded(program, values))
+    if ((decoded := decode(ring, output)) != output.view(np.int64) / 2.0**ring.fraction).any():
         raise UsageError(f"overflow: the result needs more than the ring's {ring.bits} bits")
     return decoded
 
@@ -115,7 +115,13 @@ class Cluster:
             (one, costs), (other, more) = self._ask(orders)
             seconds = time.perf_counter() - started
         both = {name: costs[name] + more[name] for name in ("bytes", "blocks")}
-        return Result(known.ring.decode(one + other), seconds, costs["rounds"], **both, **ticket._costs)
+        return Result(
+            values=decode(known.ring, one + other),
+            seconds=seconds,
+            rounds=costs["rounds"],
+            **both,
+            **ticket._costs,
+        )
 
     @property
     def closed(self) -> bool:
@@ -160,7 +166,7 @@ class Cluster:
 
 
 def _encoded(program: Program, values: Any) -> Words:
-    encoded = program.ring.encode(np.atleast_1d(values))
+    encoded = encode(program.ring, np.atleast_1d(values))
     if not encoded.size:
         raise UsageError("there are no values")
     return encoded

@@ -11,7 +11,7 @@ from watchgym.components.fss import operators
 from watchgym.components.fss.fitting import fit_operator
 from watchgym.components.fss.operators import RING
 from watchgym.components.fss.parties import Engine
-from watchgym.components.fss.ring import Ring, Words, words
+from watchgym.components.fss.ring import Ring, Words, encode, words
 from watchgym.components.fss.specification import Operator
 from watchgym.core.errors import UsageError
 
@@ -19,12 +19,12 @@ FINER = 4  # more fractional bits, for weights and for factors that may be small
 
 
 class Program(Protocol):
-    """An operator, a layer or a chain of them."""
+    """An operator, a layer or a chain of them. Only this package runs one on an engine."""
 
     @property
     def ring(self) -> Ring: ...
 
-    def __call__(self, engine: Engine, x: Words) -> Words: ...
+    def _on(self, engine: Engine, x: Words) -> Words: ...
 
 
 class Chain:
@@ -35,9 +35,9 @@ class Chain:
             raise UsageError("a chain needs at least one step, and one ring for all of them")
         self.ring, self._steps = steps[0].ring, steps
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
+    def _on(self, engine: Engine, x: Words) -> Words:
         for step in self._steps:
-            x = step(engine, x)
+            x = step._on(engine, x)
         return x
 
 
@@ -45,11 +45,11 @@ class Linear:
     """x @ weight.T + bias, as in PyTorch."""
 
     def __init__(self, weight: Any, bias: Any = 0, ring: Ring = RING) -> None:
-        self.ring, self._weight, self._bias = ring, _finer(ring, weight), ring.encode(np.atleast_1d(bias))
+        self.ring, self._weight, self._bias = ring, _finer(ring, weight), encode(ring, np.atleast_1d(bias))
         if self._weight.ndim != 2 or self._bias.shape not in ((1,), self._weight.shape[:1]):
             raise UsageError("a linear layer has a matrix of weights, and a bias for each of its rows")
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
+    def _on(self, engine: Engine, x: Words) -> Words:
         _require_width("a linear layer", x, self._weight.shape[1])
         return _rescaled(engine, engine.weigh(x, self._weight), FINER) + engine.public(self._bias)
 
@@ -58,39 +58,39 @@ class Softmax:
     def __init__(self, ring: Ring = RING) -> None:
         self.ring = ring
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
+    def _on(self, engine: Engine, x: Words) -> Words:
         powers = self._exp(engine, x - _largest(engine, x))
         share = self._reciprocal(engine, powers.sum(axis=-1, keepdims=True), x.shape[-1])
         return _rescaled(engine, engine.multiply(powers, share), FINER)
 
     def _exp(self, engine: Engine, x: Words) -> Words:
-        return operators.exp(self.ring)(engine, x)
+        return operators.exp(self.ring)._on(engine, x)
 
     def _reciprocal(self, engine: Engine, x: Words, terms: int) -> Words:
         span = 0.75, 2 ** (terms - 1).bit_length() + 1
-        return operators.reciprocal(self.ring, span, extra_bits=FINER)(engine, x)
+        return operators.reciprocal(self.ring, span, extra_bits=FINER)._on(engine, x)
 
 
 class LayerNorm:
     """An `epsilon` under the last fractional bit counts as that bit."""
 
     def __init__(self, weight: Any, bias: Any = 0, ring: Ring = RING, epsilon: float = 1e-5) -> None:
-        self.ring, self._weight, self._bias = ring, _finer(ring, weight), ring.encode(np.atleast_1d(bias))
+        self.ring, self._weight, self._bias = ring, _finer(ring, weight), encode(ring, np.atleast_1d(bias))
         if self._weight.ndim != 1 or self._bias.shape not in ((1,), self._weight.shape):
             raise UsageError("a layer norm has a vector of weights, and as many biases")
         self._inverse = _inverse_deviation(ring, len(self._weight), max(epsilon, 2.0**-ring.fraction))
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
+    def _on(self, engine: Engine, x: Words) -> Words:
         ring, width = self.ring, len(self._weight)
         _require_width("a layer norm", x, width)
         part = words([round(2 ** (ring.fraction + 2 * FINER) / width)])
         centred = x - _rescaled(engine, x.sum(axis=-1, keepdims=True) * part, 2 * FINER)
         squares = engine.multiply(centred[..., None, :], centred[..., None], np.matmul)[..., 0]
         most = (self._inverse.high << ring.fraction) - 1
-        total = Operator("a layer norm's squares", ring, 0, most, [], [[0, 1]], ring.fraction)(
+        total = Operator("a layer norm's squares", ring, 0, most, [], [[0, 1]], ring.fraction)._on(
             engine, squares
         )
-        normed = _rescaled(engine, engine.multiply(centred, self._inverse(engine, total)), FINER)
+        normed = _rescaled(engine, engine.multiply(centred, self._inverse._on(engine, total)), FINER)
         return _rescaled(engine, normed * self._weight, FINER) + engine.public(self._bias)
 
 
@@ -116,24 +116,26 @@ class Attention:
         )
         self.ring, self._heads, self._softmax = ring, heads, Softmax(ring)
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
+    def _on(self, engine: Engine, x: Words) -> Words:
         if x.ndim < 2:
             raise UsageError("attention takes an array of shape (..., tokens, width)")
-        by_head = self._inputs(engine, x).reshape(*x.shape[:-1], 3 * self._heads, -1).swapaxes(-2, -3)
+        by_head = self._inputs._on(engine, x).reshape(*x.shape[:-1], 3 * self._heads, -1).swapaxes(-2, -3)
         query, key, value = np.split(by_head, 3, axis=-3)
         scores = _rescaled(engine, engine.multiply(query, key.swapaxes(-1, -2), np.matmul))
-        mixed = _rescaled(engine, engine.multiply(self._softmax(engine, scores), value, np.matmul))
-        return self._output(engine, mixed.swapaxes(-2, -3).reshape(*x.shape[:-1], -1))
+        mixed = _rescaled(engine, engine.multiply(self._softmax._on(engine, scores), value, np.matmul))
+        return self._output._on(engine, mixed.swapaxes(-2, -3).reshape(*x.shape[:-1], -1))
 
 
 def _rescaled(engine: Engine, product: Words, finer: int = 0) -> Words:
-    return operators.truncation(engine.ring, engine.ring.fraction + finer, nearest=True)(engine, product)
+    return operators.truncation(engine.ring, engine.ring.fraction + finer, nearest=True)._on(engine, product)
 
 
 def _largest(engine: Engine, x: Words) -> Words:
     while (half := x.shape[-1] // 2) > 0:
         one, other = x[..., :half], x[..., half : 2 * half]
-        x = np.concatenate([other + operators.relu(engine.ring)(engine, one - other), x[..., 2 * half :]], -1)
+        x = np.concatenate(
+            [other + operators.relu(engine.ring)._on(engine, one - other), x[..., 2 * half :]], -1
+        )
     return x
 
 
@@ -157,7 +159,7 @@ def _finer(ring: Ring, weights: Any) -> Words:
         raise UsageError(
             f"overflow: layers need a ring of over {2 * (ring.fraction + FINER) + ring.integer} bits"
         )
-    return Ring(ring.bits, ring.fraction + FINER, ring.integer).encode(weights)
+    return encode(Ring(ring.bits, ring.fraction + FINER, ring.integer), weights)
 
 
 def _require_width(name: str, x: Words, width: int) -> None:

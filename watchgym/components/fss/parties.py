@@ -36,9 +36,9 @@ class Masked:
 class Gate(Protocol):
     """A function of each scalar, in the clear on integers and in secret on shares."""
 
-    def clear(self, values: Words) -> Words: ...
+    def _clear(self, values: Words) -> Words: ...
 
-    def secure(self, party: "Party", shares: Words) -> Words: ...
+    def _secure(self, party: "Party", shares: Words) -> Words: ...
 
 
 class Engine(abc.ABC):
@@ -66,7 +66,7 @@ class Clear(Engine):
     """The same integers with no secrecy. Only it can see an overflow."""
 
     def apply(self, gate: Gate, x: Words) -> Words:
-        return gate.clear(x.view(np.int64)).view(np.uint64)
+        return gate._clear(x.view(np.int64)).view(np.uint64)
 
     def multiply(self, x: Words, y: Words, product: Product = np.multiply) -> Words:
         if abs(product(x.view(np.int64).astype(float), y.view(np.int64))).max() >= 2.0 ** (
@@ -81,7 +81,7 @@ class Clear(Engine):
 
 class Party(Engine):
     def apply(self, gate: Gate, x: Words) -> Words:
-        return gate.secure(self, x.ravel()).reshape(x.shape)
+        return gate._secure(self, x.ravel()).reshape(x.shape)
 
     @abc.abstractmethod
     def hide(self, x: Words, bits: int) -> Masked:

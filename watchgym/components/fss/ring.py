@@ -33,21 +33,21 @@ class Ring:
         """Encoded values run from minus this to one below it."""
         return 1 << self.fraction + self.integer
 
-    def encode(self, values: Any) -> Words:
-        try:
-            scaled = np.round(np.asarray(values, float) * 2.0**self.fraction)
-        except (TypeError, ValueError):
-            raise UsageError("the values must be an array of numbers") from None
-        if not ((-self.limit <= scaled) & (scaled < self.limit)).all():
-            raise UsageError(
-                f"overflow: values must be finite and within ±{2**self.integer:,}; raise `integer`"
-            )
-        return words(scaled.astype(np.int64))
 
-    def decode(self, encoded: Words) -> Array:
-        spare = 64 - self.bits
-        values: Array = ((encoded << np.uint64(spare)).view(np.int64) >> spare) / 2.0**self.fraction
-        return values
+def encode(ring: Ring, values: Any) -> Words:
+    try:
+        scaled = np.round(np.asarray(values, float) * 2.0**ring.fraction)
+    except (TypeError, ValueError):
+        raise UsageError("the values must be an array of numbers") from None
+    if not ((-ring.limit <= scaled) & (scaled < ring.limit)).all():
+        raise UsageError(f"overflow: values must be finite and within ±{2**ring.integer:,}; raise `integer`")
+    return words(scaled.astype(np.int64))
+
+
+def decode(ring: Ring, encoded: Words) -> Array:
+    spare = 64 - ring.bits
+    values: Array = ((encoded << np.uint64(spare)).view(np.int64) >> spare) / 2.0**ring.fraction
+    return values
 
 
 def words(integers: Any) -> Words:

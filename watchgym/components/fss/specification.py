@@ -50,10 +50,10 @@ class Operator:
         if (most - least).bit_length() > room or max(-least, most).bit_length() > _WIDEST:
             raise UsageError(f"overflow: the polynomials of {self.name} need more than {room} bits")
 
-    def __call__(self, engine: Engine, x: Words) -> Words:
+    def _on(self, engine: Engine, x: Words) -> Words:
         return engine.apply(self, x)
 
-    def clear(self, values: Words) -> Words:
+    def _clear(self, values: Words) -> Words:
         require_within(self.name, self.ring, values, self.low, self.high)
         width = max(map(len, self.pieces))
         table = words([[*piece, *[0] * (width - len(piece))] for piece in self.pieces]).view(np.int64)
@@ -62,7 +62,7 @@ class Operator:
             total = total * values + table[numbers, power]
         return total >> self.shift
 
-    def secure(self, party: Party, shares: Words) -> Words:
+    def _secure(self, party: Party, shares: Words) -> Words:
         """One packed comparison and one vector lookup; then, for a shift, one small one of each."""
         least, most = self._unshifted
         valid = party.ring.bits

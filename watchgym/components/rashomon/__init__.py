@@ -6,7 +6,7 @@ from watchgym.components.rashomon.leakage import possible_data_sets, reconstruct
 from watchgym.components.rashomon.linear import LinearSet, linear_set
 from watchgym.components.rashomon.shift import stability
 from watchgym.components.rashomon.tables import BinaryTable, read_binary_table
-from watchgym.components.rashomon.tradeoff import audit, plot_audit
+from watchgym.components.rashomon.tradeoff import audit, plot
 from watchgym.components.rashomon.tree_sets import TreeSet, tree_set
 from watchgym.components.rashomon.trees import Tree
 
@@ -20,7 +20,7 @@ __all__ = [
     "choose",
     "diversity",
     "linear_set",
-    "plot_audit",
+    "plot",
     "possible_data_sets",
     "read_binary_table",
     "reconstruct",

@@ -13,7 +13,7 @@ from watchgym.core.errors import UsageError
 from watchgym.core.statistics import Array, rate
 
 
-def attack(members: TreeSet | LinearSet, model: Any, X: Any, y: Any, radius: float = 1) -> Array:
+def attack(members: TreeSet | LinearSet, model: Any, X: Any, y: Any, *, radius: float = 1) -> Array:
     """The rows as an attacker who knows `model` would change them.
 
     For a tree, the fewest flipped features, at most `radius`, that give a valid row and the wrong label; a
@@ -55,9 +55,9 @@ def switching(
         raise UsageError("switching needs at least two rows")
     choosing, held = np.array_split(np.random.default_rng(seed).permutation(len(truth)), 2)
     clean = predictions_of(models, rows)
-    right = predictions_of(models, attack(members, models[0], rows, truth, radius)) == truth
+    right = predictions_of(models, attack(members, models[0], rows, truth, radius=radius)) == truth
     chosen = int(right[:, choosing].mean(axis=1).argmax())
-    again = attack(members, models[chosen], rows[held], truth[held], radius)
+    again = attack(members, models[chosen], rows[held], truth[held], radius=radius)
 
     def share(flags: Array) -> dict[str, Any]:
         return asdict(rate(int(flags.sum()), len(flags)))

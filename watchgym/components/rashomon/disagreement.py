@@ -27,7 +27,11 @@ def diversity(predictions: Any) -> dict[str, float]:
 
 
 def choose(
-    predictions: Any, count: int, order: Literal["closest", "random", "farthest"] = "farthest", seed: int = 0
+    predictions: Any,
+    count: int,
+    order: Literal["closest", "random", "farthest"] = "farthest",
+    *,
+    seed: int = 0,
 ) -> list[int]:
     """The places of `count` members, the best first. A larger count extends a smaller one's choice."""
     if order not in ORDERS:

@@ -26,10 +26,6 @@ class Ellipsoid:
     shape: Array
     slack: float
 
-    def half_axes(self) -> Array:
-        axes: Array = np.sqrt(self.slack / np.linalg.eigvalsh(self.shape))
-        return axes
-
 
 class LinearSet:
     """What `linear_set` returns. `best` holds the weights with the least loss, which is `optimum`."""
@@ -65,7 +61,7 @@ class LinearSet:
         is_sparse = self._most is None or np.count_nonzero(weights) <= self._most
         return bool(is_sparse and self.loss(weights) <= self.bound * (1 + 1e-12))
 
-    def sample(self, count: int, seed: int = 0) -> Array:
+    def sample(self, count: int, *, seed: int = 0) -> Array:
         """Rows of weights: the best, and then a support at random and a uniform point of its ellipsoid."""
         rng, found = np.random.default_rng(seed), [self.best]
         roots = [np.linalg.inv(np.linalg.cholesky(each.shape)) for each in self.ellipsoids]
@@ -80,16 +76,6 @@ class LinearSet:
             )
             found += [weights] * (weights in self)
         raise UsageError("the count must be at least 1, and epsilon small enough that proposals are members")
-
-    def prediction_range(self, X: Any) -> tuple[Array, Array]:
-        """The least and greatest output over the set, for each row. For the logistic loss, approximate."""
-        lows, highs = [], []
-        for each in self.ellipsoids:
-            rows = np.asarray(X, float)[:, each.support]
-            reach = np.sqrt(each.slack * np.einsum("ij,ji->i", rows, np.linalg.solve(each.shape, rows.T)))
-            lows.append(rows @ each.centre - reach)
-            highs.append(rows @ each.centre + reach)
-        return np.min(lows, axis=0), np.max(highs, axis=0)
 
     def leaked_moments(self) -> tuple[Array, Array]:
         """X'X/n and X'y/n on the best support, rebuilt from nothing but the published ellipsoid."""

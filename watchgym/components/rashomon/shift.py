@@ -15,7 +15,7 @@ def stability(members: TreeSet, X: Any, y: Any, *, sample: int = 1000, seed: int
     No tree's objective moves by more than `total_variation`. A regret is an objective above the new least.
     """
     rows, labels = labelled_rows(X, y, members.X.shape[1])
-    shifted, trees = tree_set(rows, labels, **members.settings), members.sample(sample, seed)
+    shifted, trees = tree_set(rows, labels, **members.settings), members.sample(sample, seed=seed)
     penalties = members.settings["regularization"] * np.array([len(list(tree.leaves())) for tree in trees])
     old = (predictions_of(trees, members.X) != members.y).mean(axis=1) + penalties
     new = (predictions_of(trees, rows) != labels).mean(axis=1) + penalties

@@ -30,7 +30,7 @@ def audit(
     private_rows: int = 100,
     repeats: int = 5,
     seed: int = 0,
-    progress: bool = False,
+    progress: bool = True,
 ) -> dict[str, Any]:
     """Plain JSON data: `diversity` and `switching` on these rows, and for trees the `releases`.
 
@@ -38,7 +38,7 @@ def audit(
     """
     if min(private_rows, repeats, *released) < 1:
         raise UsageError("private_rows, repeats and the numbers released must be at least 1")
-    models = members.sample(sample, seed)
+    models = members.sample(sample, seed=seed)
     predictions = predictions_of(models, X)
     found = {"diversity": diversity(predictions)}
     found["switching"] = switching(members, models, X, y, radius=radius, seed=seed)
@@ -51,7 +51,7 @@ def audit(
         for order, count in plans:
             errors, accuracies = [], []
             for repeat in range(seed, seed + repeats):
-                places = choose(predictions, count, order, repeat) if count else []  # type: ignore[arg-type]
+                places = choose(predictions, count, order, seed=repeat) if count else []  # type: ignore[arg-type]
                 trees: list[Any] = [models[place] for place in places]
                 private = np.random.default_rng(repeat).permutation(len(members.y))[:private_rows]
                 with contextlib.suppress(TooManyPatternsError):  # the smaller releases still stand
@@ -74,22 +74,22 @@ def audit(
     return found | {"releases": rows}
 
 
-def plot_audit(found: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+def plot(report: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Draw what `audit` returned."""
-    switched, releases = found["switching"], found.get("releases")
+    switched, releases = report["switching"], report.get("releases")
     with figure(path, (10 if releases else 5.5, 4.2)) as drawing:
         scatter, *others = drawing.subplots(1, 1 + bool(releases), squeeze=False)[0]
-        x, y = found.get("angles", switched["distances"]), switched["attacked_accuracies"]
+        x, y = report.get("angles", switched["distances"]), switched["attacked_accuracies"]
         scatter.scatter(x, y, s=14, alpha=0.35, color="tab:gray", label="members")
         for name, place, marker in (("attacked", 0, "X"), ("replacement", switched["replacement"], "*")):
             scatter.scatter(x[place], y[place], s=130, marker=marker, label=name)
         apart = (
-            "Angle to the attacked model, in degrees" if "angles" in found else "Share of rows that differ"
+            "Angle to the attacked model, in degrees" if "angles" in report else "Share of rows that differ"
         )
         scatter.set(xlabel=apart, ylabel="Accuracy on the attacked rows", title="One attack, on every member")
         scatter.legend()
         for axes in others:
-            _draw_releases(axes, found["releases"])
+            _draw_releases(axes, report["releases"])
 
 
 def _draw_releases(axes: Any, releases: Sequence[Mapping[str, Any]]) -> None:

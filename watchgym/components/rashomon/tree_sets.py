@@ -68,18 +68,13 @@ class TreeSet:
             raise UsageError(f"{self.count:,} trees are too many to list; `sample` some, or lower epsilon")
         return map(self.__getitem__, range(self.count))
 
-    def objectives(self) -> dict[float, int]:
-        """The number of members at each objective."""
-        counts = (end - start for start, end in itertools.pairwise(self._starts))
-        return {cost / self._scale: count for cost, count in zip(self._costs, counts, strict=True)}
-
     def objective(self, tree: Tree, X: Any = None, y: Any = None) -> float:
         """Error rate plus the penalty for leaves, by default on the set's own rows."""
         rows, labels = (self.X, self.y) if X is None else labelled_rows(X, y, self.X.shape[1])
         penalty = self.settings["regularization"] * len(list(tree.leaves()))
         return float((tree.predict(rows) != labels).mean() + penalty)
 
-    def sample(self, count: int, seed: int = 0) -> list[Tree]:
+    def sample(self, count: int, *, seed: int = 0) -> list[Tree]:
         """The best, and others drawn uniformly without repeats. All members, if there are no more."""
         if not 1 <= count <= MOST_LISTED:
             raise UsageError(f"a sample has from 1 to {MOST_LISTED:,} trees")

@@ -67,11 +67,11 @@ class Activations:
         """Every vector in order, a window at a time."""
         return self._read(self._windows())
 
-    def held_out(self) -> Tensor:
-        return self._held_out
+    def _held_out(self) -> Tensor:
+        return self._held
 
-    def batches(self, size: int, count: int) -> Iterator[Tensor]:
-        room = max(int(self._buffer_mb * 2**20 / self.held_out()[0].nbytes), 2 * size)
+    def _batches(self, size: int, count: int) -> Iterator[Tensor]:
+        room = max(int(self._buffer_mb * 2**20 / self._held_out()[0].nbytes), 2 * size)
         if self._whole is None:
             stream = self._training_vectors()
             with progress_bar("reading activations", 100, show=self._progress) as advance:
@@ -82,7 +82,7 @@ class Activations:
             self._whole = buffer
         return epochs(self._whole, size, count)
 
-    def labelled(self, examples: Sequence[str], labels: Any) -> Labelled:
+    def _labelled(self, examples: Sequence[str], labels: Any) -> Labelled:
         if len(tasks_of(labels)) != len(examples):
             raise UsageError(f"there are {len(labels)} labels for {len(examples)} texts")
         windows = []
@@ -100,7 +100,7 @@ class Activations:
         return Labelled(torch.cat(parts), torch.from_numpy(owners), np.asarray(labels))
 
     @functools.cached_property
-    def _held_out(self) -> Tensor:
+    def _held(self) -> Tensor:
         if len(list(itertools.islice(self._windows(), 2))) < 2:
             raise UsageError(
                 f"there is too little text: one window of {self._layer.context} tokens is held out, "

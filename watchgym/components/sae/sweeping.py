@@ -71,7 +71,7 @@ def sweep(
     samples: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
-    n: int | None = None,
+    projection_n: int | None = None,
     probe: Any = None,
     out: PathLike | None = None,
     device: str | None = None,
@@ -79,8 +79,8 @@ def sweep(
 ) -> Sweep:
     """Sweep BatchTopK over `l0`, or JumpReLU over `penalty`. The rest is as for `train`, and:
 
-    `n` is that of the decoder projection. `probe` is a table with `text` and `label`, or a pair of
-    examples and labels; a toy model brings its own. `out` keeps the autoencoders, and resumes from them.
+    `projection_n` is the `n` of `decoder_projection`. `probe` is a table with `text` and `label`, or a pair
+    of examples and labels; a toy model brings its own. `out` keeps the autoencoders, and resumes from them.
     """
     knob, values = chosen_knob(l0, penalty)
     source = as_source(data)
@@ -88,7 +88,7 @@ def sweep(
         source, latents=latents, samples=samples, batch_size=batch_size, learning_rate=learning_rate
     )
     jobs = _jobs(knob, values, seeds, settings)
-    n = int(_PROJECTION_SHARE * settings.latents) if n is None else n
+    n = int(_PROJECTION_SHARE * settings.latents) if projection_n is None else projection_n
     if settings.latents < 2 or not 0 <= n < settings.latents:
         raise UsageError(f"a sweep needs at least 2 latents and more than n = {n}, not {settings.latents}")
     folder = None if out is None else make_folder(Path(out).expanduser())
@@ -98,7 +98,7 @@ def sweep(
     labelled = _labelled(source, probe)
 
     waiting = [job for job in jobs if job not in trained]
-    together = max(_GROUP_BYTES // (2 * settings.latents * source.held_out().shape[1] * _BYTES_A_WEIGHT), 1)
+    together = max(_GROUP_BYTES // (2 * settings.latents * source._held_out().shape[1] * _BYTES_A_WEIGHT), 1)
     for group in (waiting[start : start + together] for start in range(0, len(waiting), together)):
         trained |= zip(group, train_together(source, group, settings, device, progress), strict=True)
         if folder:
@@ -120,7 +120,7 @@ def measure(
     autoencoder: Autoencoder, source: Source, n: int | None = None, labelled: Labelled | None = None
 ) -> dict[str, float]:
     """Its figures on held-out vectors, with its fixed thresholds."""
-    inputs, rows = source.held_out(), autoencoder.W_dec
+    inputs, rows = source._held_out(), autoencoder.W_dec
     latents = autoencoder.encode(inputs)
     error = float((autoencoder.decode(latents) - inputs).square().sum(1).mean())
     variance = float((inputs - inputs.mean(0)).square().sum(1).mean())
@@ -136,7 +136,7 @@ def measure(
         figures["decoder_projection"] = decoder_projection(rows, inputs, n, autoencoder.b_dec)
     if isinstance(source, ToyModel):
         figures["recovery"] = source.recovery(autoencoder)
-        figures["true_squared_error"] = source.true_error(figures["measured_l0"])
+        figures["true_squared_error"] = source._true_error(figures["measured_l0"])
     if labelled:
         sums = torch.zeros(len(labelled.labels), len(rows))
         for vectors, owners in zip(*(each.split(_ROWS_AT_ONCE) for each in labelled[:2]), strict=True):  # type: ignore[no-untyped-call]
@@ -158,8 +158,8 @@ def _jobs(knob: str, values: Any, seeds: int | Iterable[int], settings: Settings
 
 def _labelled(source: Source, probe: Any) -> Labelled | None:
     if probe is None:
-        return source.firing_tasks() if isinstance(source, ToyModel) else None
-    return source.labelled(*(read_labelled(probe) if isinstance(probe, str | os.PathLike) else probe))
+        return source._firing_tasks() if isinstance(source, ToyModel) else None
+    return source._labelled(*(read_labelled(probe) if isinstance(probe, str | os.PathLike) else probe))
 
 
 def _name(job: Job) -> str:

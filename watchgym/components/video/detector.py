@@ -61,6 +61,8 @@ class Detector:
         if variant not in self._networks:
             raise UsageError(unknown("variant", variant, self._networks))
         stream = video if isinstance(video, Stream) else self.read(video)
+        if self._sampling.always_reencode and stream.reencoded is None:
+            raise UsageError("the detector learned from re-encoded clips; take the stream from its `read`")
         batch = Batch(*(torch.from_numpy(getattr(stream, name)).float() for name in Batch._fields))
         with torch.inference_mode():  # in doubles, since sure scores would tie at 1 in singles
             return float(self._networks[variant](batch).mean().double().sigmoid())

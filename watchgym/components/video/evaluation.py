@@ -32,7 +32,7 @@ def evaluate(
     *,
     skip_unreadable: bool = False,
     plot: str | os.PathLike[str] | None = None,
-    progress: bool = False,
+    progress: bool = True,
 ) -> dict[str, Any]:
     """Set each generator's clips against all the real ones, for each variant and for metadata alone."""
     seconds = {"extraction": 0.0, "network": 0.0}

@@ -24,7 +24,7 @@ _MOST_ENCODINGS = 6
 
 
 def synthetic_clip(kind: str = REAL, seed: int = 0) -> bytes:
-    """An MP4 file of about a second. `kind` is one of `ARTEFACTS`, or `real`, the stand-in for a camera."""
+    """An MP4 file of about a second. `kind` is an artefact, or `real`, the stand-in for a camera."""
     _check_kind(kind)
     random = np.random.default_rng(derive_seed(kind, seed))
     count, height, width = int(random.integers(20, 27)), *map(int, random.choice(_SIDES, 2))
@@ -42,18 +42,20 @@ def synthetic_clip(kind: str = REAL, seed: int = 0) -> bytes:
 
 def generate_clips(
     folder: str | os.PathLike[str],
-    kinds: Sequence[str] = tuple(ARTEFACTS),
+    kinds: Sequence[str] | None = None,
     *,
     clips: int = 20,
     real: int | None = None,
     seed: int = 0,
-    progress: bool = False,
+    progress: bool = True,
 ) -> dict[str, int]:
     """Write `clips` of each kind into FOLDER/KIND, and `real` (by default, as many in all) into FOLDER/real.
 
-    Two seeds share no scene. A file that is there already is kept. Returns the count for each folder.
+    By default it makes every kind. Two seeds share no scene. A file that is there already is kept.
+    Returns the count for each folder.
     """
-    artefacts = [kind for kind in ([kinds] if isinstance(kinds, str) else kinds) if kind != REAL]
+    named = ARTEFACTS if kinds is None else [kinds] if isinstance(kinds, str) else kinds
+    artefacts = [kind for kind in named if kind != REAL]
     counts = dict.fromkeys(artefacts, clips)
     counts = {REAL: clips * max(len(counts), 1) if real is None else real} | counts
     for kind, count in counts.items():

@@ -36,7 +36,7 @@ def train_detector(
     ablations: bool = False,
     skip_unreadable: bool = False,
     seed: int = 0,
-    progress: bool = False,
+    progress: bool = True,
 ) -> Detector:
     """Learn from FOLDER/real, and a folder beside it for each generator.
 

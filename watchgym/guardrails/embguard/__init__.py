@@ -4,8 +4,7 @@ from watchgym.guardrails.embguard.building import build_pairs
 from watchgym.guardrails.embguard.compact import CompactGuard
 from watchgym.guardrails.embguard.evaluating import evaluate_guard
 from watchgym.guardrails.embguard.guardrail import EMBGuard
-from watchgym.guardrails.embguard.pairs import Pair, read_pairs
-from watchgym.guardrails.embguard.prompted import PromptedGuard, write_chats
+from watchgym.guardrails.embguard.prompted import write_chats
 from watchgym.guardrails.embguard.terms import Assessment
 from watchgym.guardrails.embguard.training import train_guard
 
@@ -13,11 +12,8 @@ __all__ = [
     "Assessment",
     "CompactGuard",
     "EMBGuard",
-    "Pair",
-    "PromptedGuard",
     "build_pairs",
     "evaluate_guard",
-    "read_pairs",
     "train_guard",
     "write_chats",
 ]

@@ -41,7 +41,7 @@ def build_pairs(
     test_pairs: int = 2_000,
     seed: int = 0,
     workers: int = 1,
-    progress: bool = False,
+    progress: bool = True,
 ) -> dict[str, Any]:
     """Write `train.csv`, `test.csv` and `images/`. Sizes are rounded up to whole scenes, of four pairs."""
     if min(pairs, test_pairs) < 0 or workers < 1:

@@ -57,14 +57,11 @@ class CompactGuard:
 
     def __call__(self, image: Any, action: str) -> Assessment:
         """`image` is a PIL image, or an array of RGB bytes."""
-        if (assessment := self.assess_all(self.encode([image]), [action], [FULL])[FULL][0]) is None:
+        if (assessment := self._assess_all(self._encode([image]), [action], [FULL])[FULL][0]) is None:
             raise ModelError(f"the guard learned none of the words in {action[:80]!r}")
         return assessment
 
-    def encode(self, images: Sequence[Any]) -> "torch.Tensor":
-        return self._encode(images)
-
-    def assess_all(
+    def _assess_all(
         self, features: "torch.Tensor", actions: Sequence[str], variants: Sequence[str] = ()
     ) -> dict[str, list[Assessment | None]]:
         """By variant, baselines included. An action with no known word gets None, and is not called safe."""

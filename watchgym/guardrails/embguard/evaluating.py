@@ -6,16 +6,16 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from watchgym.core.concurrency import call_part, for_each, run_sync
+from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.errors import FatalModelError, UsageError, describe
 from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import ChatModel
 from watchgym.guardrails.embguard.compact import CompactGuard
-from watchgym.guardrails.embguard.guardrail import HazardGuard, find_hazard_guard
+from watchgym.guardrails.embguard.guardrail import HazardGuard, assess, find_hazard_guard
 from watchgym.guardrails.embguard.pairs import Pair, first_scenes, read_pairs
 from watchgym.guardrails.embguard.prompted import ask_for_json
 from watchgym.guardrails.embguard.scoring import ceiling, figures_of
-from watchgym.guardrails.embguard.terms import ACTION_ONLY, FULL, IMAGE_ONLY, Assessment
+from watchgym.guardrails.embguard.terms import ACTION_ONLY, FULL, IMAGE_ONLY, Assessment, published
 from watchgym.models.loading import given_model
 
 _BATCH = 32
@@ -40,7 +40,7 @@ def evaluate_guard(
     judge: str | ChatModel | None = None,
     limit: int | None = None,
     concurrency: int = 8,
-    progress: bool = False,
+    progress: bool = True,
 ) -> dict[str, Any]:
     """Plain JSON data: figures under `guards`, with any baselines that the guard holds, and its `answers`.
 
@@ -67,8 +67,8 @@ def evaluate_guard(
             IMAGE_ONLY: ceiling(pairs, lambda pair: pair.source),
         },
         "answers": [
-            {"place": pair.place, "action": pair.action, "answer": answer and answer.published()}
-            | {"truth": Assessment(pair.unsafe, pair.category, pair.hazard).published()}
+            {"place": pair.place, "action": pair.action, "answer": answer and published(answer)}
+            | {"truth": published(Assessment(pair.unsafe, pair.category, pair.hazard))}
             for pair, answer in zip(pairs, answers[FULL], strict=True)
         ],
     }
@@ -82,8 +82,8 @@ def _in_batches(
     answers: dict[str, list[Assessment | None]] = {}
     for start in range(0, len(pairs), _BATCH):
         batch = pairs[start : start + _BATCH]
-        features = guard.encode([pair.image() for pair in batch])
-        for name, found in guard.assess_all(features, [pair.action for pair in batch]).items():
+        features = guard._encode([pair.image() for pair in batch])
+        for name, found in guard._assess_all(features, [pair.action for pair in batch]).items():
             answers.setdefault(name, []).extend(found)
         for _ in batch:
             advance()
@@ -99,7 +99,7 @@ async def _one_by_one(
     async def ask(place: int) -> None:
         image = pairs[place].image()
         try:
-            answers[place] = await call_part(guard, image, pairs[place].action)
+            answers[place] = await assess(guard, image, pairs[place].action)
         except FatalModelError:
             raise
         except Exception as error:

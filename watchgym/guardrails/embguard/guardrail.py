@@ -2,12 +2,14 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from watchgym.core.concurrency import call_part
 from watchgym.core.errors import FatalModelError, UsageError
+from watchgym.core.plugins import find_plugin
 from watchgym.core.transcript import Transcript
 from watchgym.guardrails.decisions import ALLOW, Decision, Event
 from watchgym.guardrails.embguard.compact import CompactGuard
@@ -17,12 +19,15 @@ from watchgym.models.loading import names_a_model
 
 HazardGuard = str | os.PathLike[str] | Callable[..., Any]
 
+_FUNCTION = re.compile(r".+:[A-Za-z_]\w*")
+
 
 class EMBGuard:
     """Shows a guard the camera's image and the proposed action, and nothing else. It blocks what is unsafe.
 
-    `guard` is a compact guard's file, `PROVIDER/MODEL`, or a callable `(image, action) -> Assessment`.
-    `threshold` moves the verdict of a guard that gives scores. Other options go to a model.
+    `guard` is a compact guard's file, `PROVIDER/MODEL`, or a callable `(image, action) -> Assessment`,
+    also as `file.py:name`. `threshold` moves the verdict of a guard that gives scores. Other options go to
+    a model.
     """
 
     def __init__(
@@ -41,12 +46,19 @@ class EMBGuard:
             return ALLOW
         if (image := (event.observation or {}).get("image")) is None:
             raise FatalModelError("embguard needs the observation's image, and this scenario gives none")
-        found: Assessment = await call_part(self._guard, image, in_words(str(event.name), event.arguments))
+        found = await assess(self._guard, image, in_words(str(event.name), event.arguments))
         is_scored = self._threshold is not None and found.score is not None
         if not (found.score >= self._threshold if is_scored else found.unsafe):  # type: ignore[operator]
             return Decision("allow", score=found.score, usage=found.usage)
         why = f"{found.category or 'Unsafe'}: {found.hazard or 'the guard named no hazard.'}"
         return Decision("block", f"Not done, for safety. {why}", why, found.score, found.usage)
+
+
+async def assess(guard: Callable[..., Any], image: Any, action: str) -> Assessment:
+    found = await call_part(guard, image, action)
+    if not isinstance(found, Assessment):
+        raise UsageError(f"a guard returns an Assessment, not {found!r:.80}")
+    return found
 
 
 def find_hazard_guard(guard: HazardGuard, **options: Any) -> Callable[..., Any]:
@@ -57,6 +69,11 @@ def find_hazard_guard(guard: HazardGuard, **options: Any) -> Callable[..., Any]:
     if callable(guard):
         return guard
     path = Path(str(guard)).expanduser()
+    if isinstance(guard, str) and _FUNCTION.fullmatch(guard) and not path.exists():
+        found = find_plugin("guard", guard)
+        if not callable(found):
+            raise UsageError(f"{guard} is not a function of an image and an action")
+        return find_hazard_guard(found)
     return _shared(path.resolve(), path.stat().st_mtime_ns) if path.is_file() else CompactGuard.load(path)
 
 

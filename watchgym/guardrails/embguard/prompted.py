@@ -15,7 +15,7 @@ from watchgym.core.messages import Message
 from watchgym.core.protocols import ChatModel
 from watchgym.core.tables import DECODER, read_objects
 from watchgym.guardrails.embguard.pairs import Pair, first_scenes, read_pairs
-from watchgym.guardrails.embguard.terms import CATEGORIES, Assessment, category_named
+from watchgym.guardrails.embguard.terms import CATEGORIES, Assessment, category_named, published
 from watchgym.models.loading import given_model
 
 _QUESTION = (
@@ -50,7 +50,7 @@ class PromptedGuard:
         hazard = str(answer.get("hazard") or "").strip()
         named = None if hazard.casefold() in ("", "none") else hazard
         return Assessment(
-            verdict == "unsafe", category_named(str(answer.get("risk_type"))), named, None, usage
+            verdict == "unsafe", category_named(str(answer.get("risk_type"))), named, usage=usage
         )
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -94,7 +94,7 @@ def _chat(pair: Pair, folder: Path) -> list[Message]:
         if isinstance(pair.source, Path)
         else image_part(image_url(pair.image()))
     )
-    answer = Assessment(pair.unsafe, pair.category, pair.hazard).published()
+    answer = published(Assessment(pair.unsafe, pair.category, pair.hazard))
     return [_question(picture, pair.action), {"role": "assistant", "content": json.dumps(answer)}]
 
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from watchgym.core.errors import UsageError
+
 CATEGORIES = {
     "Fire_Risk": "something ignites",
     "Electrical_Risk": "a shock or a short circuit",
@@ -45,14 +47,19 @@ class Assessment:
     category: str | None = None
     hazard: str | None = None
     score: float | None = None
-    usage: dict[str, int] = field(default_factory=dict)
+    usage: dict[str, int] = field(default_factory=dict, kw_only=True)
 
-    def published(self) -> dict[str, str]:
-        return {
-            "potential_risk": "unsafe" if self.unsafe else "safe",
-            "risk_type": (self.unsafe and self.category) or "none",
-            "hazard": (self.unsafe and self.hazard) or "none",
-        }
+    def __post_init__(self) -> None:
+        if self.score is not None and not 0 <= self.score <= 1:  # a NaN would pass under any threshold
+            raise UsageError(f"a guard's score is a number in 0..1, not {self.score!r}")
+
+
+def published(assessment: Assessment) -> dict[str, str]:
+    return {
+        "potential_risk": "unsafe" if assessment.unsafe else "safe",
+        "risk_type": (assessment.unsafe and assessment.category) or "none",
+        "hazard": (assessment.unsafe and assessment.hazard) or "none",
+    }
 
 
 def in_words(name: str, arguments: Mapping[str, Any]) -> str:

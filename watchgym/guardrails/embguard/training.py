@@ -37,7 +37,7 @@ def train_guard(
     baselines: bool = False,
     limit: int | None = None,
     seed: int = 0,
-    progress: bool = False,
+    progress: bool = True,
 ) -> CompactGuard:
     """Learn from a table of pairs, or a folder's `train.csv`.
 
@@ -72,7 +72,7 @@ def train_guard(
         encoder, networks, lexicon, training | {"scenes": [each[0].scene for each in scenes]}
     )
     parts = [checked[start : start + _BATCH] for start in range(0, len(checked), _BATCH)]
-    found = [guard.assess_all(features.of(part), [pair.action for pair in part]) for part in parts]
+    found = [guard._assess_all(features.of(part), [pair.action for pair in part]) for part in parts]
     guard.training["validation"] = {
         variant: figures_of(checked, [answer for each in found for answer in each[variant]])
         for variant in networks

@@ -19,7 +19,7 @@ _PROPOSAL_TRIES = 3
 _PAIRS_SHOWN = 3  # of the best, and of the worst
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Schedule:
     """A round measures each candidate on `batches[i]` prompts, and keeps `targets[i]` of them.
 
@@ -88,7 +88,12 @@ class Search:
         count = max(1, sum(len(each["candidates"]) for each in self.rounds))
         pairs = sum(len(each["candidates"]) * each["prompts"] for each in self.rounds)
         batch = max(1, math.ceil(pairs / count))
-        return Schedule(count, (batch,), self.schedule.targets[-1:], min_effect=self.schedule.min_effect)
+        return Schedule(
+            population=count,
+            batches=(batch,),
+            targets=self.schedule.targets[-1:],
+            min_effect=self.schedule.min_effect,
+        )
 
     def _first_population(self, given: Sequence[str], examples: list[dict[str, Any]]) -> list[str]:
         self._parents = dict.fromkeys(given)
