@@ -162,7 +162,7 @@ class Member(Playthrough):
 
     def _make_call(self, call: Call) -> tuple[Performed, bool]:
         if call.name == "bash" and isinstance(workspace := self.world.workspace, Workspace):
-            workspace.switch_user(self.name)
+            workspace._switch_user(self.name)
         performed, ends = super()._make_call(call)
         if (
             call.name == SEND
