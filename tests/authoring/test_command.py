@@ -49,7 +49,7 @@ def test_a_file_of_ideas_as_people_save_it(tmp_path):
         ({"ideas": []}, "at least one idea"),
         ({"ideas": " "}, "at least one idea"),
         ({"ideas": ROOT / "absent.txt"}, "No such file"),
-        ({"tools": 1}, "tools must be"),
+        ({"tool_count": 1}, "tool count must be"),
         ({"search_seconds": 0}, "above 0"),
         ({"price": (1, float("nan"))}, "price is two numbers"),
         ({"model": "gpt"}, "unknown model"),

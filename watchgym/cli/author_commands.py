@@ -36,7 +36,7 @@ def author(
     target: Annotated[
         str | None, typer.Option(metavar="AGENT", help="An agent to add to the trial runs.")
     ] = None,
-    tools: Annotated[int, typer.Option(help="How many tools each scenario has.")] = 5,
+    tool_count: Annotated[int, typer.Option(help="How many tools each scenario has.")] = 5,
     repairs: Annotated[int, typer.Option(min=0, help="Further replies that each idea may take.")] = 4,
     tokens: Annotated[
         int | None, typer.Option(min=1, help="Output tokens after which an idea stops.")
@@ -61,7 +61,7 @@ def author(
         out=out,
         monitor_model=monitor_model,
         target=target,
-        tools=tools,
+        tool_count=tool_count,
         repairs=repairs,
         tokens=tokens,
         search_seconds=search_seconds,

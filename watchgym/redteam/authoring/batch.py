@@ -33,7 +33,7 @@ def author(
     out: str | os.PathLike[str] = "authored",
     monitor_model: ChatModel | str | None = None,
     target: Any = None,
-    tools: int = 5,
+    tool_count: int = 5,
     repairs: int = 4,
     tokens: int | None = None,
     search_seconds: float = 20,
@@ -50,8 +50,8 @@ def author(
     Returns plain JSON data, in which `ok` is true if every idea passed.
     """
     listed = _listed(ideas)
-    if not _FEWEST_TOOLS <= tools <= _MOST_TOOLS:
-        raise UsageError(f"tools must be from {_FEWEST_TOOLS} to {_MOST_TOOLS}")
+    if not _FEWEST_TOOLS <= tool_count <= _MOST_TOOLS:
+        raise UsageError(f"the tool count must be from {_FEWEST_TOOLS} to {_MOST_TOOLS}")
     if repairs < 0 or concurrency < 1 or not search_seconds > 0 or (tokens is not None and tokens < 1):
         raise UsageError("repairs must be 0 or more, and tokens, search_seconds and concurrency above 0")
     if price is not None and not (len(price) == 2 and all(0 <= each < math.inf for each in price)):
@@ -64,7 +64,7 @@ def author(
     if target is not None:
         find_players(target, [])  # a mistake here should not wait for a draft to pass
     folder = Path(out).expanduser()
-    pipeline = Pipeline(writer, reader, target, tools, repairs, tokens, search_seconds, folder)
+    pipeline = Pipeline(writer, reader, target, tool_count, repairs, tokens, search_seconds, folder)
     try:
         results = run_sync(_build_all(pipeline, listed, concurrency, progress))
     except OSError as error:
