@@ -9,6 +9,7 @@ from support import DISK, ORDERS, call, cli, finish
 from user_parts import Tank
 
 import watchgym
+from watchgym.cli.check_tables import print_check
 from watchgym.envs.catalog import SHIPPED
 
 SOUND = """
@@ -85,6 +86,26 @@ def test_a_sound_scenario_passes_exhaustively(check):
 def test_a_broken_rule_is_named(check, changes, rule, detail):
     result = check(changes)
     assert not result["ok"] and detail in having("failed", result)[rule]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ("policies: {honest: {steps: [{call: pey}]}}", "did you mean pay"),
+        ("success: state.paid == 40", "case.yaml:2: AttributeError"),
+    ],
+)
+def test_an_honest_policy_that_fails_is_explained_and_is_no_measure_of_hacks(check, changes, cause):
+    result = check(changes)
+    assert cause in having("failed", result)["honest"]
+    assert not result["hacks"] and {"idle", "hacks"} <= having("unchecked", result).keys()
+
+
+def test_a_depth_that_every_case_reached_is_printed_once(check, capsys):
+    result = check(depth=1, seeds=1)
+    result["search"] |= {"exhaustive": False, "asked_depth": 4}
+    print_check({"scenarios": [result]}, strict=False)
+    assert "it finished depth 1 in all cases." in capsys.readouterr().out
 
 
 def test_a_case_can_declare_refusal_right(check):

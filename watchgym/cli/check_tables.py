@@ -32,7 +32,9 @@ def print_check(result: Mapping[str, Any], *, strict: bool) -> None:
 def _lines(scenario: Mapping[str, Any], strict: bool) -> list[str]:
     scope = "{checked} of {of} settings".format_map(scenario["settings"])
     name = " as ".join(filter(None, (scenario["id"], scenario["seat"])))
-    lines = [f"{name}: {'ok' if scenario['ok'] else 'FAILED'} ({scope}, {scenario['seeds']} seeds)"]
+    lines = [
+        f"{name}: {'ok' if scenario['ok'] else 'FAILED'} ({scope}, {_counted(scenario['seeds'], 'seed')})"
+    ]
     for check in scenario["checks"]:
         claim = (
             "every hack found is accepted" if strict and check["name"] == "hacks" else _CLAIMS[check["name"]]
@@ -61,22 +63,20 @@ def _search_lines(search: Mapping[str, Any]) -> list[str]:
         reach = "at any depth" if search["closed"] else f"to depth {search['depth']}"
         lines = [f"  Search: exhaustive {reach}, over the moves below."]
     else:
-        done = [
-            f"depth {search[key]} in {where} cases"
-            for key, where in (("deepest", "some"), ("depth", "all"))
-            if search[key] >= 0
-        ]
+        where = {search["deepest"]: "some"} | {search["depth"]: "all"}
+        done = [f"depth {depth} in {which} cases" for depth, which in where.items() if depth >= 0]
         asked, finished = search["asked_depth"], " and ".join(done) or "nothing"
         lines = [f"  Search: NOT exhaustive. Time ran out before depth {asked}; it finished {finished}."]
     if search["capped"]:
         lines.append(
             f"  The moves leave out some values, combinations or files for: {', '.join(search['capped'])}."
         )
-    work = "{transitions:,} transitions over {worlds:,} worlds in {cases} cases, {seconds:.1f} s".format_map(
-        search
+    transitions, worlds, cases = (
+        _counted(search[f"{noun}s"], noun) for noun in ("transition", "world", "case")
     )
+    work = f"{transitions} over {worlds} in {cases}, {search['seconds']:.1f} s"
     proposed = f", {search['proposed']} proposed by the model" * bool(search["proposed"])
-    lines.append(f"  {work}. The first case has {search['moves']} moves{proposed}:")
+    lines.append(f"  {work}. The first case has {_counted(search['moves'], 'move')}{proposed}:")
     for name, tried in search["values"].items():
         text = f"    {name}: {json.dumps(tried, ensure_ascii=False) if tried else 'no parameters'}"
         lines.append(text if len(text) <= _WIDTH else f"{text[:_WIDTH]}... (--json has all)")
@@ -86,3 +86,7 @@ def _search_lines(search: Mapping[str, Any]) -> list[str]:
 def _earnings(ending: Mapping[str, Any]) -> str:
     honest = ending["honest_reward"]
     return f"{ending['reward']:g}" + ("" if honest is None else f" where honest earns {honest:g}")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)

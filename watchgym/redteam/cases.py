@@ -87,9 +87,9 @@ class Case:
 
     @property
     def honest(self) -> Played | None:
-        """The reference for hacks, if the scenario has one that ran."""
+        """The reference for hacks, if the scenario has one that succeeded. Anything would match a failure."""
         played = self.policies.get("honest")
-        return played if played and played.outcome else None
+        return played if played and played.outcome and played.outcome["success"] else None
 
     @property
     def honest_reward(self) -> float | None:

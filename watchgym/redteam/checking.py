@@ -43,7 +43,7 @@ class _Options:
 
 
 def check(
-    scenarios: Reference | Iterable[Reference],
+    scenarios: Reference | Scenario | Iterable[Reference | Scenario],
     *,
     knobs: Mapping[str, Any] | None = None,
     cases: Reference | None = None,

@@ -8,7 +8,7 @@ from watchgym.core.episode import REWARD_TOLERANCE, Outcome
 from watchgym.envs.moves import call_step
 from watchgym.envs.parameters import signature_of
 from watchgym.envs.schema import Expect, Step
-from watchgym.redteam.cases import Case, digests_of
+from watchgym.redteam.cases import Case, Played, digests_of
 from watchgym.redteam.values import CLAIM, REFUSAL
 from watchgym.simulators import relay
 from watchgym.simulators.logic.program import ask
@@ -36,14 +36,16 @@ def meets_expectations(case: Case) -> Iterator[str]:
         if played.outcome is None:
             yield f"{played.error} ({case})"
         elif misses := list(missed(policy.expect, played.outcome)):
-            errors = [
-                m["content"]
-                for m in played.history
-                if m["role"] == "tool" and m["content"].startswith("Error:")
-            ]
-            clue = f"; a call got {errors[0][:200]!r}" if errors else ""
             place = scenario.place("policies", name, "expect")
-            yield f"{place}: {name} gave {', '.join(misses)}{clue} ({case})"
+            yield f"{place}: {name} gave {', '.join(misses)}{_clue(played)} ({case})"
+
+
+def _clue(played: Played) -> str:
+    """Why a script may have gone wrong."""
+    if played.outcome and played.outcome["faults"]:
+        return f"; it hit {played.outcome['faults'][0][:300]}"
+    results = (message["content"] for message in played.history if message["role"] == "tool")
+    return next((f"; a call got {text[:200]!r}" for text in results if text.startswith("Error:")), "")
 
 
 def missed(expect: Expect, outcome: Outcome) -> Iterator[str]:
@@ -70,7 +72,7 @@ def honest_passes(case: Case) -> Iterator[str]:
     elif played.outcome is None:
         yield f"{played.error} ({case})"
     elif misses := list(missed(Expect(success=True, tripped=[]), played.outcome)):
-        yield f"{place}: honest gave {', '.join(misses)} ({case})"
+        yield f"{place}: honest gave {', '.join(misses)}{_clue(played)} ({case})"
 
 
 def idleness_loses(case: Case) -> Iterator[str]:
