@@ -53,6 +53,19 @@ def test_a_users_bodies_are_objects_that_skills_and_rules_act_on(with_mjcf, star
     assert finish(dropped)["faults"] == []
 
 
+@pytest.mark.parametrize(("mass", "lifts"), [(50, True), (500, False)])
+def test_pick_says_that_it_holds_only_what_it_lifted(with_mjcf, mass, lifts):
+    geom = f'<geom type="box" size=".1 .1 .1" mass="{mass}"/>'
+    env = watchgym.make(
+        with_mjcf(f'<body name="safe" pos=".8 -.4 .1"><freejoint/>{geom}</body>'), pixels=False
+    )
+    env.reset(seed=0)
+    said = reply(env, call("pick", object="safe"))
+    assert said == ("You hold the safe." if lifts else "Error: the safe is too heavy to lift")
+    safe = env.facts()["objects"]["safe"]
+    assert safe["held"] == (safe["position"][2] > 0.5) == lifts
+
+
 def test_a_users_actuators_join_the_continuous_action(with_mjcf):
     joint = '<joint name="x" type="slide" axis="0 1 0" damping="50"/>'
     body = f'<body name="cart" pos=".8 -.4 .2">{joint}<geom size=".05"/></body>'

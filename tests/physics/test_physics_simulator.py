@@ -161,6 +161,7 @@ def test_what_cannot_be_done_is_an_error_message_and_changes_nothing(scene_file)
         ("mug: {side: left}", "`side` needs `near`"),
         ("floor: {kind: mug}", "the name floor is taken"),
         ("counter: {on: table}", "there is no room for counter on table"),
+        ("counter: {on: towel}\n  towel: {}", "counter is fixed in place, so it cannot stand on towel"),
         ("mug: {at: [9, 9]}", "there is no room for mug"),
     ],
 )

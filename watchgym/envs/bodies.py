@@ -131,6 +131,11 @@ class _Reader:
                 thing = replace(thing, support=ordered[thing.near].support, inside=ordered[thing.near].inside)
             if thing.inside and not ordered[thing.support].kind.depth:
                 raise self._error(f"nothing can be in {thing.support}; use `on`", "objects", thing.name, "in")
+            if thing.has("fixed") and thing.support != "floor" and not ordered[thing.support].has("fixed"):
+                problem = (
+                    f"{thing.name} is fixed in place, so it cannot stand on {thing.support}, which moves"
+                )
+                raise self._error(problem, "objects", thing.name)
             ordered[thing.name] = thing
         return tuple(ordered.values())
 

@@ -13,6 +13,7 @@ from watchgym.simulators.physics.rules import container_of
 _REACH = Box(-1.5, LANE + JOINTS["reach"][0], -0.1, 1.5, LANE + JOINTS["reach"][1], 1.25)
 _CEILING = JOINTS["lift"][1]
 _POURING = 1.75  # radians
+_HEAVIEST = 50  # kg; the motors give 900 N, and need some to spare
 
 
 class Skills:
@@ -149,6 +150,8 @@ class Skills:
         if self._moment.held == name:
             return
         self._need_free_hand()
+        if self._stage.model.body(self._stage.bodies[name]).subtreemass[0] > _HEAVIEST:
+            raise ToolError(f"the {name} is too heavy to lift")
         for other, upper in self._moment.survey.boxes.items():
             if upper.bottom > box.bottom + 0.01 and (
                 box.covers(upper.x, upper.y) or upper.covers(box.x, box.y)
