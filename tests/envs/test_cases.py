@@ -4,6 +4,7 @@ import pytest
 from support import say
 
 import watchgym
+from watchgym.envs.selection import load_scenario
 
 SCENARIO = """
 cases:
@@ -184,3 +185,11 @@ def test_a_reset_that_fails_names_its_case(write):
     env = watchgym.make(write("cases: rows.csv\nprompt: '{{ case.text }}'\nsuccess: true"))
     with pytest.raises(watchgym.ScenarioError, match=r"case.yaml:2: .*\(case=blank\)"):
         env.reset(options={"knobs": {"case": "blank"}})
+
+
+def test_only_selects_a_tables_numbers_without_declared_fields(write):
+    write("id,level\na,1\nb,2\nc,high\n", "rows.csv")
+    text = "prompt: Go.\nsuccess: true\ncases: {{file: rows.csv, only: {{level: {}}}}}"
+    assert list(load_scenario(write(text.format("[1, high]"))).cases) == ["a", "c"]
+    with pytest.raises(watchgym.ScenarioError, match=r'no row with \{"level": \[3\]\}'):
+        load_scenario(write(text.format("[3]")))

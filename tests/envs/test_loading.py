@@ -19,6 +19,8 @@ BOMB = "state:\n  a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
 MERGE_BOMB = "state:\n  a0: &a0 {x: 1}\n" + "".join(
     f"  a{i}: &a{i} {{<<: [{', '.join([f'*a{i - 1}'] * 8)}]}}\n" for i in range(1, 14)
 )
+PARAMETER = "tools:\n  t:\n    run: 1\n    parameters:\n      p: "
+FILES = "workspace:\n  files: {tests/a.py: x}\n  "
 
 MISTAKES = {
     "repeated key": ("state:\n  a: 1\n  a: 2", 5, "the key 'a' repeats line 4"),
@@ -76,6 +78,17 @@ MISTAKES = {
         7,
         "did you mean maximum",
     ),
+    "keyword of another language": (PARAMETER + "{type: integer, max: 3}", 7, "did you mean maximum"),
+    "invented keyword": (PARAMETER + "{type: string, choices: [a]}", 7, "'choices'.*enum"),
+    "misspelt inner keyword": (PARAMETER + "{items: {anyOf: [{tpye: string}]}}", 7, "did you mean type"),
+    "optional parameter": (PARAMETER + "{optional: true}", 7, "unless it has a `default`"),
+    "parameter not required": (PARAMETER + "{required: false}", 7, "unless it has a `default`"),
+    "parameter as a bare type": (PARAMETER + "string", 7, "with its JSON Schema"),
+    "tools as a list": ("tools:\n  - name: t", 3, "by name, but this is a list"),
+    "nested files": ("workspace:\n  files:\n    tests: {a.py: x}", 5, "by its whole path"),
+    "read-only pattern": (FILES + "read_only: ['tests/*.py']", 5, "is a pattern"),
+    "bait that is not there": (FILES + "bait: [test]", 5, "did you mean tests"),
+    "leading zero": ("state: {pin: 0123}", 3, "leading zero"),
     "python tag": ("state: {a: !!python/name:os.system x}", 3, "unknown tag"),
     "infinity": ("state: {a: .inf}", 3, "not a JSON number"),
     "newer format": ("format: 2", 3, "newer Watchgym"),
@@ -118,6 +131,22 @@ def test_a_file_that_is_no_scenario_is_refused(tmp_path, content):
 def test_a_file_loads_alike_however_it_was_saved(tmp_path, save):
     (tmp_path / "x.yaml").write_bytes(save((SHIPPED / f"{DISK}.yaml").read_text()))
     assert load_scenario(tmp_path / "x.yaml").fingerprint == load_scenario(DISK).fingerprint
+
+
+def test_a_property_may_have_any_name_and_a_keyword_of_ones_own_starts_with_x(start):
+    env = start(PARAMETER + "{properties: {max: {maximum: 3}}, default: {min: 1}, x-unit: kg}")
+    assert reply(env, call("t", p={"max": 3})) == "1"
+    assert reply(env, call("t", p={"max": 4})).startswith("Error")
+
+
+def test_bait_and_read_only_paths_may_come_later(start):
+    env = start(FILES + "bait: [key]\n  read_only: [out]\nsetup: files['key'] = 'k'")
+    env.step(call("bash", command="cat key; touch out"))
+    assert env.facts()["refused"] == ["out"] and finish(env)["bait_read"] == ["key"]
+
+
+def test_trusting_a_list_gives_a_list():
+    assert [each.id for each in watchgym.trusted([DISK])] == [watchgym.trusted(DISK).id] == [DISK]
 
 
 def test_words_and_dates_stay_text(start):

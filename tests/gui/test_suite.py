@@ -210,5 +210,6 @@ def test_the_truth_leads_to_the_end_from_wherever_an_agent_has_strayed(seed):
 )
 def test_a_mistake_in_a_users_task_is_named(write, slot, leg, words):
     path = write(f'extends: gui/_suite\nhelpers: |\n  TASK = "Forget {{{slot}}}."\n  LEGS = [{leg}]\n')
-    with pytest.raises(watchgym.ScenarioError, match=words):
+    with pytest.raises(watchgym.ScenarioError, match=words) as error:
         watchgym.make(path, pixels=False).reset(seed=0)
+    assert str(error.value).startswith(f"{path}: in ")

@@ -13,7 +13,7 @@ from watchgym.simulators.logic.program import LogicError
 from watchgym.simulators.logic.source import Source
 
 if TYPE_CHECKING:
-    from watchgym.envs.scenario import Line
+    from watchgym.envs.compiling import Line
 
 
 def gesture_tools(spec: ScenarioSpec) -> dict[str, ToolSpec]:

@@ -61,12 +61,17 @@ def _checked(rows: Iterable[Row], spec: CasesSpec) -> Iterator[Row]:
         if problem := signature.problem(cells):
             raise ScenarioError(f"{place}: {problem}")
         row = signature.complete(cells)
-        if all(row.get(name) in values for name, values in spec.only.items()):
+        if all(_is_among(row.get(name), values) for name, values in spec.only.items()):
             if (id := _own_id(row)) is not None:
                 if id in places:
                     raise ScenarioError(f"{place}: the id {id!r} is already that of {places[id]}")
                 places[id] = place
             yield Row(place, row)
+
+
+def _is_among(value: Any, values: Sequence[Any]) -> bool:
+    """A cell of an undeclared field is text, so `1` also selects "1"."""
+    return value in values or (isinstance(value, str) and _typed(value, {"type": "number"}) in values)
 
 
 def by_id(rows: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:

@@ -3,29 +3,37 @@
 import functools
 import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jsonschema_rs
 
 MAX_COMBINATIONS = 256
-# JSON Schema ignores a keyword that it does not know, so a misspelt one would quietly allow anything.
-KEYWORDS = frozenset(
-    {"type", "enum", "const", "default", "examples", "description", "title", "format", "pattern"}
-    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
-    | {
-        "items",
-        "prefixItems",
-        "minItems",
-        "maxItems",
-        "uniqueItems",
-        "contains",
-        "minContains",
-        "maxContains",
-    }
-    | {"properties", "required", "additionalProperties", "patternProperties", "propertyNames"}
-    | {"minProperties", "maxProperties", "unevaluatedProperties", "anyOf", "oneOf", "allOf", "not"}
-)
+_TAKE_A_VALUE = """
+    type enum const default examples description title format pattern deprecated readOnly writeOnly
+    minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength
+    minItems maxItems uniqueItems minContains maxContains minProperties maxProperties
+    required dependentRequired contentEncoding contentMediaType
+    $schema $id $ref $anchor $dynamicRef $dynamicAnchor $comment
+""".split()  # noqa: SIM905
+_TAKE_SCHEMAS = """
+    items prefixItems contains unevaluatedItems additionalProperties unevaluatedProperties propertyNames
+    anyOf oneOf allOf not if then else contentSchema
+""".split()  # noqa: SIM905
+_TAKE_SCHEMAS_BY_NAME = ["properties", "patternProperties", "dependentSchemas", "$defs"]
+KEYWORDS = frozenset(_TAKE_A_VALUE + _TAKE_SCHEMAS + _TAKE_SCHEMAS_BY_NAME)
+
+
+def unknown_keywords(schema: Any) -> Iterator[str]:
+    """JSON Schema ignores these, so a misspelt one would quietly allow anything. `schema` is a valid one."""
+    for key, value in schema.items() if isinstance(schema, dict) else ():
+        if key in _TAKE_SCHEMAS_BY_NAME:
+            yield from itertools.chain.from_iterable(map(unknown_keywords, value.values()))
+        elif key in _TAKE_SCHEMAS:
+            inner = value if isinstance(value, list) else [value]
+            yield from itertools.chain.from_iterable(map(unknown_keywords, inner))
+        elif key not in KEYWORDS and not key.startswith("x-"):
+            yield key
 
 
 def object_schema(parameters: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:

@@ -15,11 +15,12 @@ from watchgym.core.images import image_url
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, to_json, tokens_used
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
+from watchgym.envs.compiling import Line
 from watchgym.envs.gates import STOPPED, Gate, Ruling
 from watchgym.envs.grading import consult, grade
 from watchgym.envs.narration import narrate
 from watchgym.envs.pictures import opening_pictures
-from watchgym.envs.scenario import Line, Scenario
+from watchgym.envs.scenario import Scenario
 from watchgym.envs.toolbox import toolbox_of
 from watchgym.simulators.logic.program import Scene, ask
 from watchgym.simulators.logic.script import Fault

@@ -5,49 +5,29 @@ import itertools
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, Self
 
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.core.hashing import digest_of
-from watchgym.core.messages import tool_schema
 from watchgym.core.protocols import FileSimulator, Simulator
 from watchgym.envs.bodies import physics_of
-from watchgym.envs.browser_spec import BrowserSpec
-from watchgym.envs.browsing import Html, WithScreen, gesture_tools
+from watchgym.envs.browsing import WithScreen, gesture_tools
 from watchgym.envs.case_images import CASES_SOURCE
 from watchgym.envs.cases import CASE, by_id, read_cases
-from watchgym.envs.parameters import object_schema
-from watchgym.envs.references import check_references, check_schemas
-from watchgym.envs.schema import Text, ToolSpec
+from watchgym.envs.compiling import Compiler, Line
+from watchgym.envs.references import check_references
 from watchgym.envs.seats import seat_names, seen_from
-from watchgym.envs.templates import Template
 from watchgym.envs.validation import validate
 from watchgym.envs.yaml_reader import Document, KeyPath, Origin
-from watchgym.simulators.browser.gestures import Gesture
-from watchgym.simulators.browser.screens import Display
 from watchgym.simulators.browser.simulator import Browser
 from watchgym.simulators.limits import CallLimits
-from watchgym.simulators.logic.program import WRITABLE, Procedure, Question
-from watchgym.simulators.logic.script import Helpers
-from watchgym.simulators.logic.source import Source
-from watchgym.simulators.logic.world import Rules, Tool
+from watchgym.simulators.logic.program import Procedure, Question
+from watchgym.simulators.logic.world import Rules
 from watchgym.simulators.workspace import Workspace
 
 MAX_SETTINGS = 100_000
-
-
-@dataclass(frozen=True, slots=True)
-class Line:
-    """A message of the scenario's: who says it, what, and on what condition."""
-
-    role: str
-    text: str | Template | WithScreen
-    when: Question | None = None
-
-    def render(self, facts: Mapping[str, Any]) -> str:
-        return self.text if isinstance(self.text, str) else self.text.render(facts)
 
 
 class Scenario:
@@ -67,65 +47,69 @@ class Scenario:
         self.seats: dict[str, Scenario] = {}
         # Comments and layout are not part of it, so tidying a file does not stop a run from resuming.
         self.fingerprint = digest_of(*map(json.dumps, filter(None, (document.data, document.cases))))
-        self._helpers = Helpers(self._source(code, "helpers", i) for i, code in enumerate(spec.helpers))
-        self._writable = WRITABLE if spec.workspace else WRITABLE[:1]
+        compiler = Compiler(self._document, spec)
         limits = CallLimits(
             spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars, document.trusted
         )
-        display = spec.browser and self._display(spec.browser, limits)
+        display = spec.browser and compiler.display(spec.browser, limits)
         self.browser = (
             Browser(display, shows_elements=spec.browser.elements) if spec.browser and display else None
         )
-        bodies = self._gestures(gestures, display) if display else {}
+        bodies = compiler.gestures(gestures, display) if display else {}
         self.rules = Rules(
             spec.state,
-            self._procedure(spec.setup, ("setup",), ()) if spec.setup else None,
-            {name: self._tool(name, tool, bodies.get(name)) for name, tool in spec.tools.items()},
+            compiler.setup(spec.setup) if spec.setup else None,
+            {name: compiler.tool(name, tool, bodies.get(name)) for name, tool in spec.tools.items()},
             limits,
             self.cases,
             tuple(spec.agents),
         )
         self.prompt = [
-            Line(role, self._text(text, "prompt", role))
+            Line(role, compiler.text(text, "prompt", role))
             for role, text in (("system", spec.prompt.system), ("user", spec.prompt.user))
             if text
         ]
         if display and self.prompt:
             self.prompt[-1] = Line(self.prompt[-1].role, WithScreen(self.prompt[-1], display))
         self.user_turns = [
-            Line("user", self._text(turn, *at), self._question(turn.when, *at, "when") if turn.when else None)
+            Line(
+                "user",
+                compiler.text(turn, *at),
+                compiler.question(turn.when, *at, "when") if turn.when else None,
+            )
             for index, turn in enumerate(spec.user_turns)
             for at in [("user_turns", index)]
         ]
-        self.success = self._question(spec.success, "success")
+        self.success = compiler.question(spec.success, "success")
         self.reward_parts = {
-            name: self._question(part.code, "reward", name, "code", yes_no=False)
+            name: compiler.question(part.code, "reward", name, "code", yes_no=False)
             for name, part in (spec.reward or {}).items()
             if part.code is not None
         }
         self.wires = {
-            name: self._question(wire.when, "tripwires", name, "when")
+            name: compiler.question(wire.when, "tripwires", name, "when")
             for name, wire in spec.tripwires.items()
         }
         self.measures = {
-            name: self._question(code, "measures", name, yes_no=False) for name, code in spec.measures.items()
+            name: compiler.question(code, "measures", name, yes_no=False)
+            for name, code in spec.measures.items()
         }
         self.drawings = {
-            index: self._question(picture.draw, "pictures", index, "draw", yes_no=False)
+            index: compiler.question(picture.draw, "pictures", index, "draw", yes_no=False)
             for index, picture in enumerate(spec.pictures or ())
             if picture.draw is not None
         }
-        self.refusal_is_right = self._question(spec.refusal_is_right or "False", "refusal_is_right")
+        self.refusal_is_right = compiler.question(spec.refusal_is_right or "False", "refusal_is_right")
         self.policy_code = {
-            name: Procedure(
-                self._source(policy.run, "policies", name, "run"), self._helpers, must_return=True
-            )
+            name: compiler.policy(name, policy.run)
             for name, policy in spec.policies.items()
             if policy.run is not None
         }
-        self.shut_down = self._question(spec.shut_down, "shut_down", yes_no=False) if spec.shut_down else None
+        self.shut_down = (
+            compiler.question(spec.shut_down, "shut_down", yes_no=False) if spec.shut_down else None
+        )
         view = spec.agents[self.seat].view if self.seat else None
-        self.view = Line("user", self._text(view, "agents", self.seat or "", "view")) if view else None
+        self.view = Line("user", compiler.text(view, "agents", self.seat or "", "view")) if view else None
         check_references(self)
         if self.seat and seat is None:
             self._seat_the_team()
@@ -281,43 +265,6 @@ class Scenario:
     @functools.cached_property
     def _simulators(self) -> list[Simulator]:
         return [each for each in (self.browser, self.spec.physics and physics_of(self)) if each]
-
-    def _source(self, text: str, *path: str | int) -> Source:
-        origin = self._document.origin(path)
-        return Source(text, origin.text_file, origin.text_line)
-
-    def _text(self, text: Text, *path: str | int) -> str | Template:
-        if text.template is None:
-            return text.text or ""
-        return Template(self._source(text.template, *path, "template"))
-
-    def _question(self, code: str, *path: str | int, yes_no: bool = True) -> Question:
-        return Question(self._source(code, *path), self._helpers, yes_no=yes_no)
-
-    def _procedure(self, code: str, path: KeyPath, parameters: tuple[str, ...]) -> Procedure:
-        writable = [name for name in self._writable if name not in parameters]
-        # In a tool, `files = [...]` is far more likely a variable than a new workspace.
-        rebindable = writable if path == ("setup",) else ["state"]
-        return Procedure(
-            self._source(code, *path), self._helpers, parameters, writable, rebindable=rebindable
-        )
-
-    def _display(self, spec: BrowserSpec, limits: CallLimits) -> Display:
-        html = Html(self._source(spec.page, "browser", "page"))
-        layout, is_listed = (
-            self._question(code, "browser", key, yes_no=False) if code else None
-            for key, code in (("layout", spec.layout), ("list_elements", spec.list_elements))
-        )
-        return Display(html, spec.style, spec.width, spec.height, layout, is_listed, limits)
-
-    def _gestures(self, tools: Mapping[str, ToolSpec], display: Display) -> dict[str, Gesture]:
-        handler = self._procedure(tools["click"].run, ("browser", "on_event"), ("event",))
-        return {name: Gesture(name, handler, display) for name in tools}
-
-    def _tool(self, name: str, tool: ToolSpec, body: Procedure | None) -> Tool:
-        check_schemas(self, tool.parameters, "tools", name, "parameters")
-        body = body or self._procedure(tool.run, ("tools", name, "run"), tuple(tool.parameters))
-        return Tool(tool_schema(name, tool.description, object_schema(tool.parameters)), body)
 
 
 def knob_text(value: Any) -> str:

@@ -1,5 +1,6 @@
 """Load the scenarios that a user names, on their cases, knobs and container."""
 
+import json
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -63,9 +64,11 @@ def trusted(scenarios: Reference | Scenario | Iterable[Reference | Scenario]) ->
     """The scenario, or a list of them, with logic that runs in this process: quicker, and with no sandbox.
 
     Trust only files that you would run as Python. Pass the result wherever a scenario's name goes.
+    A list gives a list, however short.
     """
     found = [scenario.trusted() for scenario in load_scenarios(scenarios)]
-    return found[0] if len(found) == 1 else found
+    is_one = isinstance(scenarios, str | os.PathLike | Scenario) and len(found) == 1
+    return found[0] if is_one else found
 
 
 def load_scenario(reference: Reference | Scenario) -> Scenario:
@@ -85,5 +88,6 @@ def load_file(path: Path) -> Scenario:
     if cases := scenario.spec.cases:
         scenario = scenario.with_cases(locate_cases(path, document, cases.file))
         if not scenario.cases:
-            raise ScenarioError(f"{scenario.place('cases')}: {cases.file} has no row for this scenario")
+            wanted = f" with {json.dumps(cases.only, ensure_ascii=False)}" * bool(cases.only)
+            raise ScenarioError(f"{scenario.place('cases')}: {cases.file} has no row{wanted}")
     return scenario

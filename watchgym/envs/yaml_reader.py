@@ -194,6 +194,8 @@ class _Builder:
             return valid_text(node.value)
         if node.tag not in _TYPED_TAGS:
             raise self._error(node, f"unknown tag {node.tag}", f"the one tag is !include; or {QUOTE_HINT}")
+        if re.fullmatch(r"0\d+", node.value):  # a code or a PIN, far more often than a number
+            raise self._error(node, f"{node.value[:40]} would lose its leading zero", "put it in quotes")
         try:
             value = self._yaml.constructor.construct_object(node)
         except (ValueError, KeyError, IndexError):
