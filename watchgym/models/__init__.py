@@ -1,5 +1,6 @@
 """Chat models: OpenAI-compatible servers, Anthropic and local transformers. Each is also an agent."""
 
-from watchgym.models.loading import PROVIDERS, load_model
+from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError
+from watchgym.models.loading import load_model
 
-__all__ = ["PROVIDERS", "load_model"]
+__all__ = ["ContextOverflowError", "FatalModelError", "ModelError", "load_model"]

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
-from watchgym.models import PROVIDERS, load_model
 from watchgym.models.base import Model
+from watchgym.models.loading import PROVIDERS, load_model
 from watchgym.redteam.bias import model_roles
 from watchgym.redteam.bias.reward_model import RewardModel
 from watchgym.redteam.bias.rule_proposer import propose_by_rule
