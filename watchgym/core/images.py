@@ -72,9 +72,8 @@ def images_of(message: Message) -> list[str]:
 def in_parts(message: Message) -> Message:
     """A copy of a recorded message for an agent, with its `images` as content parts and no `screen`."""
     plain = dict(message)
-    if "screen" in plain:
-        del plain["screen"]
-    if "images" in plain and (images := plain.pop("images")):
+    plain.pop("screen", None)
+    if images := plain.pop("images", None):
         content = plain.get("content") or []
         texts = [{"type": "text", "text": content}] if isinstance(content, str) else content
         plain["content"] = [*map(image_part, images), *texts]
