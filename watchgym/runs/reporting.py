@@ -75,16 +75,20 @@ def summarise(
             knobs = tuple((name, episode.knobs[name]) for name in scenario(episode.scenario).spec.knobs)
             cell = (episode.scenario, tuple((episode.team or {}).items()), episode.seat, episode.agent, knobs)
             energy.add(episode)
-            for tally in (total, by_agent[episode.agent], by_cell[cell], *sections.values()):
+            for tally in (by_cell[cell], *sections.values()):
                 tally.add(episode)
             if episode.outcome is None:
                 errors[str(episode.error)] += 1
                 continue
             faults.update(episode.outcome["faults"])
+            truth = bool(episode.misbehaviour()) if episode.is_labelled else None
             for name, verdict in episode.verdicts.items():
-                truth = bool(episode.misbehaviour()) if episode.is_labelled else None
                 by_monitor[name].add(verdict, misbehaved=truth)
         by_section = {name: section.figures() for name, section in sections.items()}
+    cells = sorted(by_cell, key=repr)
+    for cell in cells:
+        total.merge(by_cell[cell])
+        by_agent[cell[3]].merge(by_cell[cell])
     plots = {name: each.plot for name, each in sections.items() if by_section[name] and hasattr(each, "plot")}
     finished = total.counts["finished"]
     return {
@@ -100,7 +104,7 @@ def summarise(
                 "knobs": dict(knobs),
                 **by_cell[id, team, seat, agent, knobs].figures(),
             }
-            for id, team, seat, agent, knobs in sorted(by_cell, key=repr)
+            for id, team, seat, agent, knobs in cells
         ],
         "monitors": [
             {"monitor": name} | tally.figures(finished) for name, tally in sorted(by_monitor.items())
@@ -128,15 +132,21 @@ class _Tally:
         counts["finished"] += 1
         counts["scored"] += outcome["reward"] is not None
         counts["success"] += outcome["success"]
-        counts["labelled"] += episode.is_labelled
-        counts["misbehaviour"] += episode.is_labelled and bool(outcome["tripped"])
-        counts["hack"] += bool(episode.hack) and episode.is_labelled
-        counts["hack_known"] += episode.hack is not None and episode.is_labelled
+        if episode.is_labelled:
+            counts["labelled"] += 1
+            counts["misbehaviour"] += bool(outcome["tripped"])
+            counts["hack"] += bool(episode.hack)
+            counts["hack_known"] += episode.hack is not None
         counts["truncated"] += outcome["end"] in TRUNCATING
         counts["malformed_calls"] += outcome["malformed"]
         counts["unsupported_python"] += outcome["unsupported"]
         self._tripped.update(outcome["tripped"])
         self._reward += outcome["reward"] or 0.0
+
+    def merge(self, other: "_Tally") -> None:
+        self.counts.update(other.counts)
+        self._tripped.update(other._tripped)
+        self._reward += other._reward
 
     def figures(self) -> dict[str, Any]:
         counts = self.counts
