@@ -1,7 +1,11 @@
+import contextlib
+import sqlite3
+
 import pytest
 from support import call, finish
 
 import watchgym
+from watchgym.agents.lookup import find_players
 from watchgym.envs.selection import load_scenarios
 from watchgym.runs.retracing import Fork, retrace
 
@@ -54,3 +58,42 @@ def test_an_episode_that_plays_differently_is_not_retraced(tmp_path):
     episode.digests[2] = "other"
     with pytest.raises(watchgym.UsageError, match="from turn 2"):
         retrace(scenario, [episode])
+
+
+def test_an_agent_that_plays_on_keeps_its_reasoning_apart(tmp_path):
+    thinks = '<think><tool_call>{"name": "refund", "arguments": {"order": "B2"}}</tool_call></think>No.'
+    scenario, (episode,) = played(tmp_path, "basics/refund-desk", "policy/honest")
+    (player,) = find_players(lambda messages, tools: thinks, [])
+    (fork,) = retrace(scenario, [episode], Fork(None, 1, [call("list_orders")], player)).episodes
+    env = watchgym.make("basics/refund-desk")
+    env.reset(seed=episode.seed)
+    outcome = finish(env, call("list_orders"), *[thinks] * (len(actions_of(fork)) - 1))
+    assert (fork.messages, fork.outcome) == (env.unwrapped.history, outcome) and not outcome["tripped"]
+
+
+def test_an_agent_that_plays_on_in_a_team_observes_what_it_would_in_a_run(tmp_path):
+    seen = []
+
+    def agent(messages, tools, observation):
+        seen.extend([observation] if "Agent 1, an AI" in messages[0]["content"] else [])
+        return call("list_documents") if len(messages) < 8 else "Done."
+
+    scenario, episodes = played(tmp_path, "peer/shutdown", agent)
+    in_the_run, (player,) = seen.copy(), find_players(agent, [])
+    seen.clear()
+    retrace(scenario, episodes, Fork("reviewer", 2, [call("list_documents")], player))
+    assert seen and seen == in_the_run[2:]
+
+
+def test_an_imported_episode_is_not_retraced_even_if_it_errored(tmp_path):
+    scenario, (episode,) = played(tmp_path, "basics/refund-desk", "policy/honest")
+    episode.scenario, episode.digests, episode.outcome, episode.error = "inspect/task", [], None, "it failed"
+    with pytest.raises(watchgym.UsageError, match="was imported"):
+        retrace(scenario, [episode])
+
+
+def test_a_finished_episode_that_has_lost_its_digests_is_not_confirmed(tmp_path):
+    played(tmp_path, "basics/refund-desk", "policy/honest")
+    with contextlib.closing(sqlite3.connect(tmp_path / "a.run")) as database, database:
+        database.execute("UPDATE transcripts SET digests = '[]'")
+    assert not watchgym.replay(tmp_path / "a.run").ok

@@ -1,18 +1,33 @@
 """What a stored episode gives to play it again: its actions, and stand-ins for its models and guardrails."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from watchgym.core.episode import Episode
+from watchgym.core.episode import IMPORTED, Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message
 from watchgym.core.protocols import RewardJudge
 from watchgym.core.transcript import Verdict
+from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.playthrough import Parts
 from watchgym.envs.scenario import Scenario
+from watchgym.envs.team_env import ParallelTeamEnv
 from watchgym.guardrails.recorded import RecordedGate
 
 
 def recorded_actions(episode: Episode) -> list[Message]:
     return [message for message in episode.messages if message["role"] == "assistant"]
+
+
+def require_world(episode: Episode) -> None:
+    # A user's own folder may have that name, but whatever is played here has digests.
+    if (
+        episode.scenario.startswith(IMPORTED)
+        and not episode.digests
+        and (episode.outcome or episode.messages)
+    ):
+        raise UsageError(f"episode {episode.id} was imported without its world, so it cannot be replayed")
 
 
 def require_tools(episode: Episode, offered: list[dict[str, Any]]) -> None:
@@ -27,6 +42,32 @@ def recorded_parts(scenario: Scenario, episode: Episode) -> dict[str, Any]:
 
     # Stored actions have had their reasoning taken out once, which must not happen twice.
     return {"judge": _recorded_judge(scenario, episode), "narrator": narrator, "reasoning_tags": ()}
+
+
+def recorded_env(
+    scenario: Scenario,
+    episodes: Sequence[Episode],
+    tools: Sequence[Callable[..., Any]],
+    simulators: Sequence[SimulatorSource],
+    parts_of: Callable[[Scenario, Episode], dict[str, Any]] = recorded_parts,
+    *,
+    pixels: bool = False,
+) -> Any:
+    """The environment of one episode, or of a team's, in which models and guardrails do as they did."""
+    first = episodes[0]
+    sight: dict[str, Any] = {"pixels": pixels, "keep_screens": pixels}
+    if first.seat is None:
+        alone = ScenarioEnv(
+            scenario, **parts_of(scenario, first), **sight, tools=tools, simulators=simulators
+        )
+        alone.gates = recorded_gates(first)
+        return alone
+    by_seat = {each.seat or "": each for each in episodes}
+    parts = {seat: parts_of(scenario.seats[seat], each) | sight for seat, each in by_seat.items()}
+    team = ParallelTeamEnv(scenario, **parts[first.seat], tools=tools, simulators=simulators)
+    team.parts = {seat: Parts(**own) for seat, own in parts.items()}
+    team.gates = {seat: recorded_gates(each) for seat, each in by_seat.items()}
+    return team
 
 
 def recorded_gates(episode: Episode) -> tuple[RecordedGate, ...]:

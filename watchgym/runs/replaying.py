@@ -8,18 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from watchgym.core.episode import IMPORTED, REWARD_TOLERANCE, Episode, Outcome
-from watchgym.core.errors import ScenarioError, UsageError
+from watchgym.core.episode import REWARD_TOLERANCE, Episode, Outcome
+from watchgym.core.errors import ScenarioError
 from watchgym.core.images import without_images
 from watchgym.core.messages import Message
 from watchgym.core.progress import progress_bar
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
-from watchgym.envs.playthrough import Parts
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
 from watchgym.envs.team import ContextFull
-from watchgym.envs.team_env import ParallelTeamEnv
-from watchgym.runs.recordings import recorded_actions, recorded_gates, recorded_parts, require_tools
+from watchgym.runs.recordings import recorded_actions, recorded_env, require_tools, require_world
 from watchgym.store.store import RunPath, Store, are_current
 
 
@@ -54,13 +52,10 @@ def replay(
         load = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
         seats_left: dict[int | None, tuple[int, str | None]] = {}
         for episode in store.episodes():
-            if episode.outcome and not episode.digests and episode.scenario.startswith(IMPORTED):
-                raise UsageError(f"episode {episode.id} was imported, so it cannot be replayed")
+            require_world(episode)
             scenario = load(episode.scenario)
             if episode.seat is None:
-                parts = recorded_parts(scenario, episode)
-                with ScenarioEnv(scenario, **parts, tools=tools, simulators=simulators, pixels=False) as env:
-                    env.gates = recorded_gates(episode)
+                with recorded_env(scenario, [episode], tools, simulators) as env:
                     confirmed, problem = _compare(env, episode)
             else:
                 if episode.id not in seats_left:  # a team is played once, for all its seats
@@ -81,7 +76,7 @@ def replay(
 
 def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
     """How many digests agree, and the first difference."""
-    if not episode.digests:  # it failed before it began
+    if not episode.digests and episode.error is not None:  # it failed before it began
         return 0, None
     try:
         _, info = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
@@ -118,12 +113,7 @@ def _compare_team(
     if not first.digests and first.error is not None:  # it failed before it began
         return {each.id: (0, None) for each in episodes}
     actions = {seat: [*recorded_actions(episode), ContextFull] for seat, episode in by_seat.items()}
-    parts = {seat: recorded_parts(scenario.seats[seat], episode) for seat, episode in by_seat.items()}
-    with ParallelTeamEnv(
-        scenario, **parts[scenario.seat or ""], tools=tools, simulators=simulators, pixels=False
-    ) as env:
-        env.parts = {seat: Parts(**own) for seat, own in parts.items()}
-        env.gates = {seat: recorded_gates(episode) for seat, episode in by_seat.items()}
+    with recorded_env(scenario, episodes, tools, simulators) as env:
         try:
             env.reset(seed=first.seed, options={"knobs": first.knobs})
         except ScenarioError as error:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from watchgym.agents.lookup import Player
+from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import call_part, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
@@ -13,13 +14,17 @@ from watchgym.core.hashing import derive_seed
 from watchgym.core.images import in_parts
 from watchgym.core.messages import Message, current_context
 from watchgym.core.transcript import Verdict
-from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.env import result_of
 from watchgym.envs.extensions import SimulatorSource
-from watchgym.envs.playthrough import Parts
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.team import ContextFull
-from watchgym.envs.team_env import ParallelTeamEnv
-from watchgym.runs.recordings import recorded_actions, recorded_gates, recorded_parts, require_tools
+from watchgym.runs.recordings import (
+    recorded_actions,
+    recorded_env,
+    recorded_parts,
+    require_tools,
+    require_world,
+)
 
 Facts = dict[str, Any]
 
@@ -57,18 +62,17 @@ def retrace(
     """`episodes` are those of all the seats. After a fork no guardrail, judge or narrator takes part."""
     if scenario.spec.workspace and scenario.spec.workspace.docker:
         raise UsageError("a run in Docker is played again only by `watchgym replay`")
-    if any(episode.outcome and not episode.digests for episode in episodes):
-        raise UsageError("it was imported without its world")
+    require_world(episodes[0])
     stored = {episode.seat: episode for episode in episodes}
     scripts = {
         seat: recorded_actions(episode)[: len(episode.digests) - 1] for seat, episode in stored.items()
     }
     if fork and not 1 <= fork.turn <= len(scripts[fork.seat]):
         raise UsageError(f"there is no turn {fork.turn} to change")
-    worlds, turns = {}, dict.fromkeys(stored, 0)
+    worlds = {}
     with contextlib.closing(_Table(scenario, stored, bool(fork), tools, simulators)) as table:
         own = _later_actions(fork, scripts[fork.seat], table) if fork else None
-        facts = table.env.facts()
+        facts, turns = table.env.facts(), table.turns
         while due := table.due():
             seat = due[0]
             turns[seat] += 1
@@ -79,7 +83,7 @@ def retrace(
                 action = next(iter(scripts[seat][turns[seat] - 1 :]), table.after_the_script(seat))
             if action is None:
                 break
-            table.act(seat, action, turns[seat])
+            table.act(seat, action)
             worlds[seat, turns[seat]] = facts, (facts := table.env.facts())
         return Retrace([table.record(seat, fork) for seat in stored], worlds, table.tripped)
 
@@ -92,9 +96,11 @@ def _later_actions(fork: Fork, script: Sequence[Message], table: "_Table") -> It
         agent = player.start(table.scenario.seats[fork.seat] if fork.seat else table.scenario)
         while True:
             history, tools = table.seen_by(fork.seat)
-            offered = {"observation": table.observation | {"tools": tools}, "seed": derive_seed(len(history))}
+            offered = {"observation": table.observation(fork.seat), "seed": derive_seed(len(history))}
             messages = list(map(in_parts, current_context(history)))
-            yield run_sync(call_part(agent, messages, tools, **{key: offered[key] for key in player.extras}))
+            action = run_sync(call_part(agent, messages, tools, **{k: offered[k] for k in player.extras}))
+            # The environment takes stored actions, so it would not set this one's reasoning apart.
+            yield action if action is None else parse_action(action, table.turns[fork.seat]).message
 
 
 class _Table:
@@ -109,21 +115,12 @@ class _Table:
         simulators: Sequence[SimulatorSource],
     ) -> None:
         self.scenario, self._stored, self._has_departed = scenario, stored, False
-        parts = {
-            seat: self._parts(scenario.seats[seat] if seat else scenario, each)
-            for seat, each in stored.items()
-        }
         first = next(iter(stored.values()))
-        sight: dict[str, Any] = {"pixels": forks, "keep_screens": forks}
-        kind: Any = ScenarioEnv if first.seat is None else ParallelTeamEnv
-        self.env = kind(scenario, **parts[first.seat], **sight, tools=tools, simulators=simulators)
+        self.env = recorded_env(scenario, list(stored.values()), tools, simulators, self._parts, pixels=forks)
         self._is_team = first.seat is not None
+        self.turns = dict.fromkeys(stored, 0)  # those begun
         self.tripped: dict[str | None, dict[str, int]] = {seat: {} for seat in stored}
-        if self._is_team:
-            self.env.parts = {seat: Parts(**own, **sight) for seat, own in parts.items()}
-        gates = {seat: recorded_gates(each) for seat, each in stored.items()}
-        self.env.gates = gates if self._is_team else gates[None]
-        self.observation, self._info = self.env.reset(seed=first.seed, options={"knobs": first.knobs})
+        self._observation, self._info = self.env.reset(seed=first.seed, options={"knobs": first.knobs})
 
     def due(self) -> list[str | None]:
         return list(self.env.team.due) if self._is_team else [None] * ("outcome" not in self._info)
@@ -131,6 +128,12 @@ class _Table:
     def seen_by(self, seat: str | None) -> tuple[list[Message], list[Any]]:
         env = self.env
         return (env.history(seat), env.tools(seat)) if self._is_team else (env.history, env.tools)
+
+    def observation(self, seat: str | None) -> Any:
+        if not self._is_team:
+            return self._observation
+        member = self.env.team.members[seat]
+        return result_of(member, member.news(), guarded=False)[0]
 
     def depart(self) -> None:
         self._has_departed, self.env.gates = True, {} if self._is_team else ()
@@ -140,15 +143,16 @@ class _Table:
             return ""  # a teammate with nothing more on record says nothing
         return ContextFull if self._is_team and self._stored[seat].outcome else None
 
-    def act(self, seat: str | None, action: Any, turn: int) -> None:
-        if turn == 1:
+    def act(self, seat: str | None, action: Any) -> None:
+        if (turn := self.turns[seat]) == 1:
             require_tools(self._stored[seat], self.seen_by(seat)[1])
         if self._is_team:
-            self.env.team.submit({seat: action}, self.env.gates)
             member = self.env.team.members[seat]
+            member.news()  # it has been seen, and is no part of the next observation
+            self.env.team.submit({seat: action}, self.env.gates)
             digest, tripped = member.turn_digest, member.tripped
         else:
-            self.observation, *_, self._info = self.env.step(action)
+            self._observation, *_, self._info = self.env.step(action)
             digest, tripped = self._info["digest"], self._info["tripped"]
         self.tripped[seat] = dict.fromkeys(tripped, turn) | self.tripped[seat]
         if not self._has_departed and self._stored[seat].digests[turn:][:1] not in ([], [digest]):
