@@ -29,12 +29,11 @@ system:
 # Their pins clash with ours, so the tests run them in environments of their own.
 peers: $(VENV)-verifiers/.ready $(VENV)-openenv/.ready
 
-# Inspect has an environment of its own, since its pins are not ours.
+# Inspect and SAELens have environments of their own. A missed target does not stop the benchmarks after it.
 bench: system $(VENV)/.dev $(VENV)-saelens/.ready $(VENV)-inspect/.ready
-	$(BIN)/python benchmarks/speed.py --inspect-python $(VENV)-inspect/bin/python
-	$(BIN)/python benchmarks/rollouts.py
-	$(VENV)-saelens/bin/python benchmarks/sae.py
-	for name in browser physics embguard circuits video fss rashomon scale; do \
+	$(BIN)/python benchmarks/speed.py --inspect-python $(VENV)-inspect/bin/python || missed=1; \
+	$(VENV)-saelens/bin/python benchmarks/sae.py || missed=1; \
+	for name in rollouts browser physics embguard circuits video fss rashomon scale; do \
 		$(BIN)/python benchmarks/$$name.py || missed=1; done; exit $${missed:-0}
 
 $(VENV)/.core: pyproject.toml
