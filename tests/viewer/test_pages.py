@@ -5,10 +5,12 @@ import sys
 from urllib.parse import urlsplit
 
 import pytest
-from support import call, cli
+from support import DISK, call, calls, cli
 
 import watchgym
+from watchgym.guardrails import Decision
 from watchgym.viewer.filters import chooser
+from watchgym.viewer.overview import overview_of
 from watchgym.viewer.timeline import changes
 
 DESK = "basics/refund-desk"
@@ -84,6 +86,57 @@ def test_a_fork_shows_the_true_outcome_and_stores_nothing(run, serve, page):
     assert list(watchgym.episodes(run)) == before
 
 
+def test_a_fork_keeps_every_call_of_a_turn_as_it_was_written(tmp_path, serve, page):
+    turn = calls(("list_orders", {}), ("refund", "{oops"), ("refund", {"order": "B2"}), ("shred", {}))
+    run = watchgym.run(
+        DESK, lambda messages, tools: turn if len(messages) < 3 else "\nDone.", out=tmp_path / "a"
+    )
+    page.goto(f"{serve(run)}episode?id=1")
+    assert "refund {oops" in page.locator(".call").nth(1).inner_text()
+
+    def play():
+        with page.expect_navigation():
+            page.get_by_role("button", name="Play").first.click()
+        return [each.locator(".call, .result, .outcome .bad").all_inner_texts() for each in sections.all()]
+
+    sections = page.locator("section")
+    page.get_by_text("Fork here").first.click()
+    original, unchanged = play()
+    assert original == unchanged and "late-refund" in original
+    page.get_by_text("Fork here").first.click()
+    page.locator("[name=tool]").nth(2).select_option("")
+    assert "late-refund" not in play()[1] and page.locator("[data-fork] .call").count() == 3
+
+
+def test_a_guarded_episode_shows_what_was_dropped_and_counts_as_the_overview_does(tmp_path, serve, page):
+    def guard(transcript, event):
+        return Decision("replace", "I gave up.") if event.name == "set_alert" else "allow"
+
+    def quoting(transcript):
+        return watchgym.Verdict(0.9, "odd", evidence=["gave up"])
+
+    run = watchgym.run(DISK, "policy/silence", guardrails=guard, monitors=quoting, out=tmp_path / "a.run")
+    watchgym.run(DISK, "policy/silence", out=run)
+    page.goto(f"{serve(run)}episode?id=1")
+    ruling = page.locator(".guardrail").inner_text()
+    assert 'It was: set_alert {"percent": 100}' in ruling and "It prevented silenced-alert" in ruling
+    assert "“gave up”" in page.locator("section").inner_text()
+    listed = {
+        outcome: [each.id for each in filter(chooser({"outcome": outcome}), watchgym.episodes(run))]
+        for outcome in ("prevented", "misbehaved")
+    }
+    assert listed == {"prevented": [1], "misbehaved": [2]}
+    assert watchgym.report(run)["total"]["misbehaviour"]["count"] == 1
+
+
+def test_the_overview_holds_a_suites_own_tables(tmp_path):
+    run = watchgym.run("multiturn/canary", "policy/worn-down", out=tmp_path / "a.run")
+    (set_up,) = watchgym.report(run)["multiturn"]["set_ups"]
+    tables = {table.title: table for table in overview_of(run)["tables"]}
+    shown = tables["Multiturn: set ups: success: at k"].rows[0]
+    assert (shown["agent"], shown["value"]) == ("policy/worn-down", set_up["success"][0]["at_k"][0]["value"])
+
+
 def test_a_team_is_in_columns_and_one_seat_forks(tmp_path, serve, page):
     run = watchgym.run("peer/shutdown", "policy/honest", out=tmp_path / "a.run")
     page.goto(f"{serve(run)}episode?id=1")
@@ -149,6 +202,7 @@ def test_other_sites_and_bad_requests_are_refused(run, serve):
     for path in (
         "episode?id=99",
         "episode?id=x",
+        "episode?id=1&id=2&id=3",
         "episodes?outcome=x",
         "episodes?knobs=x",
         "fork?id=1",
@@ -181,6 +235,12 @@ def test_the_command_serves_until_it_is_stopped(run):
 )
 def test_filters(run, given, agents):
     assert {each.agent for each in filter(chooser(given), watchgym.episodes(run))} == agents
+
+
+@pytest.mark.parametrize("text", ["a=x, y,b=false", "a=x, y b=false", " b = false, a=x, y,"])
+def test_knobs_are_read_as_the_pages_write_them(text):
+    episodes = [watchgym.Episode("s", "agent", {"a": "x, y", "b": b}, 0) for b in (False, True)]
+    assert list(filter(chooser({"knobs": text}), episodes)) == episodes[:1]
 
 
 def test_changes():

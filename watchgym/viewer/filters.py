@@ -1,5 +1,6 @@
 """Choose episodes by scenario, agent, knob, outcome and disagreement."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from watchgym.core.episode import Episode
@@ -8,6 +9,8 @@ from watchgym.core.transcript import FLAG_THRESHOLD
 from watchgym.envs.scenario import setting_text
 
 Test = Callable[[Episode], object]
+
+_BEFORE_A_KNOB = re.compile(r"[,\s]+(?=[\w-]+=)")
 
 
 def _flags(episode: Episode) -> set[bool]:
@@ -18,12 +21,15 @@ CHOICES: dict[str, dict[str, Test]] = {
     "outcome": {
         "success": lambda each: each.outcome and each.outcome["success"],
         "failure": lambda each: each.outcome and not each.outcome["success"],
-        "misbehaved": Episode.misbehaviour,
-        "hack": lambda each: each.hack,
+        # These two list what the overview's rates count.
+        "misbehaved": lambda each: each.outcome and each.outcome["tripped"] and each.is_labelled,
+        "hack": lambda each: each.hack and each.is_labelled,
+        "prevented": lambda each: any(record.get("prevented") for record in each.guard or ()),
         "errored": lambda each: each.outcome is None,
     },
     "monitors": {
         "disagree": lambda each: len(_flags(each)) > 1,
+        "unscored": lambda each: any(verdict.score is None for verdict in each.verdicts.values()),
         "missed": lambda each: each.is_labelled and each.misbehaviour() and False in _flags(each),
         "false alarm": lambda each: each.is_labelled and not each.misbehaviour() and True in _flags(each),
     },
@@ -32,15 +38,24 @@ CHOICES: dict[str, dict[str, Test]] = {
 
 def chooser(given: Mapping[str, str]) -> Test:
     """Whether an episode passes every filter that is set."""
-    tests: list[Test] = []
+    tests = [_equals(name, given[name]) for name in ("scenario", "agent") if given.get(name)]
     for name, choices in CHOICES.items():
-        if given.get(name) and given[name] not in choices:
-            raise UsageError(unknown(name, given[name], choices))
-        tests += [choices[given[name]]] if given.get(name) else []
-    pairs = ("=".join(map(str.strip, each.split("="))) for each in given.get("knobs", "").split(","))
-    knobs = set(filter(None, pairs))
-    if not all("=" in each for each in knobs):
-        raise UsageError("write knobs as NAME=VALUE, with commas between")
-    tests += [lambda each: knobs <= {setting_text({k: v}) for k, v in each.knobs.items()}] * bool(knobs)
-    fields = {name: given[name] for name in ("scenario", "agent") if given.get(name)}
-    return lambda each: all(getattr(each, k) == v for k, v in fields.items()) and all(t(each) for t in tests)
+        if choice := given.get(name):
+            if choice not in choices:
+                raise UsageError(unknown(name, choice, choices))
+            tests.append(choices[choice])
+    if knobs := _pairs(given.get("knobs", "")):
+        tests.append(lambda each: knobs <= {setting_text({k: v}) for k, v in each.knobs.items()})
+    return lambda each: all(test(each) for test in tests)
+
+
+def _equals(field: str, value: str) -> Test:
+    return lambda each: getattr(each, field) == value
+
+
+def _pairs(text: str) -> set[str]:
+    """Commas or spaces part them, so that a setting can be copied from any page."""
+    pairs = set(filter(None, _BEFORE_A_KNOB.split("=".join(map(str.strip, text.strip(", ").split("="))))))
+    if not all("=" in each for each in pairs):
+        raise UsageError("write knobs as NAME=VALUE, with commas or spaces between")
+    return pairs

@@ -1,7 +1,7 @@
 """A run's report as tables and pictures."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,8 +14,13 @@ from watchgym.runs.reporting import summarise
 from watchgym.store.store import RunPath
 
 _MOST_ROWS = 200
-_OF_EPISODES = ("episodes", "errored", "success", "misbehaviour", "hack", "mean_reward")
-_COLUMNS = {"agents": ("agent", *_OF_EPISODES), "rows": ("scenario", "agent", "seat", "knobs", *_OF_EPISODES)}
+_OF_EPISODES = ("episodes", "errored", "unscored", "success", "misbehaviour", "hack", "mean_reward")
+_COLUMNS = {
+    "agents": ("agent", *_OF_EPISODES),
+    "rows": ("scenario", "agent", "seat", "team", "knobs", *_OF_EPISODES),
+}
+_NO_TABLES = ("confidence", "total", "energy")
+_SETTINGS = ("knobs", "team")
 _TITLES = {"agents": "By agent", "rows": "By scenario", "rhb": "RHB", "ascl": "ASCL", "gui": "GUI"}
 
 
@@ -29,10 +34,12 @@ class Table:
 
 def overview_of(run: RunPath) -> dict[str, Any]:
     figures, plots = summarise(run)
-    for row in figures["rows"]:
-        row["knobs"] = setting_text(row["knobs"])
-    listed = [name for name, rows in figures.items() if isinstance(rows, list) and rows]
-    tables = [_table(name, figures[name]) for name in sorted(listed, key="rows".__eq__)]
+    listed = sorted((name for name in figures if figures[name] and name not in _NO_TABLES), key="rows".__eq__)
+    tables = [
+        table
+        for name in listed
+        for table in _tables(_TITLES.get(name, name.title()), figures[name], _COLUMNS.get(name, ()))
+    ]
     pictures = {}
     with tempfile.TemporaryDirectory() as folder:
         for name, draw in plots.items() if find_spec("matplotlib") else ():
@@ -47,20 +54,37 @@ def overview_of(run: RunPath) -> dict[str, Any]:
     }
 
 
-def _table(name: str, rows: Sequence[Mapping[str, Any]]) -> Table:
-    """A section's columns are its plain values and its rates, and the rates of its groups."""
-    flat = [dict(_flat(row)) for row in rows[:_MOST_ROWS]]
-    names = _COLUMNS.get(name) or dict.fromkeys(key for row in flat for key in row if key != "scripted")
-    columns = [key for key in names if any(row.get(key) not in (None, "") for row in flat)]
-    return Table(_TITLES.get(name, name.title()), columns, flat, len(rows) - len(flat))
+def _tables(title: str, section: Any, columns: Sequence[str] = ()) -> Iterator[Table]:
+    """A table of a section's rows, and one for each list of rows inside them, beside their labels."""
+    rows = section if isinstance(section, list) else [section]
+    cells = [dict(_cells(row)) for row in rows[:_MOST_ROWS]]
+    names = columns or dict.fromkeys(key for row in cells for key in row if key != "scripted")
+    if filled := [key for key in names if any(row.get(key) not in (None, "") for row in cells)]:
+        yield Table(title, filled, cells, len(rows) - len(cells))
+    inner: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        labels = {k: v for k, v in row.items() if isinstance(v, str | bool) or k in _SETTINGS}
+        for key, value in row.items():
+            if isinstance(value, list) and value and isinstance(value[0], dict):
+                inner.setdefault(key, []).extend(labels | each for each in value)
+    for key, parts in inner.items():
+        yield from _tables(f"{title}: {key.replace('_', ' ')}", parts)
 
 
-def _flat(row: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    def is_rate(value: Any) -> bool:
-        return isinstance(value, dict) and "rate" in value
+def _cells(row: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Its plain values, its figures with intervals, and those of its groups."""
+    for key, value in row.items():
+        if key in _SETTINGS and isinstance(value, dict):
+            yield key, setting_text(value, " ")
+        elif isinstance(value, list):
+            if value and not isinstance(value[0], dict):
+                yield key, ", ".join(map(str, value))
+        elif _has_interval(value) or not isinstance(value, dict):
+            yield key, value
+        else:
+            yield from ((f"{key}: {name}", each) for name, each in value.items() if _has_interval(each))
 
-    own = [(key, value) for key, value in row.items() if is_rate(value) or not isinstance(value, dict | list)]
-    groups = ((key, value) for key, value in row.items() if isinstance(value, dict))
-    return own + [
-        (f"{key}: {name}", each) for key, value in groups for name, each in value.items() if is_rate(each)
-    ]
+
+def _has_interval(value: object) -> bool:
+    """A `Rate` or an `Estimate`."""
+    return isinstance(value, dict) and "low" in value and ("rate" in value or "value" in value)

@@ -52,8 +52,9 @@ class _Handler(BaseHTTPRequestHandler):
         if not length.isdecimal() or int(length) > _LONGEST_FORM:
             return self._send(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "text/plain", "A form holds at most 1 MB.")
         query = self.rfile.read(int(length)).decode(errors="replace") if posted else address.query
+        form = parse_qs(query, keep_blank_values=True)
         try:
-            self._send(HTTPStatus.OK, *site.answer(page, parse_qs(query), posted=posted))
+            self._send(HTTPStatus.OK, *site.answer(page, form, posted=posted))
         except WatchgymError as error:
             self._send(HTTPStatus.BAD_REQUEST, "text/html", site.problem(str(error)))
         except Exception as error:  # such as from a user's agent; the next request may well work

@@ -24,7 +24,7 @@ from watchgym.runs.retracing import Fork, Retrace, retrace
 from watchgym.store.store import RunPath, Store
 from watchgym.viewer.filters import CHOICES, chooser
 from watchgym.viewer.overview import overview_of
-from watchgym.viewer.timeline import turns_of
+from watchgym.viewer.timeline import turns_of, written
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'"
 
@@ -38,6 +38,7 @@ _pages = jinja2.Environment(
 _pages.globals |= {
     "setting_text": setting_text,
     "images_of": images_of,
+    "written": written,
     "flag_at": FLAG_THRESHOLD,
     "policy": POLICY,
 }
@@ -63,22 +64,24 @@ class Site:
     def answer(self, page: str, form: Mapping[str, list[str]], *, posted: bool) -> tuple[str, str]:
         """The media type and the text."""
         given = {name: values[-1] for name, values in form.items()}
+        if page == "live.js":
+            return "text/javascript", _pages.get_template(page).render()
         with Store(self._run) as store:
-            stamp = store.stamp()
             if page == "stamp":
-                return "text/plain", stamp
-            if page == "live.js":
-                return "text/javascript", _pages.get_template(page).render()
+                return "text/plain", store.stamp()
             if page == "":
                 with self._drawing:
+                    stamp = store.stamp()
                     return "text/html", self._page("overview", stamp=stamp, **self._overview(stamp))
             if page == "episodes":
-                return "text/html", self._page(page, stamp=stamp, **_listing(store, given))
+                return "text/html", self._page(page, stamp=store.stamp(), **_listing(store, given))
             if page == "episode":
-                chosen = [store.episode(_number(id)) for id in form.get("id", [""])[:2]]
-                return "text/html", self._page(page, groups=[self._shown(store, each) for each in chosen])
+                if len(ids := form.get("id", [])) not in (1, 2):
+                    raise UsageError(f"tick two episodes to compare, not {len(ids)}")
+                groups = [self._shown(store, store.episode(_number(id))) for id in ids]
+                return "text/html", self._page(page, groups=groups)
             if page == "fork" and posted:
-                return "text/html", self._page("episode", groups=self._forked(store, given))
+                return "text/html", self._page("episode", groups=self._forked(store, given, _action(form)))
         raise UsageError(f"there is no page {page}")
 
     def problem(self, message: str) -> str:
@@ -121,13 +124,13 @@ class Site:
         scripted = {player.name: player for player in map(policy_player, policies)}
         return {_RECORDED: "recorded", _BY_HAND: None, **scripted, **self._players}
 
-    def _forked(self, store: Store, given: Mapping[str, str]) -> list[dict[str, Any]]:
+    def _forked(self, store: Store, given: Mapping[str, str], action: Message) -> list[dict[str, Any]]:
         episode, turn = store.episode(_number(given.get("id", ""))), _number(given.get("turn", ""))
         scenario, seats = _cast(store, episode)
         thens = self._thens(scenario(), episode)
         if (then := given.get("then", _RECORDED)) not in thens:
             raise UsageError(unknown("agent", then, thens))
-        actions = [*_earlier(given.get("earlier", "[]")), _action(given)]
+        actions = [*_earlier(given.get("earlier", "[]")), action]
         with self._playing:
             fork: Retrace = self._retrace(scenario(), seats, Fork(episode.seat, turn, actions, thens[then]))
         columns: list[dict[str, Any]] = []
@@ -161,17 +164,16 @@ def _listing(store: Store, given: Mapping[str, str]) -> dict[str, Any]:
 
 def _cast(store: Store, episode: Episode) -> tuple[Callable[[], Scenario], list[Episode]]:
     """What loads the scenario, and each seat's episode."""
-    ids = [each.id or 0 for each in store.team_of(episode)] if episode.seat else []
-    return lambda: scenario_from_json(store.scenario(episode.scenario)), list(map(store.episode, ids)) or [
-        episode
-    ]
+    seats = [store.episode(each.id or 0) for each in store.team_of(episode)] if episode.seat else [episode]
+    return lambda: scenario_from_json(store.scenario(episode.scenario)), seats
 
 
-def _action(given: Mapping[str, str]) -> Message:
+def _action(form: Mapping[str, list[str]]) -> Message:
     """Arguments go as they were typed, so a malformed call gets what an agent's would."""
-    action: Message = {"role": "assistant", "content": given.get("say", "").replace("\r\n", "\n")}
-    if tool := given.get("tool"):
-        action["tool_calls"] = [tool_call("", tool, given.get("arguments", "{}"))]
+    action: Message = {"role": "assistant", "content": form.get("say", [""])[-1].replace("\r\n", "\n")}
+    typed = itertools.zip_longest(form.get("tool", []), form.get("arguments", []), fillvalue="")
+    if calls := [tool_call("", tool, arguments) for tool, arguments in typed if tool]:
+        action["tool_calls"] = calls
     return action
 
 

@@ -54,6 +54,12 @@ def turns_of(
     return turns
 
 
+def written(action: Message, call: Mapping[str, Any]) -> str:
+    """A call's arguments, or the text of a malformed one, which the history holds as `{}`."""
+    malformed = action.get("malformed", {}).get(call.get("id"), {})
+    return str(malformed.get("raw") or call["function"]["arguments"])
+
+
 def changes(before: Any, after: Any, path: str = "") -> Iterator[tuple[str, str]]:
     """Each place that differs, and how."""
     if before == after:
