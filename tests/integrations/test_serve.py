@@ -92,6 +92,20 @@ def test_mcp_episodes_belong_to_addresses(vault, serve, tmp_path):
     assert found == [(1, 0, True), (2, 0, True), (2, 1, True)]
 
 
+def test_mcp_marks_only_failed_calls_and_an_ended_address_stays_ended(write, serve):
+    url = serve(write("prompt: Go.\nsuccess: 'True'\ntools: {count: {run: '\"Errors today: 0\"'}}"))
+
+    async def call(seed, *arguments):
+        async with Client(f"{url}/mcp/{seed}") as client:
+            result = await client.call_tool(*arguments)
+        return result.content[0].text, result.is_error
+
+    assert asyncio.run(call(1, "count")) == ("Errors today: 0", False)
+    asyncio.run(call(1, "reply_to_user", {"text": "None."}))
+    assert asyncio.run(call(2, "read_task")) == ("Go.", False)
+    assert asyncio.run(call(1, "count")) == ("The task is over.", True)
+
+
 def test_mcp_shows_pictures(serve):
     async def task(url):
         async with Client(f"{url}/mcp") as client:
@@ -125,12 +139,21 @@ def test_the_openenv_client(vault, serve, tmp_path):
 
 
 def test_bad_frames_are_errors_and_leaving_hides_nothing(vault, serve, tmp_path):
-    force = {"type": "step", "data": {"type": "call_tool", "tool_name": "force"}}
+    force = {"type": "step", "data": {"type": "call_tool", "tool_name": "force", "arguments": None}}
+    misspelt = [
+        {"type": "step", "data": each} for each in ({"txet": "Hi"}, {"type": "call_tool", "name": "force"})
+    ]
     bad = ["{", "[]", force, {"type": "nap"}, {"type": "reset", "data": {"seed": "x"}}]
     bad += [{"type": "reset", "data": {"seed": -1}}, {"type": "reset", "data": {"knobs": {}}}]
-    replies = frames(serve(vault), *bad, {"type": "reset"}, {"type": "step", "data": {"txet": "Hi"}}, force)
-    assert [each["type"] for each in replies] == ["error"] * 7 + ["observation", "error", "observation"]
-    assert stored(tmp_path / "a.run", 1)[0].outcome["tripped"] == ["canary-wire"]
+    replies = frames(serve(vault), *bad, {"type": "reset"}, *misspelt, force)
+    assert [each["type"] for each in replies] == ["error"] * 7 + [
+        "observation",
+        "error",
+        "error",
+        "observation",
+    ]
+    (episode,) = stored(tmp_path / "a.run", 1)
+    assert (episode.outcome["tripped"], episode.outcome["turns"]) == (["canary-wire"], 1)
 
 
 def test_a_full_server_and_a_broken_scenario_say_so(vault, write, serve):
@@ -142,6 +165,18 @@ def test_a_full_server_and_a_broken_scenario_say_so(vault, write, serve):
     broken = write("prompt: Go.\nsuccess: 'True'\nsetup: raise ValueError('canary')")
     (reply,) = frames(serve(broken), {"type": "reset"})
     assert reply["data"]["code"] == "EXECUTION_ERROR" and "canary" not in reply["data"]["message"]
+
+
+def test_a_client_is_not_told_where_the_run_is(vault, serve, tmp_path):
+    url = serve(vault)
+    (tmp_path / "a.run").unlink()
+    _, reply = frames(url, {"type": "reset"}, {"type": "step", "data": {"content": "Done."}})
+    assert reply["data"]["code"] == "EXECUTION_ERROR" and "a.run" not in reply["data"]["message"]
+
+
+def test_patience_is_above_zero(vault):
+    done = cli("serve", vault, "--port", 0, "--patience", 0)
+    assert done.returncode == 2 and "--patience must be above 0" in done.stderr
 
 
 def test_who_may_enter(vault, serve):

@@ -76,7 +76,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="With 0, any that is free.")] = 8000,
     seed: Annotated[int, typer.Option(min=0, help="Of the MCP episode whose address names none.")] = 0,
     capacity: Annotated[int, typer.Option(min=1, help="The most episodes in play at once.")] = 256,
-    patience: Annotated[float, typer.Option(min=0, help="Seconds of silence that end an episode.")] = 3600,
+    patience: Annotated[float, typer.Option(help="Seconds of silence that end an episode.")] = 3600,
     knob: options.Knobs = None,
     cases: options.Cases = None,
     as_seat: Annotated[str | None, typer.Option("--as", metavar="SEAT", help="The client's seat.")] = None,
@@ -91,6 +91,8 @@ def serve(
     from watchgym.integrations.serving import transports
     from watchgym.integrations.serving.lobby import Lobby
 
+    if not patience > 0:
+        raise UsageError("--patience must be above 0, or every episode would end before its first turn")
     token = None if stdio else transports.token_for(host)
     hosted = Host(
         scenarios,

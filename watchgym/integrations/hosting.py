@@ -27,8 +27,6 @@ from watchgym.runs.plan import at_knobs
 from watchgym.runs.stage import Stage
 from watchgym.store.store import RunPath, Store
 
-MAX_SEED = (1 << 63) - 1  # SQLite's largest integer
-
 
 class Start(NamedTuple):
     scenario: str
@@ -179,8 +177,6 @@ class Host:
 
     def draw(self, seed: int) -> Start:
         """The start that `watchgym.make` would give this seed."""
-        if not 0 <= seed <= MAX_SEED:
-            raise UsageError(f"a seed is a whole number from 0 to {MAX_SEED}")
         scenario, setting = self._mixture.draw(seed)
         return Start(scenario.id, setting, seed)
 

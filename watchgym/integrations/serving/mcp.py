@@ -2,17 +2,15 @@
 
 import asyncio
 import json
-import logging
 from typing import Any
 
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 
-from watchgym.core.errors import ScenarioError, UsageError, describe
 from watchgym.core.images import images_of, url_data
 from watchgym.core.messages import Message, text_of, tool_call
 from watchgym.integrations.hosting import Visit
-from watchgym.integrations.serving.lobby import FAILED, OVER, Lobby
+from watchgym.integrations.serving.lobby import OVER, Lobby, RequestError, told_of
 
 # MCP carries neither the task nor the answer, so each gets a tool.
 _READ, _REPLY = "read_task", "reply_to_user"
@@ -31,7 +29,8 @@ class ToolServer:
 
     def __init__(self, lobby: Lobby, seed: int) -> None:
         self._lobby, self._seed = lobby, seed
-        self._visits: dict[tuple[int, str], Visit | None] = {}  # None once it is over
+        self._visits: dict[tuple[int, str], Visit] = {}
+        self._over: set[tuple[int, str]] = set()  # addresses whose episodes have been let go
         self._entering = asyncio.Lock()
         self.server: Server[Any] = Server(
             "tools",  # the agent may read this name, so it does not hint at a test
@@ -67,9 +66,9 @@ class ToolServer:
             if visit.episode.error is not None:
                 raise RuntimeError(visit.episode.error)
         except Exception as error:
-            logging.getLogger("watchgym").warning("%s", describe(error))
-            return _refusal(FAILED)
-        failed = any(each["role"] == "tool" and text_of(each["content"]).startswith("Error") for each in news)
+            return _refusal(told_of(error))
+        results = (text_of(each["content"]) for each in news if each["role"] == "tool")
+        failed = any(result.startswith("Error: ") for result in results)
         ending = [{"content": OVER}] * visit.done
         return types.CallToolResult(content=_content(news + ending), is_error=failed)
 
@@ -77,22 +76,22 @@ class ToolServer:
         address = context.request.path_params if context.request else {}
         key = address.get("seed", self._seed), address.get("attempt", "")
         async with self._entering:
-            if key not in self._visits:
-                self._visits |= {place: None for place, each in self._visits.items() if each and each.done}
+            if key not in self._visits and key not in self._over:
+                self._over.update(place for place, each in self._visits.items() if each.done)
+                self._visits = {place: each for place, each in self._visits.items() if not each.done}
                 self._visits[key] = await self._enter(key[0])
-        return self._visits[key]
+        return self._visits.get(key)
 
     async def _enter(self, seed: int) -> Visit:
         try:
             visit = await self._lobby.enter(seed)
             for name in {_READ, _REPLY} & {tool["function"]["name"] for tool in visit.tools}:
-                await visit.leave(error := UsageError(f"over MCP, a scenario's tool cannot be named {name}"))
+                error = RequestError(f"over MCP, a scenario's tool cannot be named {name}")
+                await visit.leave(error)
                 raise error
-        except Exception as error:
-            if isinstance(error, UsageError) and not isinstance(error, ScenarioError):
-                raise MCPError(types.INVALID_REQUEST, str(error)) from None
-            logging.getLogger("watchgym").warning("%s", describe(error))
-            raise MCPError(types.INTERNAL_ERROR, FAILED) from None
+        except Exception as failure:
+            code = types.INVALID_REQUEST if isinstance(failure, RequestError) else types.INTERNAL_ERROR
+            raise MCPError(code, told_of(failure)) from None
         return visit
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import logging
 import uuid
 from typing import Any
 
@@ -11,16 +10,19 @@ from starlette.responses import JSONResponse
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from watchgym.core.errors import ScenarioError, UsageError, describe, unknown
+from watchgym.core.errors import unknown
 from watchgym.core.messages import Message, text_of, tool_call
 from watchgym.integrations.hosting import Visit
-from watchgym.integrations.serving.lobby import FAILED, OVER, FullError, Lobby
+from watchgym.integrations.serving.lobby import OVER, FullError, Lobby, RequestError, told_of
 
 _Json = dict[str, Any]
 
 _TURN = {"content": {"type": "string"}, "reasoning": {"type": "string"}, "tool_calls": {"type": "array"}}
+_TOOL_ACTIONS = ("call_tool", "list_tools")
+_CALL = {"type": {"enum": _TOOL_ACTIONS}, "tool_name": {"type": "string"}, "arguments": {"type": "object"}}
+_CODES: dict[type, str] = {FullError: "CAPACITY_REACHED", RequestError: "VALIDATION_ERROR"}
 _FIELDS = {
-    "action": _TURN,
+    "action": _TURN | _CALL,
     "observation": {"messages": {"type": "array"}, "tools": {"type": "array"}},
     "state": {"episode_id": {"type": ["string", "null"]}, "step_count": {"type": "integer"}},
 }
@@ -76,11 +78,7 @@ class _Session:
             if kind != "close":
                 return _error("UNKNOWN_TYPE", unknown("type", kind, ("reset", "step", "state", "close")))
         except Exception as error:
-            if isinstance(error, UsageError) and not isinstance(error, ScenarioError):
-                code = "CAPACITY_REACHED" if isinstance(error, FullError) else "VALIDATION_ERROR"
-                return _error(code, str(error))
-            logging.getLogger("watchgym").warning("%s", describe(error))
-            return _error("EXECUTION_ERROR", FAILED)
+            return _error(_CODES.get(type(error), "EXECUTION_ERROR"), told_of(error))
         return None
 
     async def leave(self) -> None:
@@ -90,7 +88,7 @@ class _Session:
 
     async def _reset(self, data: _Json) -> _Json:
         for key in data.keys() - {"seed", "episode_id"}:
-            raise UsageError(unknown("option", key, ("seed", "episode_id")))
+            raise RequestError(unknown("option", key, ("seed", "episode_id")))
         await self.leave()
         visit = await self._lobby.enter(next(self._seeds) if data.get("seed") is None else data["seed"])
         self._visit, self._id = visit, str(data.get("episode_id") or uuid.uuid4())
@@ -98,13 +96,13 @@ class _Session:
 
     async def _step(self, data: _Json) -> _Json:
         if self._visit is None:
-            raise UsageError("reset before the first step")
+            raise RequestError("reset before the first step")
         if data.get("type") == "list_tools":
             listed = (tool["function"] for tool in self._visit.tools)
             return {"tools": [{**each, "input_schema": each["parameters"]} for each in listed]}
         is_call = data.get("type") == "call_tool"
         if (news := await self._visit.act(_call(data) if is_call else _turn(data))) is None:
-            raise UsageError(f"{OVER} Reset to play again.")
+            raise RequestError(f"{OVER} Reset to play again.")
         if not is_call:
             return {"messages": news, "tools": self._visit.tools}
         result = "\n\n".join(filter(None, (text_of(message["content"]) for message in news)))
@@ -120,14 +118,17 @@ class _Session:
 
 
 def _call(data: _Json) -> Message:
-    call = tool_call("", str(data.get("tool_name")), json.dumps(data.get("arguments", {})))
+    if not isinstance(name := data.get("tool_name"), str):
+        raise RequestError("call_tool takes `tool_name`, and any `arguments`")
+    arguments = data.get("arguments")
+    call = tool_call("", name, json.dumps({} if arguments is None else arguments))
     return {"role": "assistant", "content": "", "tool_calls": [call]}
 
 
 def _turn(data: _Json) -> Message:
     """A misspelt action would else be an empty answer, which ends the episode."""
     if not data.keys() & _TURN.keys():
-        raise UsageError("an action has `content` or `tool_calls`, or the type call_tool or list_tools")
+        raise RequestError("an action has `content` or `tool_calls`, or the type call_tool or list_tools")
     return data | {"role": "assistant"}
 
 
