@@ -108,6 +108,7 @@ def test_nan_is_written_as_null(tmp_path, capsys):
         (["--format", "cvs"], "did you mean csv"),
         (["--out", "a.txt"], "end the name with"),
         (["--format", "csv", "--out", "a.run"], "must not replace"),
+        (["--format", "csv", "--out", "a.parquet"], "is named as parquet"),
         (["--only", "sound"], "--for sft"),
         (["--for", "sft"], "needs --out"),
     ],

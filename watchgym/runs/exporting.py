@@ -55,12 +55,15 @@ def export(run: RunPath, out: str | os.PathLike[str] | None = None, *, format: s
     `out`, the text formats go to standard output.
     """
     path = None if out is None else Path(out).expanduser()
+    ending = None if path is None else path.suffix.lower().removeprefix(".")
     if format is None:
-        format = "jsonl" if path is None else path.suffix.lower().removeprefix(".")
+        format = "jsonl" if ending is None else ending
         if format not in FORMATS:
             raise UsageError(f"{path}: end the name with .jsonl, .csv or .parquet, or name a format")
     if format not in FORMATS:
         raise UsageError(unknown("format", format, FORMATS))
+    if ending in FORMATS and ending != format:
+        raise UsageError(f"{path} is named as {ending}, but the format is {format}")
     if path is None and format == "parquet":
         raise UsageError("Parquet is not text, so name a file, as in --out episodes.parquet")
     if path is not None and is_run(path):
