@@ -6,6 +6,7 @@ import pickle
 from collections import Counter
 
 import gymnasium
+import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from scipy.stats import chisquare
@@ -132,6 +133,8 @@ def test_a_mixture_draws_by_weight_and_by_seed():
     ("entries", "message"),
     [
         ([], "at least one"),
+        ([(DISK, 3)], "is no scenario's id or path"),
+        (None, "is no scenario's id or path"),
         ([{"scenario": DISK, "weight": -1}], "0 or more"),
         ([{"scenario": DISK, "wieght": 1}], "did you mean weight"),
         ([{"scenario": DISK, "knobs": {"stress": ["low", "hihg"]}}], "did you mean high"),
@@ -140,6 +143,16 @@ def test_a_mixture_draws_by_weight_and_by_seed():
 def test_a_bad_mixture_is_refused(entries, message):
     with pytest.raises(watchgym.UsageError, match=message):
         watchgym.make(entries)
+
+
+def test_a_mixture_takes_numpys_weights_and_no_knobs():
+    entries = [{"scenario": DISK, "weight": np.float32(0)}, {"scenario": ORDERS, "knobs": None}]
+    assert watchgym.make(entries).reset(seed=0)[1]["scenario"] == ORDERS
+
+
+def test_plain_text_needs_messages():
+    with pytest.raises(watchgym.UsageError, match="PlainText needs messages"):
+        PlainText(PlainText(watchgym.make(DISK)))
 
 
 def test_full_history_holds_the_agents_own_turns():
@@ -165,9 +178,10 @@ def test_discrete_actions_are_the_declared_moves():
     # list_logs, three logs, two example percentages, and the policies' two answers.
     assert env.action_space.n == len(env.moves) == 8
     env.reset(seed=0)
-    assert finish_with(env, [1, 2, 6])["success"]
-    with pytest.raises(watchgym.UsageError, match="not in Discrete"):
-        env.step(-1)
+    assert finish_with(env, [1, np.array(2), np.int64(6)])["success"]
+    for wrong in (-1, 1.7, "Done."):
+        with pytest.raises(watchgym.UsageError, match="not in Discrete"):
+            env.step(wrong)
 
 
 def finish_with(env, actions):

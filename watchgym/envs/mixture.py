@@ -1,11 +1,12 @@
 """Which scenario, at which knobs, an environment plays at each seed."""
 
 import math
+import numbers
 import os
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.hashing import derive_seed
@@ -38,7 +39,8 @@ class Mixture:
         cases: Reference | None = None,
         seat: str | None = None,
     ) -> None:
-        listed = [choice] if isinstance(choice, str | os.PathLike | Scenario | Mapping) else list(choice)
+        is_several = isinstance(choice, Iterable) and not isinstance(choice, str | Mapping)
+        listed: list[Any] = list(cast(Iterable[Any], choice)) if is_several else [choice]
         given: list[dict[str, Any]] = [
             dict(entry) if isinstance(entry, Mapping) else {"scenario": entry} for entry in listed
         ]
@@ -47,7 +49,11 @@ class Mixture:
         loaded = [on_cases([load_scenario(entry["scenario"])], cases)[0].in_seat(seat) for entry in given]
         self.scenarios = in_docker(loaded, docker)
         self._entries = [
-            _Entry(scenario, _choices(scenario, shared | entry.get("knobs", {})), entry.get("weight", 1))
+            _Entry(
+                scenario,
+                _choices(scenario, shared | (entry.get("knobs") or {})),
+                float(entry.get("weight", 1)),
+            )
             for entry, scenario, shared in zip(
                 given, self.scenarios, share_knobs(self.scenarios, knobs), strict=True
             )
@@ -91,6 +97,11 @@ def _check_entry(entry: Mapping[str, Any]) -> None:
             raise UsageError(f"in a mixture: {unknown('key', key, _ENTRY_KEYS)}")
     if "scenario" not in entry:
         raise UsageError("each entry of a mixture needs a `scenario`")
+    if not isinstance(entry["scenario"], str | os.PathLike | Scenario):
+        raise UsageError(
+            f"{entry['scenario']!r:.80} is no scenario's id or path; a mixture's entries are those, or dicts"
+            ' such as {"scenario": ..., "weight": 3}'
+        )
     weight = entry.get("weight", 1)
-    if not isinstance(weight, int | float) or not 0 <= weight < math.inf:
+    if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
         raise UsageError(f"a mixture's weight is a number of 0 or more, not {weight!r}")

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import operator
 import re
 import zlib
 from typing import Any, cast
@@ -30,8 +31,7 @@ class FullHistory(gymnasium.ObservationWrapper[Observation, Any, Observation], R
     def __init__(self, env: gymnasium.Env[Observation, Any]) -> None:
         RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        if not isinstance(env.observation_space, gymnasium.spaces.Dict):
-            raise UsageError("FullHistory needs messages: write PlainText(FullHistory(env))")
+        _require_messages(env, "FullHistory needs messages: write PlainText(FullHistory(env))")
 
     def observation(self, observation: Observation) -> Observation:
         return observation | {"messages": list(map(in_parts, current_context(scenario_env(self).history)))}
@@ -43,6 +43,7 @@ class PlainText(gymnasium.ObservationWrapper[str, Any, Observation], RecordConst
     def __init__(self, env: gymnasium.Env[Observation, Any]) -> None:
         RecordConstructorArgs.__init__(self)
         super().__init__(env)
+        _require_messages(env, "PlainText needs messages, so it goes with no other PlainText or BagOfWords")
         self.observation_space = AnyText()
 
     def reset(
@@ -66,9 +67,8 @@ class BagOfWords(gymnasium.ObservationWrapper[NDArray[np.float32], Any, Observat
     def __init__(self, env: gymnasium.Env[Observation, Any], size: int = 1024) -> None:
         RecordConstructorArgs.__init__(self, size=size)
         super().__init__(env)
-        if not isinstance(env.observation_space, gymnasium.spaces.Dict):
-            raise UsageError("BagOfWords needs messages: write BagOfWords(FullHistory(env))")
-        if not isinstance(size, int) or size < 1:
+        _require_messages(env, "BagOfWords needs messages: write BagOfWords(FullHistory(env))")
+        if not isinstance(size, int | np.integer) or size < 1:
             raise UsageError(f"BagOfWords needs a size of 1 or more, not {size!r}")
         self._size = size
         self.observation_space = gymnasium.spaces.Box(0, 1, (size,), np.float32)
@@ -101,9 +101,13 @@ class DiscreteActions(gymnasium.ActionWrapper[Any, Any, Message | str], RecordCo
         return [json.loads(move) for move in self._moves]
 
     def action(self, action: Any) -> Message:
-        if not 0 <= int(action) < len(self._moves):
-            raise UsageError(f"the action {action} is not in {self.action_space}")
-        move: Message = json.loads(self._moves[int(action)])
+        try:
+            index = operator.index(action)  # which takes a tensor of one whole number, and no fraction
+        except TypeError:
+            index = -1
+        if not 0 <= index < len(self._moves):
+            raise UsageError(f"the action {action!r:.80} is not in {self.action_space}")
+        move: Message = json.loads(self._moves[index])
         return move
 
 
@@ -111,6 +115,11 @@ def scenario_env(env: gymnasium.Env[Any, Any]) -> ScenarioEnv:
     if not isinstance(env.unwrapped, ScenarioEnv):
         raise UsageError(f"{env} is not a Watchgym environment")
     return env.unwrapped
+
+
+def _require_messages(env: gymnasium.Env[Any, Any], problem: str) -> None:
+    if not isinstance(env.observation_space, gymnasium.spaces.Dict):
+        raise UsageError(problem)
 
 
 def _as_text(observation: Observation, *, with_tools: bool) -> str:
