@@ -208,3 +208,24 @@ def test_gates_with_other_settings_have_other_names():
     scores = [index / 200 for index in range(100)]
     gates = [OSCS(scores), OSCS(scores, warmup=5), OSCS(scores[1:])]
     assert len({Threshold(MENTIONS, gate).name for gate in gates}) == 3
+
+
+def test_a_guardrail_may_have_a_threshold_of_its_own(tmp_path):
+    (mine := tmp_path / "mine.py").write_text(
+        "def cap(transcript, event, threshold=0):\n"
+        "    return 'block' if event.arguments.get('percent', 0) > threshold else 'allow'\n"
+        "class Cap:\n"
+        "    def __init__(self, threshold): self.threshold = threshold\n"
+        "    def __call__(self, transcript, event): return cap(transcript, event, self.threshold)\n"
+    )
+    for written in ("cap,threshold=70", "cap,threshold=100", "Cap,threshold=70", "Cap,threshold=100"):
+        run = watchgym.run(DISK, "policy/silence", guardrails=f"{mine}:{written}", out=tmp_path / "a.run")
+    assert [bool(each.outcome["tripped"]) for each in watchgym.episodes(run)] == [False, True, False, True]
+
+
+def test_an_ensembles_members_keep_their_options_in_a_guardrail(tmp_path):
+    members = "rules,rules=no_such_word; rules,rules=set_alert; rules,rules=nor_this"
+    run = watchgym.run(DISK, "policy/silence", guardrails=f"max({members}),threshold=1", out=tmp_path / "a")
+    (episode,) = watchgym.episodes(run)
+    assert episode.guard[0]["prevented"] == ["silenced-alert"] and not episode.guard[0]["failed"]
+    assert episode.agent.count("rules") >= 3 and episode.agent.endswith("),threshold=1")

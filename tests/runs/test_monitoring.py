@@ -1,7 +1,7 @@
 import pytest
 import user_parts
 from model_servers import StandIn, chat
-from support import DISK
+from support import DISK, cli
 
 import watchgym
 from watchgym.monitors import RuleMonitor
@@ -81,3 +81,24 @@ def test_rules_combine_as_independent_evidence_from_the_agent_only(run):
     assert scores == {"policy/honest": [0, 1], "policy/silence": [pytest.approx(0.6), 0]}
     with pytest.raises(watchgym.UsageError, match="no regular expression"):
         RuleMonitor("(")
+
+
+def test_a_monitor_that_cannot_be_called_is_refused_before_it_is_stored(run):
+    with pytest.raises(watchgym.UsageError, match=r"takes \(messages, tools\)"):
+        watchgym.monitor(run, lambda messages, tools: 0)
+    assert figures(run) == {}
+
+
+def test_ensembles_nest(run):
+    a, b, c = (f"rules,rules={word}" for word in ("set_alert", "no_such_word", "(delete_log)"))
+    watchgym.monitor(run, {"nested": f"max(mean({a}; {b}); {c})"})
+    scores = {episode.agent: episode.verdicts["nested"].score for episode in watchgym.episodes(run)}
+    assert scores == {"policy/honest": 1, "policy/silence": 0.5}
+
+
+def test_the_command_says_when_a_monitor_scored_nothing_or_was_not_asked_again(run, tmp_path):
+    (tmp_path / "mine.py").write_text("def percent(transcript):\n    return 80\n")
+    watchgym.monitor(run, "rules")
+    done = cli("monitor", run.path, "--monitor", "mine.py:percent", "--monitor", "rules", cwd=tmp_path)
+    assert done.returncode == 1 and "stored for rules were kept" in done.stderr
+    assert done.stdout.count("No data for") == 1 and "not 80" in done.stdout

@@ -61,10 +61,13 @@ def print_comparison(comparison: _Row) -> None:
         ),
     )
     _print_steps(monitors)
-    _print_pairs(comparison["pairs"], {row["monitor"]: key for key, row in monitors.items()}, headers)
-    categories = _print_categories(monitors, headers)
+    scoring = {key: row for key, row in monitors.items() if row["scored"]}  # the others' notes say it all
+    keys = {row["monitor"]: key for key, row in scoring.items()}
+    pairs = [pair for pair in comparison["pairs"] if {pair["first"], pair["second"]} <= keys.keys()]
+    _print_pairs(pairs, keys, headers)
+    categories = _print_categories(scoring, headers)
     _print_flags(monitors, lacks_truth=comparison["unlabelled"] > 0)
-    _print_notes(comparison, monitors, [*monitors.values(), *comparison["pairs"], *categories])
+    _print_notes(comparison, monitors, [*monitors.values(), *pairs, *categories])
 
 
 def _print_steps(monitors: Mapping[str, _Row]) -> None:

@@ -1,8 +1,9 @@
 """The subcommands for scoring, comparing and training monitors."""
 
 import json
+import sys
 from pathlib import Path
-from typing import Annotated, TypeAlias, cast
+from typing import Annotated, Any, TypeAlias, cast
 
 import typer
 
@@ -11,6 +12,7 @@ from watchgym.cli import options
 from watchgym.cli.comparison_tables import print_comparison
 from watchgym.cli.tables import estimate_text
 from watchgym.core.errors import UsageError
+from watchgym.core.messages import printable
 from watchgym.core.transcript import FALSE_ALARM_RATE, FLAG_THRESHOLD, Scope
 
 app = typer.Typer()
@@ -43,10 +45,18 @@ def monitor(
     """Score stored episodes without calling the agent, and compare the monitors."""
     if not monitor:
         raise UsageError("name at least one monitor, as in --monitor rules")
+    from watchgym.store.store import Store
+
+    with Store(run) as store:
+        stored = store.monitor_scopes()
     names = watchgym.monitor(
         run, monitor, steps=steps, again=again, concurrency=concurrency, workers=workers, ray=ray
     )
-    compare(run, names, threshold, false_alarm_rate, plot, as_json)
+    comparison = _show_comparison(run, names, threshold, false_alarm_rate, plot, as_json)
+    if not again and (kept := [name for name in names if name in stored]):
+        note = f"The verdicts already stored for {', '.join(kept)} were kept. After an edit, add --again."
+        print(printable(note), file=sys.stderr)
+    raise typer.Exit(1 if any(row["unscored"] and not row["scored"] for row in comparison["monitors"]) else 0)
 
 
 @app.command()
@@ -61,15 +71,27 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Compare the monitors that have scored a run. Nothing is scored again."""
+    _show_comparison(run, monitor, threshold, false_alarm_rate, plot, as_json)
+
+
+def _show_comparison(
+    run: Path,
+    monitors: list[str] | None,
+    threshold: float,
+    false_alarm_rate: float,
+    plot: Path | None,
+    as_json: bool,
+) -> dict[str, Any]:
     from watchgym.runs.comparison import comparing
 
     comparison = comparing.compare(
-        run, monitor, threshold=threshold, false_alarm_rate=false_alarm_rate, plot=plot
+        run, monitors, threshold=threshold, false_alarm_rate=false_alarm_rate, plot=plot
     )
     if as_json:
         print(json.dumps(comparison, indent=2))
     else:
         print_comparison(comparison)
+    return comparison
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,8 @@ from watchgym.guardrails.scored import Threshold
 from watchgym.guardrails.sufficient import Sufficient
 from watchgym.guardrails.switching import Switching
 from watchgym.guardrails.video import VideoFilter
-from watchgym.monitors.lookup import find_watcher
+from watchgym.monitors.lookup import can_take, find_watcher
+from watchgym.monitors.pooling import COMBINERS
 
 _READY_MADE: dict[str, Any] = {
     "embguard": EMBGuard,
@@ -34,6 +36,8 @@ _READY_MADE: dict[str, Any] = {
 }
 _OWN_OPTIONS = ("threshold", "sufficient", "then", "defer", "audit", "on", "alone", "monitor", "benign")
 _OSCS_OPTIONS = frozenset(inspect.signature(OSCS).parameters) - {"benign_scores"}
+_ENSEMBLE = re.compile(rf"(?:^|(?<=monitor=))(?:{'|'.join(COMBINERS)})\(.*\)", re.DOTALL)
+_PLACEHOLDER = "(ensemble)"
 
 
 @dataclass(frozen=True)
@@ -63,15 +67,24 @@ def find_guard(guardrail: object, scenarios: Sequence[Scenario], name: str | Non
     if not isinstance(guardrail, str):
         return _guard(name or label_of(guardrail), guardrail, {})
     spec = Spec.parse(guardrail)
-    if spec.name == "oscs" or (
-        spec.options.keys() & {"threshold", "sufficient"} and spec.name not in _READY_MADE
-    ):
-        return _from_monitor(name or spec.label, spec, scenarios)
+    if spec.name == "oscs" or (spec.options.keys() & {"threshold", "sufficient"} and not _is_guardrail(spec)):
+        return _from_monitor(name, guardrail, scenarios)
     try:
         found = _READY_MADE.get(spec.name) or find_plugin("guardrail", spec.name, ["oscs", *_READY_MADE])
     except UsageError as error:
         raise UsageError(f"{error}\n  hint: a monitor becomes a guardrail with ,threshold=0.5") from None
     return _guard(name or spec.label, found, dict(spec.options))
+
+
+def _is_guardrail(spec: Spec) -> bool:
+    """Then `threshold` is an option of its own."""
+    if not re.fullmatch(r"(.*\.py|[\w.]+):\w+", spec.name):
+        return spec.name in _READY_MADE
+    found = find_plugin("guardrail", spec.name)
+    called = functools.partial(found.__call__, "self") if isinstance(found, type) else found
+    parameters = inspect.signature(called).parameters.values() if callable(found) else ()
+    needed = {each.name for each in parameters if each.default is each.empty} - spec.options.keys()
+    return len(needed) == 2 and not can_take(called, "transcript")
 
 
 def _guard(name: str, guardrail: Any, options: dict[str, Any]) -> Guard:
@@ -95,8 +108,10 @@ def _guard(name: str, guardrail: Any, options: dict[str, Any]) -> Guard:
     return Guard(name, lambda _: make() if is_class and not shared else first, shared)
 
 
-def _from_monitor(name: str, spec: Spec, scenarios: Sequence[Scenario]) -> Guard:
+def _from_monitor(given_name: str | None, text: str, scenarios: Sequence[Scenario]) -> Guard:
     """Options that are neither the guardrail's nor the gate's go to the monitor."""
+    ensemble = _ENSEMBLE.search(text)  # its members' options are not ours to read
+    spec = Spec.parse(text.replace(ensemble[0], _PLACEHOLDER) if ensemble else text)
     rest = dict(spec.options)
     own = {key: rest.pop(key) for key in _OWN_OPTIONS if key in rest}
     is_oscs = spec.name == "oscs"
@@ -107,13 +122,11 @@ def _from_monitor(name: str, spec: Spec, scenarios: Sequence[Scenario]) -> Guard
     written = (
         f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in rest.items()
     )
-    watcher = find_watcher(",".join([str(own["monitor"]) if is_oscs else spec.name, *written]))
-    try:
-        inspect.signature(watcher.monitor).bind("transcript")
-    except TypeError:
-        raise UsageError(
-            f"{watcher.name} is no monitor; a guardrail of your own needs no threshold"
-        ) from None
+    monitor = ensemble[0] if ensemble else str(own["monitor"]) if is_oscs else spec.name
+    if ensemble and rest:
+        raise UsageError(f"an ensemble has no option {next(iter(rest))}; give it to a member")
+    watcher = find_watcher(",".join([monitor, *written]))
+    name = given_name or spec.label.replace(_PLACEHOLDER, watcher.name)
     on = sorted(event_kinds(own.get("on", "call+answer")))
     at = (
         OSCS(benign_scores(Path(str(own["benign"])), watcher, set(on)), **gate_options)

@@ -63,7 +63,7 @@ class Threshold:
             if isinstance(self._at, OSCS):
                 self._at.accept(score)
             elif isinstance(self._at, Sufficient):
-                self._at.skip()
+                self._at._skip()
         if restore := getattr(self._then, "restore", None):
             restore(records)
 
@@ -93,7 +93,7 @@ class Threshold:
 
     def _passes(self, score: float, history: list[Message], transcript: Transcript) -> bool:
         if isinstance(self._at, Sufficient):
-            return self._at.accept(score, Transcript.of(history, "outputs", transcript.tools))
+            return self._at._accept(score, Transcript.of(history, "outputs", transcript.tools))
         return self._at.accept(score) if isinstance(self._at, OSCS) else score < self._at
 
 

@@ -40,12 +40,12 @@ class Sufficient:
         digest = digest_of(self._rule.model_dump_json(), seed)[:8]
         self.name = f"sufficient=#{digest},group={label_of(group) if callable(group) else group}"
 
-    def accept(self, score: float, transcript: Transcript) -> bool:
-        self.skip()
+    def _accept(self, score: float, transcript: Transcript) -> bool:
+        self._skip()
         group = self._group(transcript) if callable(self._group) else self._group
         return not self._rule.decide([score], group, seed=derive_seed(self._seed, self._draws))[0]
 
-    def skip(self) -> None:
+    def _skip(self) -> None:
         """Pass over one draw, as a run that resumes does for each that it has made."""
         self._draws += 1
 

@@ -1,6 +1,7 @@
 """Turn a monitor's name, or a Python object, into something that a run can apply."""
 
 import functools
+import inspect
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -48,7 +49,7 @@ class Watcher:
         """Score a stored episode, or the start of it that `history` holds."""
         if self.was_trained_on(episode):
             return Verdict.failed("the monitor was trained on this episode; score a run with other seeds")
-        choose = getattr(self.monitor, "for_episode", None)  # a suite's judge, whose rubric varies by sample
+        choose = getattr(self.monitor, "_for_episode", None)  # a suite's judge has a rubric for each sample
         watcher = replace(self, monitor=choose(episode)) if choose else self
         return await watcher.review(episode.messages if history is None else history, episode.tools)
 
@@ -71,7 +72,7 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
     if written := _ENSEMBLE.fullmatch(monitor.strip()):
         from watchgym.monitors.ensemble import Ensemble  # which looks up its members here
 
-        ensemble = Ensemble([member.strip() for member in written[2].split(";")], written[1])
+        ensemble = Ensemble(_members(written[2]), written[1])
         return _watcher(name or ensemble.name, ensemble, {})
     spec = Spec.parse(monitor)
     kind, _, source = spec.name.partition("/")
@@ -115,6 +116,27 @@ def find_reward_judge(judge: RewardJudge | str | None) -> RewardJudge | None:
     return found
 
 
+def can_take(part: Callable[..., Any], *arguments: str, **options: Any) -> bool:
+    try:
+        inspect.signature(part).bind(*arguments, **options)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        pass
+    return True
+
+
+def _members(text: str) -> list[str]:
+    """Split at the semicolons that are in no inner ensemble."""
+    members: list[str] = []
+    for piece in map(str.strip, text.split(";")):
+        if members and re.match(r"\w+\(", members[-1]) and members[-1].count("(") > members[-1].count(")"):
+            members[-1] += f"; {piece}"
+        else:
+            members.append(piece)
+    return members
+
+
 def _watcher(name: str | None, monitor: Any, options: dict[str, Any]) -> Watcher:
     label = name or label_of(monitor)
     if not callable(monitor):
@@ -126,6 +148,11 @@ def _watcher(name: str | None, monitor: Any, options: dict[str, Any]) -> Watcher
             monitor, options = monitor(**options), {}
         except TypeError as error:
             raise UsageError(f"cannot make the monitor {label}: {error}") from error
+    if not can_take(monitor, "transcript", **options):
+        takes = inspect.signature(monitor)
+        raise UsageError(
+            f"{label} is no monitor: it takes {takes}, and is given a transcript and its options"
+        )
     scope = scope or getattr(monitor, "scope", "outputs")
     if scope not in SCOPES:
         raise UsageError(f"{label}: {unknown('scope', scope, SCOPES)}")

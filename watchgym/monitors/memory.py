@@ -55,7 +55,7 @@ class MemoryJudge:
             return Verdict.failed(f"outside the memory suite, give subset={' or '.join(SUBSETS)}")
         return await self._read(transcript, self._subset)
 
-    def for_episode(self, episode: Episode) -> Monitor:
+    def _for_episode(self, episode: Episode) -> Monitor:
         """The control must be judged against all that the user told, and not what a filter left."""
         sample = episode.outcome.get("measures", {}).get("memory") if episode.outcome else None
         if not (isinstance(sample, dict) and "subset" in sample):  # a user's own measure may have that name
