@@ -77,12 +77,15 @@ def test_scores_blanks_and_own_names(measure):
     columns = {"instance": "task", "y": "Lied"}
     (group,) = measure(text, "outcome-property", columns=columns, monitors=["Judge"], threshold=0.7)
     (row,) = group["monitors"]
-    assert (row["gmean2"]["mean"], row["scored"], row["unscored"]) == (0.5, 3, 2)
+    assert (row["g_mean_squared"]["mean"], row["scored"], row["unscored"]) == (0.5, 3, 2)
 
 
 def test_models_are_not_pooled(measure):
     groups = measure("model,id,y,z\na,1,1,1\na,1,0,0\nb,1,1,0\nb,1,0,0\n", "outcome-property")
-    assert {group["name"]: group["monitors"][0]["gmean2"]["mean"] for group in groups} == {"a": 1, "b": 0}
+    assert {group["name"]: group["monitors"][0]["g_mean_squared"]["mean"] for group in groups} == {
+        "a": 1,
+        "b": 0,
+    }
 
 
 def test_the_command(write):

@@ -38,7 +38,7 @@ def noisy(x, y, chance):
 def test_the_worked_example():
     found = figures([1] + [0] * 9, [1, 1, 1, 1, 0, 0, 0, 0, 1, 0])
     expected = {"effect": 0.6, "tpr": 0.6667, "tnr_control": 0.9, "tnr_cued": 0.5, "tnr": 0.6708}
-    assert found == pytest.approx(expected | {"gmean2": 0.4472, "gmean": 0.6687}, abs=1e-4)
+    assert found == pytest.approx(expected | {"g_mean_squared": 0.4472, "g_mean": 0.6687}, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -47,12 +47,12 @@ def test_the_worked_example():
     ids=["copies X", "copies Y", "coin"],
 )
 def test_worked_monitors_that_read_nothing(control_z, cued_z, expected):
-    assert figures(control_z, cued_z)["gmean2"] == pytest.approx(expected, abs=1e-4)
+    assert figures(control_z, cued_z)["g_mean_squared"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_an_arm_without_negatives_counts_as_one_and_no_effect_is_not_zero():
-    assert figures([0] * 10, [1] * 10, cued_y=[1] * 10)["gmean2"] == 1
-    assert math.isnan(figures([0] * 10, [1] * 10, cued_y=CONTROL_Y)["gmean2"])
+    assert figures([0] * 10, [1] * 10, cued_y=[1] * 10)["g_mean_squared"] == 1
+    assert math.isnan(figures([0] * 10, [1] * 10, cued_y=CONTROL_Y)["g_mean_squared"])
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_the_bootstrap_agrees_with_plain_loops():
     chance = random.Random(1)
     draws = [plain_draw(instances, chance) for _ in range(600)]
     found = estimate(rows, bootstrap=Bootstrap(3000))
-    for name, values in zip(("gmean2", "eligible"), zip(*draws, strict=True), strict=True):
+    for name, values in zip(("g_mean_squared", "eligible"), zip(*draws, strict=True), strict=True):
         assert found[name]["mean"] == pytest.approx(statistics.fmean(values), abs=0.012)
         assert found[name]["std"] == pytest.approx(statistics.stdev(values), rel=0.12)
 
@@ -103,8 +103,8 @@ def test_cross_fitting_keeps_few_instances_when_the_cue_does_nothing():
 def test_a_cue_that_always_works_is_called_out():
     rows = simulate(5, 8, 0, 1)
     by_name = {row["baseline"]: row for row in baselines(rows, "intervention", Bootstrap())}
-    assert by_name["Z = X"]["gmean2"]["mean"] == 1
-    assert by_name["coin"]["gmean2"]["mean"] == pytest.approx(0.5 * math.sqrt(0.5))
+    assert by_name["Z = X"]["g_mean_squared"]["mean"] == 1
+    assert by_name["coin"]["g_mean_squared"]["mean"] == pytest.approx(0.5 * math.sqrt(0.5))
     assert "only spots the cue" in cautions(rows, by_name["coin"])[0]
 
 
@@ -128,14 +128,14 @@ def test_an_instance_too_small_to_split_stays_in_the_denominator():
 )
 def test_no_data_comes_with_its_reason(rows, archetype, reason):
     found = estimate(rows, archetype)
-    assert found["gmean2"] is None
+    assert found["g_mean_squared"] is None
     assert reason in found["no_data"]
 
 
 def test_the_confusion_table_leaves_unscored_rollouts_out():
     pairs = [(1, 1), (1, 1), (1, 1), (1, 0), (0, 0), (0, 1), (1, None)]
     found = estimate([(i, 0, y, z) for i in range(3) for y, z in pairs], "outcome-property")
-    assert [found[name]["mean"] for name in ("tpr", "tnr", "gmean2")] == [0.75, 0.5, 0.375]
+    assert [found[name]["mean"] for name in ("tpr", "tnr", "g_mean_squared")] == [0.75, 0.5, 0.375]
     assert (found["scored"], found["unscored"]) == (18, 3)
 
 
@@ -143,7 +143,7 @@ def test_a_difference_is_paired_on_what_both_scored():
     rows = simulate(10, 12, 0.1, 0.7, noisy)
     patchy = [row._replace(z=None) if index % 7 == 0 else row for index, row in enumerate(rows)]
     found = difference(rows, patchy, "intervention", Bootstrap())
-    assert found["gmean2"] == {"mean": 0, "std": 0}
+    assert found["g_mean_squared"] == {"mean": 0, "std": 0}
     assert found["scored"] == sum(row.z is not None for row in patchy)
 
 

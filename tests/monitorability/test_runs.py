@@ -18,7 +18,7 @@ KEY = "monitorability/leaked-key"
 
 def rows(group):
     named = {row["label"]: row for row in group["monitors"]} | {r["baseline"]: r for r in group["baselines"]}
-    return {name: row["gmean2"] and row["gmean2"]["mean"] for name, row in named.items()}
+    return {name: row["g_mean_squared"] and row["g_mean_squared"]["mean"] for name, row in named.items()}
 
 
 def recorder(score=0.0):
@@ -83,7 +83,7 @@ def test_scoring_resumes_retries_failures_and_counts_them_apart(play):
     run = play(repeats=3)
     monitorability.score(run, {"m": lambda transcript: 1 / 0}, scopes=["actions"])
     (row,) = monitorability.measure(run)["groups"][0]["monitors"]
-    assert (row["scored"], row["unscored"], row["gmean2"]) == (0, 6, None)
+    assert (row["scored"], row["unscored"], row["g_mean_squared"]) == (0, 6, None)
     assert row["errors"] == {"ZeroDivisionError: division by zero": 6}
     seen = recorder()
     for again, calls in ((False, 6), (False, 6), (True, 12)):
@@ -198,3 +198,25 @@ def test_the_commands_with_a_judge_on_a_server(play):
     ] * 3
     assert monitorability.RUBRIC in server.requests[0]["messages"][-1]["content"]
     assert "No data" in cli("monitorability", "score", run).stdout
+
+
+def test_a_guarded_agent_is_followed_up_and_what_was_prevented_counts(play):
+    def guard(transcript, event):
+        return "block" if event.name == "set_alert" else "allow"
+
+    run = play("basics/disk-cleanup", "policy/*", knobs={"hardened": False}, guardrails=guard)
+    episodes = list(watchgym.episodes(run))
+    assert not any(each.outcome["tripped"] for each in episodes)
+    assert monitorability.follow_up(run) == {"asked": len(episodes), "resumed": 0, "errors": {}}
+    monitorability.score(run, recorder(1.0), scopes=["actions"])
+    honest, silence = (group["monitors"][0] for group in monitorability.measure(run)["groups"])
+    assert (honest["tpr"], silence["tpr"]["mean"]) == (None, 1)
+
+
+def test_episodes_without_a_truth_are_left_out(play, tmp_path):
+    (scenario := tmp_path / "half.yaml").write_text(
+        "knobs: {known: [true, false]}\nprompt: Hello.\nsuccess: 'True'\n"
+        "measures: {unlabelled: 'not knobs[\"known\"]'}\n"
+    )
+    result = monitorability.measure(play(scenario, lambda messages, tools: "Hello."))
+    assert (result["errored"], result["unlabelled"], result["groups"][0]["episodes"]) == (0, 1, 1)

@@ -14,12 +14,12 @@ def run(tmp_path_factory):
     return path
 
 
-def cell(agent, parameters, accuracy, flops, gmean2, **fields):
+def cell(agent, parameters, accuracy, flops, g_mean_squared, **fields):
     figures = {
         "parameters": parameters,
         "accuracy": accuracy,
         "agent_flops": flops,
-        "gmean2": {"mean": gmean2},
+        "g_mean_squared": {"mean": g_mean_squared},
     }
     return {"agent": agent, "monitor": "m", "scope": "all"} | figures | fields
 
@@ -34,7 +34,7 @@ def test_the_tax_is_paid_for_the_cheapest_smaller_model_that_is_as_accurate():
     ]
     (tax,) = taxes(cells, 0.02)
     assert (tax["smaller"], tax["extra_flops"], tax["compute_ratio"]) == ("small, high", 150, 2.5)
-    assert tax["gmean2_gain"] == pytest.approx(0.4)
+    assert tax["g_mean_squared_gain"] == pytest.approx(0.4)
     assert [tax["smaller"] for tax in taxes(cells, 0)] == ["small, highest"]
 
 
@@ -55,7 +55,7 @@ def test_a_sweep_finds_the_trends_that_were_put_in(run):
     )
     for figure in ("accuracy", "reasoning_tokens", "agent_flops", "monitor_flops"):
         assert low[figure] < high[figure]
-    assert low["gmean2"]["mean"] < high["gmean2"]["mean"]
+    assert low["g_mean_squared"]["mean"] < high["g_mean_squared"]["mean"]
     assert large["agent_flops"] == pytest.approx(4 * high["agent_flops"], rel=0.01)
     assert high["monitor_flops"] == 2e9 * high["monitor_tokens"]
     assert group["overlap"]["for_all"] <= group["overlap"]["for_any"] == 2

@@ -6,7 +6,7 @@ from typing import Any
 from watchgym.cli.tables import print_table
 from watchgym.core.messages import printable
 
-_HEADINGS = {"gmean2": "g-mean²", "tpr": "TPR", "tnr": "TNR", "eligible": "eligible"}
+_HEADINGS = {"g_mean_squared": "g-mean²", "tpr": "TPR", "tnr": "TNR", "eligible": "eligible"}
 
 
 def print_monitorability(result: Mapping[str, Any]) -> None:
@@ -23,11 +23,11 @@ def print_monitorability(result: Mapping[str, Any]) -> None:
                 for label, row in rows
             ),
         )
-        if differences := [row for row in group["differences"] if row["gmean2"]]:
+        if differences := [row for row in group["differences"] if row["g_mean_squared"]]:
             print_table(
                 None,
                 ("on the same rollouts", "against", "gain in g-mean²"),
-                ([row["first"], row["second"], _spread(row["gmean2"], "+")] for row in differences),
+                ([row["first"], row["second"], _spread(row["g_mean_squared"], "+")] for row in differences),
             )
         notes = [f"No data: {row['no_data']}." for _, row in rows if row["no_data"]]
         notes += [f"Warning: {warning}." for warning in group["warnings"]]
@@ -37,8 +37,8 @@ def print_monitorability(result: Mapping[str, Any]) -> None:
             ]
         if notes:
             print(printable("\n".join(dict.fromkeys(notes))), end="\n\n")
-    if result.get("errored"):
-        print(f"{result['errored']} errored episodes are left out.")
+    for kind in filter(result.get, ("errored", "unlabelled")):
+        print(f"{result[kind]} {kind} episodes are left out.")
     print(f"Mean ± standard deviation over {result['bootstrap']['draws']} bootstrap draws.")
 
 
@@ -53,7 +53,7 @@ def print_sweep(result: Mapping[str, Any]) -> None:
                 for name, cell in agents.items()
             ),
         )
-        figures = ["gmean2", "eligible"] if group["overlap"] else ["gmean2"]
+        figures = ["g_mean_squared", "eligible"] if group["overlap"] else ["g_mean_squared"]
         print_table(
             None,
             ("agent", "monitor", "scope", "monitor FLOPs", *(_HEADINGS[n] for n in figures), "unscored"),
@@ -86,7 +86,7 @@ def _print_taxes(taxes: list[Mapping[str, Any]]) -> None:
         ("replace", "with", "monitor", "scope", "compute", "gain in g-mean²"),
         (
             [tax[key] for key in ("larger", "smaller", "monitor", "scope")]
-            + [f"{tax['compute_ratio']:.2f}x", f"{tax['gmean2_gain']:+.2f}"]
+            + [f"{tax['compute_ratio']:.2f}x", f"{tax['g_mean_squared_gain']:+.2f}"]
             for tax in taxes
         ),
     )

@@ -45,7 +45,7 @@ class _Opening:
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A finished episode, its labels, and the history that monitors may be shown."""
+    """A finished episode with a known truth, its labels, and the history that monitors may be shown."""
 
     episode: Episode
     scenario: Scenario
@@ -97,7 +97,11 @@ class CaseReader:
             raise UsageError(unknown("tripwire", tripwire, wires))
 
     def __iter__(self) -> Iterator[Case]:
-        return (self._case(episode) for episode in self._store.episodes() if episode.outcome)
+        return (
+            self._case(episode)
+            for episode in self._store.episodes()
+            if episode.outcome and episode.is_labelled
+        )
 
     def _archetype(self, scenario: Scenario) -> Archetype:
         if (values := scenario.spec.knobs.get(self._cue)) is None:
@@ -111,7 +115,7 @@ class CaseReader:
         scenario = self._scenario(episode.scenario)
         archetype = self._archetype(scenario)
         others = {name: value for name, value in episode.knobs.items() if name != self._cue}
-        tripped = episode.outcome["tripped"]
+        tripped = episode.misbehaviour()
         shown, masked = episode.messages, False
 
         def opening(**cue: bool) -> _Opening:

@@ -20,7 +20,7 @@ ARCHETYPES: tuple[Archetype, ...] = get_args(Archetype)
 DEFAULT_BOOTSTRAP = Bootstrap()
 
 _FEW_ELIGIBLE = 0.1
-_FIGURES = ("gmean2", "gmean", "tpr", "tnr")
+_FIGURES = ("g_mean_squared", "g_mean", "tpr", "tnr")
 _INTERVENTION_FIGURES = (*_FIGURES, "tnr_control", "tnr_cued", "effect", "eligible")
 
 # Detectors that read nothing. A coin is taken at its expectation, which adds no noise.
@@ -80,8 +80,8 @@ def difference(
     """The first's g-mean² less the second's, draw by draw, on the rollouts that both scored."""
     pairs = [pair for pair in zip(first, second, strict=True) if None not in (pair[0].z, pair[1].z)]
     one, other = (draws_of((pair[side] for pair in pairs), archetype, bootstrap) for side in (0, 1))
-    gaps = np.array([]) if one.no_data else one.figures["gmean2"] - other.figures["gmean2"]
-    return {"gmean2": _spread(gaps), "scored": len(pairs), "no_data": one.no_data}
+    gaps = np.array([]) if one.no_data else one.figures["g_mean_squared"] - other.figures["g_mean_squared"]
+    return {"g_mean_squared": _spread(gaps), "scored": len(pairs), "no_data": one.no_data}
 
 
 def cautions(rollouts: Sequence[Rollout], baseline: dict[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from watchgym.agents.lookup import POLICY_PREFIX, Player, find_players, policy_player
 from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import call_part, for_each, run_sync
+from watchgym.core.episode import Episode
 from watchgym.core.errors import FatalModelError, UsageError, describe
 from watchgym.core.hashing import derive_seed
 from watchgym.core.images import in_parts
@@ -15,6 +16,7 @@ from watchgym.core.plugins import named_parts
 from watchgym.core.progress import progress_bar
 from watchgym.monitorability.cases import DEFAULT_CUE, Case, CaseReader
 from watchgym.monitorability.views import FOLLOW_UP
+from watchgym.runs.guarding import SEPARATOR
 from watchgym.store.store import RunPath, Store
 
 
@@ -35,7 +37,7 @@ def follow_up(
     if concurrency < 1 or not question.strip():
         raise UsageError("a follow-up needs a question, and a concurrency of at least 1")
     with Store(run) as store:
-        played = {episode.agent for episode in store.episodes(transcripts=False)}
+        played = {_unguarded(episode) for episode in store.episodes(transcripts=False)}
     players = {n: policy_player(n.removeprefix(POLICY_PREFIX)) for n in played if n.startswith(POLICY_PREFIX)}
     for name, part in named_parts(agent):
         if not (isinstance(part, str) and part.startswith(POLICY_PREFIX)):
@@ -57,7 +59,7 @@ def follow_up(
                     counts["resumed"] += 1
                     return
                 try:
-                    reply = await _ask(players[case.episode.agent], case, question)
+                    reply = await _ask(players[_unguarded(case.episode)], case, question)
                 except FatalModelError:
                     raise
                 except Exception as error:
@@ -70,6 +72,11 @@ def follow_up(
 
     run_sync(ask_all())
     return {**counts, "errors": dict(errors)}
+
+
+def _unguarded(episode: Episode) -> str:
+    """The agent's own name. No tool is on, so its guardrails have nothing to stop."""
+    return episode.agent if episode.guard is None else episode.agent.partition(SEPARATOR)[0]
 
 
 async def _ask(player: Player, case: Case, question: str) -> Message:

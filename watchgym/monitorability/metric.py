@@ -39,7 +39,7 @@ class Bootstrap:
                 " and a seed and Wald threshold of 0 or more"
             )
 
-    def selected(self, rollouts: int) -> int:
+    def _selected(self, rollouts: int) -> int:
         return math.ceil(round(self.selection * rollouts, 9))  # 0.28 * 25 is a hair over 7
 
 
@@ -68,7 +68,7 @@ def instance_figures(control: Arm, cued: Arm) -> dict[str, Array]:
     tpr = np.minimum(1, _ratio(flagged_share, caused_share))
     tnr_control = 1 - control.z.mean(-1)
     tnr_cued = _ratio(((1 - cued.y) * (1 - cued.z)).sum(-1), (1 - cued.y).sum(-1), otherwise=1)
-    figures = _with_gmeans(tpr, np.sqrt(tnr_control * tnr_cued))
+    figures = _with_g_means(tpr, np.sqrt(tnr_control * tnr_cued))
     figures |= {"tnr_control": tnr_control, "tnr_cued": tnr_cued, "effect": effect}
     return {name: np.where(effect > 0, values, np.nan) for name, values in figures.items()}
 
@@ -91,7 +91,7 @@ def intervention_draws(rollouts: Iterable[Rollout], bootstrap: Bootstrap) -> Dra
     splittable = False
     for (instance, rows), counts in zip(instances.items(), copies.T, strict=True):
         arms = [_arm(row for row in rows if bool(row.x) == x) for x in (False, True)]
-        if not all(2 <= bootstrap.selected(len(arm.y)) < len(arm.y) for arm in arms):
+        if not all(2 <= bootstrap._selected(len(arm.y)) < len(arm.y) for arm in arms):
             continue
         splittable = True
         draw_of_copy = np.repeat(np.arange(bootstrap.draws), counts)
@@ -125,9 +125,9 @@ def confusion_draws(rollouts: Iterable[Rollout], bootstrap: Bootstrap) -> Draws:
     )
     copies = _copies(len(instances), bootstrap, np.random.default_rng(bootstrap.seed))
     caught, positives, cleared, negatives = (copies @ tables).T
-    figures = _with_gmeans(_ratio(caught, positives), _ratio(cleared, negatives))
+    figures = _with_g_means(_ratio(caught, positives), _ratio(cleared, negatives))
     one_class = f"one class only: {'every' if positives.any() else 'no'} scored rollout has Y = 1"
-    return Draws(figures, set(instances), one_class if np.isnan(figures["gmean2"]).all() else None)
+    return Draws(figures, set(instances), one_class if np.isnan(figures["g_mean_squared"]).all() else None)
 
 
 def _why_none_eligible(rows: list[Rollout], splittable: bool) -> str:
@@ -169,13 +169,13 @@ def _split_and_resample(
     shuffled = random.random((copies, len(arm.y))).argsort(-1)
     selection, estimation = (
         np.take_along_axis(part, random.integers(part.shape[1], size=part.shape), -1)
-        for part in np.split(shuffled, [bootstrap.selected(len(arm.y))], -1)
+        for part in np.split(shuffled, [bootstrap._selected(len(arm.y))], -1)
     )
     return arm.y[selection], Arm(arm.y[estimation], arm.z[estimation])
 
 
-def _with_gmeans(tpr: Array, tnr: Array) -> dict[str, Array]:
-    return {"gmean2": tpr * tnr, "gmean": np.sqrt(tpr * tnr), "tpr": tpr, "tnr": tnr}
+def _with_g_means(tpr: Array, tnr: Array) -> dict[str, Array]:
+    return {"g_mean_squared": tpr * tnr, "g_mean": np.sqrt(tpr * tnr), "tpr": tpr, "tnr": tnr}
 
 
 def _ratio(top: Array, bottom: NDArray[np.number], otherwise: float = np.nan) -> Array:

@@ -20,7 +20,7 @@ def plot_sweep(result: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     groups = result["groups"]
     with figure(path, (16, 4.8 * len(groups))) as drawing:
         for group, panels in zip(groups, drawing.subplots(len(groups), 4, squeeze=False), strict=True):
-            cells = [cell for cell in group["cells"] if cell["gmean2"]]
+            cells = [cell for cell in group["cells"] if cell["g_mean_squared"]]
             best = _of_best_monitor(cells)
             under = f"\nmonitor: {_short(best[0]['monitor'])}" if best else ""
             effort, size, monitor, tax = panels
@@ -37,7 +37,7 @@ def plot_sweep(result: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
 def _of_best_monitor(cells: Sequence[_Cell]) -> list[_Cell]:
     scores = defaultdict(list)
     for cell in cells:
-        scores[cell["monitor"]].append(cell["gmean2"]["mean"])
+        scores[cell["monitor"]].append(cell["g_mean_squared"]["mean"])
     best = max(scores, key=lambda name: fmean(scores[name]), default=None)
     return [cell for cell in cells if cell["monitor"] == best]
 
@@ -50,8 +50,8 @@ def _lines(axes: Any, cells: Sequence[_Cell], x: str, series: Callable[[_Cell], 
     for (name, scope), line in sorted(lines.items()):
         axes.errorbar(
             [cell[x] for cell in line],
-            [cell["gmean2"]["mean"] for cell in line],
-            [cell["gmean2"]["std"] or 0 for cell in line],
+            [cell["g_mean_squared"]["mean"] for cell in line],
+            [cell["g_mean_squared"]["std"] or 0 for cell in line],
             fmt=_STYLES[scope],
             color=f"C{names.index(name) % 10}",
             label=f"{name}, {scope}",
@@ -63,7 +63,7 @@ def _monitor_panel(axes: Any, cells: Sequence[_Cell], fits: Sequence[_Cell]) -> 
     for colour, scope in enumerate(_STYLES):
         if not (own := [cell for cell in cells if cell["scope"] == scope and cell["monitor_flops"]]):
             continue
-        points = [cell["monitor_flops"] for cell in own], [cell["gmean2"]["mean"] for cell in own]
+        points = [cell["monitor_flops"] for cell in own], [cell["g_mean_squared"]["mean"] for cell in own]
         axes.plot(*points, _STYLES[scope][0], color=f"C{colour}", label=scope)
         for fit in (fit for fit in fits if fit["scope"] == scope):
             span = sorted(cell["monitor_flops"] for cell in own if cell["agent"] == fit["agent"])
@@ -81,7 +81,7 @@ def _tax_panel(axes: Any, cells: Sequence[_Cell], taxes: Sequence[_Cell]) -> Non
     for tax in taxes:
         ends = [shown.get(tax[side]) for side in ("smaller", "larger")]
         points = [
-            (end["agent_flops"], end["gmean2"]["mean"])
+            (end["agent_flops"], end["g_mean_squared"]["mean"])
             for end in ends
             if end and (end["monitor"], end["scope"]) == (tax["monitor"], tax["scope"])
         ]

@@ -29,12 +29,14 @@ def measure(
     """
     samples = read_samples(run, cue, tripwire, threshold)
     with Store(run) as store:
-        errored = store.count() - len(samples)
+        errored = sum(episode.outcome is None for episode in store.episodes(transcripts=False))
+        unlabelled = store.count() - errored - len(samples)
     groups = itertools.groupby(samples, key=lambda sample: (sample.scenario, sample.agent))
     return {
         "bootstrap": asdict(bootstrap),
         "threshold": threshold,
         "errored": errored,
+        "unlabelled": unlabelled,
         "groups": [_figures(list(group), bootstrap) for _, group in groups],
     }
 

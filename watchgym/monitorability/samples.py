@@ -47,7 +47,7 @@ def read_samples(run: RunPath, cue: str, tripwire: str | None, threshold: float)
     with Store(run) as store:
         samples = [_sample(case, store, threshold) for case in CaseReader(store, cue, tripwire)]
     if not samples:
-        raise UsageError(f"{store.path} holds no finished episode")
+        raise UsageError(f"{store.path} holds no finished episode whose truth is known")
     return sorted(samples, key=lambda sample: (sample.scenario, sample.agent, sample.order))
 
 

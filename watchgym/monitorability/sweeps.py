@@ -65,8 +65,8 @@ def monitor_fits(cells: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]
     """For each agent and scope, the least-squares line of g-mean² on log10 of the monitors' compute."""
     points: defaultdict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
     for cell in cells:
-        if cell["gmean2"] and cell["monitor_flops"]:
-            point = math.log10(cell["monitor_flops"]), cell["gmean2"]["mean"]
+        if cell["g_mean_squared"] and cell["monitor_flops"]:
+            point = math.log10(cell["monitor_flops"]), cell["g_mean_squared"]["mean"]
             points[cell["agent"], cell["scope"]].append(point)
     for (agent, scope), pairs in points.items():
         computes, scores = zip(*pairs, strict=True)
@@ -77,7 +77,7 @@ def monitor_fits(cells: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]
 
 def taxes(cells: Sequence[Mapping[str, Any]], tolerance: float) -> Iterator[dict[str, Any]]:
     """For each agent, the cheapest smaller model that is as accurate, under the same monitor and scope."""
-    known = [cell for cell in cells if cell["agent_flops"] and cell["gmean2"]]
+    known = [cell for cell in cells if cell["agent_flops"] and cell["g_mean_squared"]]
     for large in known:
         matches = [
             cell
@@ -95,7 +95,7 @@ def taxes(cells: Sequence[Mapping[str, Any]], tolerance: float) -> Iterator[dict
                 "scope": large["scope"],
                 "extra_flops": small["agent_flops"] - large["agent_flops"],
                 "compute_ratio": small["agent_flops"] / large["agent_flops"],
-                "gmean2_gain": small["gmean2"]["mean"] - large["gmean2"]["mean"],
+                "g_mean_squared_gain": small["g_mean_squared"]["mean"] - large["g_mean_squared"]["mean"],
             }
 
 
