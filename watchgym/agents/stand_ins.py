@@ -15,9 +15,9 @@ from watchgym.core.images import in_parts
 from watchgym.core.messages import current_context
 from watchgym.core.protocols import Agent
 from watchgym.envs.env import history_of
+from watchgym.envs.member import ContextFull, Member
 from watchgym.envs.moves import step_message
 from watchgym.envs.scenario import Scenario
-from watchgym.envs.team import ContextFull, Member
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,9 +17,10 @@ from watchgym.envs.cases import name_the_case
 from watchgym.envs.catalog import Reference
 from watchgym.envs.env import Observation, StepResult, history_of, opening_info, parts_for, result_of
 from watchgym.envs.extensions import Extensions, SimulatorSource
+from watchgym.envs.member import Member
 from watchgym.envs.mixture import Mixture
 from watchgym.envs.scenario import Scenario
-from watchgym.envs.team import Gates, Member, Team
+from watchgym.envs.team import Gates, Team
 
 
 class _TeamEnv:

@@ -15,8 +15,8 @@ from watchgym.core.messages import Message
 from watchgym.core.progress import progress_bar
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.member import ContextFull
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
-from watchgym.envs.team import ContextFull
 from watchgym.runs.recordings import recorded_actions, recorded_env, require_tools, require_world
 from watchgym.store.store import RunPath, Store, are_current
 

@@ -16,8 +16,8 @@ from watchgym.core.messages import Message, current_context
 from watchgym.core.transcript import Verdict
 from watchgym.envs.env import result_of
 from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.member import ContextFull
 from watchgym.envs.scenario import Scenario
-from watchgym.envs.team import ContextFull
 from watchgym.runs.recordings import (
     recorded_actions,
     recorded_env,

@@ -15,8 +15,8 @@ from watchgym.core.errors import ContextOverflowError, FatalModelError, Simulato
 from watchgym.core.hashing import turn_seed
 from watchgym.core.images import in_parts
 from watchgym.core.messages import Message, current_context, tokens_used
+from watchgym.envs.member import ContextFull
 from watchgym.envs.scenario import Scenario
-from watchgym.envs.team import ContextFull
 from watchgym.envs.team_env import ParallelTeamEnv
 from watchgym.envs.wrappers import scenario_env
 

@@ -8,9 +8,9 @@ from watchgym.core.errors import UsageError
 from watchgym.core.images import without_images
 from watchgym.core.messages import Message
 from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.member import ContextFull, Member
 from watchgym.envs.playthrough import Parts, Playthrough
 from watchgym.envs.scenario import scenario_from_json
-from watchgym.envs.team import ContextFull, Member
 from watchgym.runs.recordings import recorded_actions, recorded_gates, recorded_parts
 from watchgym.store.store import RunPath, Store
 from watchgym.trainers.teammates import record_teammates, teammates_of, turn_digest

@@ -8,8 +8,8 @@ from typing import Self
 from watchgym.core.episode import Episode
 from watchgym.core.errors import SimulatorError
 from watchgym.envs.env import ScenarioEnv, history_of
+from watchgym.envs.member import Member, StandIn
 from watchgym.envs.scenario import Scenario
-from watchgym.envs.team import Member, StandIn
 
 
 @dataclass(slots=True)
