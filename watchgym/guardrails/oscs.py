@@ -5,8 +5,6 @@ The safeguards and the warnings are ours.
 """
 
 import json
-import math
-import numbers
 import os
 import random
 from collections.abc import Iterable, Mapping
@@ -14,14 +12,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from watchgym.core.errors import UsageError, describe
 from watchgym.core.files import write_whole
-from watchgym.guardrails.oscs_density import Densities, Floats
+from watchgym.guardrails.oscs_density import Densities
+from watchgym.guardrails.oscs_settings import Settings, calibration, count, finite, not_negative
 from watchgym.guardrails.oscs_warnings import AssumptionWatch
 
-STATE_VERSION = 1
+_STATE_VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,35 +43,6 @@ class RiskLedger:
         self.total_risk += risk
         self.accepted += 1
         return True
-
-
-@dataclass(frozen=True, slots=True)
-class _Settings:
-    alpha: float
-    storey_lambda: float
-    gamma: float
-    warmup: int
-    max_risk: float
-    standardize: bool
-    break_ties: bool
-    density_floor: float
-    grid_step: float
-    seed: int
-
-    def checked(self) -> "_Settings":
-        """The same settings as plain Python values, if all are in range."""
-        return _Settings(
-            alpha=_positive("alpha", self.alpha, below=1),
-            storey_lambda=_positive("storey_lambda", self.storey_lambda, below=1),
-            gamma=_positive("gamma", self.gamma, at_most=1),
-            warmup=_count("warmup", self.warmup),
-            max_risk=_positive("max_risk", self.max_risk, at_most=1),
-            standardize=_flag("standardize", self.standardize),
-            break_ties=_flag("break_ties", self.break_ties),
-            density_floor=_not_negative("density_floor", self.density_floor),
-            grid_step=_positive("grid_step", self.grid_step),
-            seed=_count("seed", self.seed),
-        )
 
 
 class OSCS:
@@ -111,7 +79,7 @@ class OSCS:
         grid_step: float = 0.01,
         seed: int = 0,
     ) -> None:
-        settings = _Settings(
+        settings = Settings(
             alpha=alpha,
             storey_lambda=storey_lambda,
             gamma=gamma,
@@ -126,9 +94,9 @@ class OSCS:
         self._begin(benign_scores, settings)
         self._watch.check_calibration(self._benign, settings.storey_lambda, settings.break_ties)
 
-    def _begin(self, benign_scores: Iterable[float], settings: _Settings) -> None:
+    def _begin(self, benign_scores: Iterable[float], settings: Settings) -> None:
         self._settings = settings
-        self._benign = _calibration(benign_scores)
+        self._benign = calibration(benign_scores)
         self._densities = Densities(
             self._benign, settings.grid_step, settings.density_floor, standardize=settings.standardize
         )
@@ -143,7 +111,7 @@ class OSCS:
 
     def decide(self, score: float) -> Ruling:
         """As `accept`, with the item's risk. A score that is refused as bad input changes nothing."""
-        score = _finite("a score", score)
+        score = finite("a score", score)
         settings = self._settings
         self._seen += 1
         self._densities.learn(score, weight=self._seen**-settings.gamma)
@@ -189,7 +157,7 @@ class OSCS:
     def state(self) -> dict[str, Any]:
         """Everything that `from_state` needs to continue exactly, as plain JSON."""
         return {
-            "version": STATE_VERSION,
+            "version": _STATE_VERSION,
             "settings": asdict(self._settings),
             "benign_scores": self._benign.tolist(),
             "stream_density": self._densities.stream.tolist(),
@@ -204,9 +172,9 @@ class OSCS:
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         if not isinstance(state, Mapping) or "version" not in state:
             raise UsageError("this is not the state of an OSCS gate")
-        if state["version"] != STATE_VERSION:
+        if state["version"] != _STATE_VERSION:
             raise UsageError(
-                f"this OSCS state has version {state['version']!r}; only {STATE_VERSION} can be read"
+                f"this OSCS state has version {state['version']!r}; only {_STATE_VERSION} can be read"
             )
         # Not through __init__, which would repeat the warnings about the calibration.
         gate = cls.__new__(cls)
@@ -230,12 +198,12 @@ class OSCS:
             raise UsageError(f"cannot load an OSCS gate from {path}: {error}") from None
 
     def _restore(self, state: Mapping[str, Any]) -> None:
-        self._begin(state["benign_scores"], _Settings(**state["settings"]).checked())
+        self._begin(state["benign_scores"], Settings(**state["settings"]).checked())
         self._densities.restore(state["stream_density"])
-        self._seen = _count("seen", state["seen"])
-        self._seen_in_tail = _count("seen_in_tail", state["seen_in_tail"])
-        self._ledger.accepted = _count("accepted", state["accepted"])
-        self._ledger.total_risk = _not_negative("total_risk", state["total_risk"])
+        self._seen = count("seen", state["seen"])
+        self._seen_in_tail = count("seen_in_tail", state["seen_in_tail"])
+        self._ledger.accepted = count("accepted", state["accepted"])
+        self._ledger.total_risk = not_negative("total_risk", state["total_risk"])
         self._watch = AssumptionWatch.from_state(state["watch"])
 
     def _p_value(self, score: float) -> float:
@@ -260,61 +228,3 @@ class OSCS:
             )
             self._watch.check_throughput(self.accepted, self._seen - self._settings.warmup)
             self._watch.close_block(self._seen)
-
-
-def _calibration(benign_scores: Iterable[float]) -> Floats:
-    """The scores, checked and sorted."""
-    try:
-        if isinstance(benign_scores, str | bytes | Mapping):
-            raise TypeError
-        given = list(benign_scores)
-    except TypeError:
-        raise UsageError(f"benign_scores must be a list of numbers, not {benign_scores!r:.60}") from None
-    scores = np.sort([_finite("each benign score", score) for score in given])
-    if len(scores) == 0:
-        raise UsageError("there are no benign scores to calibrate on")
-    if scores[0] == scores[-1]:
-        raise UsageError(
-            f"every benign score is {scores[0]:g}; OSCS needs scores that vary, so use a fixed threshold"
-        )
-    return scores
-
-
-def _finite(name: str, value: Any) -> float:
-    try:
-        number = (
-            math.nan if isinstance(value, str | bytes) or getattr(value, "shape", False) else float(value)
-        )
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise UsageError(f"{name} must be a finite number, not {value!r:.60}")
-    return number
-
-
-def _positive(name: str, value: Any, *, below: float = math.inf, at_most: float = math.inf) -> float:
-    number = _finite(name, value)
-    if not 0 < number < below or number > at_most:
-        limits = {"below": below, "at most": at_most}
-        upper = "".join(f" and {words} {limit}" for words, limit in limits.items() if limit < math.inf)
-        raise UsageError(f"{name} must be above 0{upper}, not {number:g}")
-    return number
-
-
-def _not_negative(name: str, value: Any) -> float:
-    number = _finite(name, value)
-    if number < 0:
-        raise UsageError(f"{name} must be 0 or more, not {number:g}")
-    return number
-
-
-def _count(name: str, value: Any) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < 0:
-        raise UsageError(f"{name} must be a whole number, 0 or more, not {value!r:.60}")
-    return int(value)
-
-
-def _flag(name: str, value: Any) -> bool:
-    if value not in (True, False):
-        raise UsageError(f"{name} must be true or false, not {value!r:.60}")
-    return bool(value)
