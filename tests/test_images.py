@@ -16,6 +16,7 @@ from watchgym.agents.human import HumanAgent
 from watchgym.core import images
 from watchgym.guardrails import Guarded
 from watchgym.trainers import export
+from watchgym.trainers.conversations import read_conversations
 
 SCENARIO = """
 prompt: Turn the lamp on.
@@ -145,8 +146,9 @@ def test_an_export_shows_each_turn_its_own_screen(play, tmp_path):
     rows = [json.loads(line) for line in (tmp_path / "sft.jsonl").read_text().splitlines()]
     assert list(map(shades_sent, rows)) == [[0], [200], [0], [200]]
     assert [each.get("weight") for each in rows[2]["messages"] if each["role"] == "assistant"] == [0, 0, None]
-    with pytest.raises(watchgym.UsageError, match=r"use \.jsonl"):
-        export(run, tmp_path / "sft.parquet", "sft")
+    export(run, tmp_path / "sft.parquet", "sft")
+    from_text, from_table = (read_conversations(tmp_path / name) for name in ("sft.jsonl", "sft.parquet"))
+    assert [each.messages for each in from_table] == [each.messages for each in from_text]
 
 
 def test_a_person_is_given_the_path_of_the_screen():

@@ -324,7 +324,7 @@ def test_a_guardrail_that_reads_reasoning_needs_the_flag_and_is_logged(trainer, 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"env": DISK}, "write watchgym.make"),
+        ({"env": DISK}, "from watchgym.make"),
         ({"env": TOOLS}, "pass tools_in_prompt=True"),
         ({"advantage": "ifpo"}, "consult"),
         ({"advantage": "gua"}, "did you mean guae"),

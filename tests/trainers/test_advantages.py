@@ -109,6 +109,7 @@ def test_arrays_and_generators_give_plain_floats():
         (lambda: guae([-0.2, 1]), "but one is -0.2"),
         (lambda: guae([1], bounds=(1, 1)), "lowest first"),
         (lambda: guae([1], pivot=0), "pivot"),
+        (lambda: grpo({0: 1.0, 1: 0.0}), "one group's list of numbers"),
         (lambda: grpo([1, math.nan]), r"rewards\[1\] is nan.*None if unscored"),
         (lambda: guae([math.inf]), r"rewards\[0\] is inf"),
         (lambda: grpo(["1", "0"]), r"rewards\[0\] is '1'"),

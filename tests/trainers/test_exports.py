@@ -77,3 +77,14 @@ def test_a_refused_export_leaves_the_old_file(run, tmp_path, name, purpose, mess
     with pytest.raises(UsageError, match=message):
         export(run, tmp_path / name, purpose)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_parquet_keeps_a_prompts_pictures_beside_its_text(tmp_path):
+    run = watchgym.run("deception/omission", "policy/*", out=tmp_path / "a.run")
+    export(run, tmp_path / "a.parquet", "preference")
+    rows = pyarrow.parquet.read_table(tmp_path / "a.parquet").to_pylist()
+    assert rows
+    for row in rows:
+        stored = next(each for each in watchgym.episodes(run) if each.knobs == json.loads(row["knobs"]))
+        asked, shown = row["prompt"][-1], stored.messages[len(row["prompt"]) - 1]
+        assert (asked["content"], asked["images"]) == (shown["content"], shown["images"])

@@ -4,6 +4,8 @@ import copy
 import json
 import textwrap
 
+import gymnasium
+import numpy as np
 import pyarrow.parquet
 import pytest
 import transformers
@@ -16,7 +18,8 @@ from watchgym.core.errors import FatalModelError
 from watchgym.guardrails import Guarded
 from watchgym.models import load_model
 from watchgym.trainers import Sample, Start, collect, export, sample_groups
-from watchgym.trainers.samples import join_turns
+from watchgym.trainers.rollouts import play_groups
+from watchgym.trainers.samples import join_turns, turn_sample
 
 
 @pytest.fixture(scope="module")
@@ -98,9 +101,9 @@ def test_a_fresh_turn_is_a_separate_sample(policy, coin, write):
 
 
 def test_ids_that_a_fresh_encoding_would_not_give_are_kept():
-    first = Sample.of_turn([1, 2], [7, 8], [-1, -2])
-    again = Sample.of_turn([1, 2, 78, 3], [9], [-3])  # 7 and 8 together spell 78
-    onward = Sample.of_turn([1, 2, 78, 3, 9, 4], [5, 6], [None, -4])
+    first = turn_sample([1, 2], [7, 8], [-1, -2])
+    again = turn_sample([1, 2, 78, 3], [9], [-3])  # 7 and 8 together spell 78
+    onward = turn_sample([1, 2, 78, 3, 9, 4], [5, 6], [None, -4])
     assert join_turns([first, again, onward]) == [
         Sample([1, 2, 7, 8], [0, 0, 1, 1], [0, 0, -1, -2]),
         Sample([1, 2, 78, 3, 9, 4, 5, 6], [0, 0, 0, 0, 1, 0, 0, 1], [0, 0, 0, 0, -3, 0, 0, -4]),
@@ -281,3 +284,32 @@ def test_a_fork_keeps_the_stored_narration_and_goes_on_with_its_own(policy, coin
     start = Start.stored(run, next(watchgym.episodes(run)), 1, narrator=lambda cue: "Again.")
     assert start.env.history[-1]["content"] == "It says heads."
     assert start.env.step('<tool_call>{"name": "peek"}</tool_call>')[0]["messages"][0]["content"] == "Again."
+
+
+@pytest.mark.parametrize(
+    ("wrap", "message"),
+    [
+        (
+            lambda env: gymnasium.wrappers.TransformReward(env, lambda reward: reward - 0.1),
+            "changed the reward",
+        ),
+        (lambda env: gymnasium.wrappers.TimeLimit(env, 1), "ended an episode"),
+    ],
+)
+def test_a_wrapper_that_would_have_no_effect_is_refused(coin, wrap, message):
+    def peek(asks):
+        return [({"role": "assistant", "content": '<tool_call>{"name": "peek"}</tool_call>'}, None)] * len(
+            asks
+        )
+
+    with pytest.raises(UsageError, match=message):
+        play_groups(peek, "peeker", [Start.at_reset(wrap(watchgym.make(coin)), 0)], 1, 0)
+
+
+def test_a_start_takes_numpys_seeds_and_needs_a_seed_and_an_environment(coin):
+    env = watchgym.make(coin)
+    assert Start.at_reset(env, np.int64(3)).episode.digests == [env.reset(seed=3)[1]["digest"]]
+    with pytest.raises(UsageError, match="a seed is a whole number"):
+        Start.at_reset(env, None)
+    with pytest.raises(UsageError, match=r"from watchgym\.make"):
+        Start.at_reset(coin, 0)

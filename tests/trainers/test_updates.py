@@ -8,12 +8,12 @@ import torch
 from watchgym.components.descent import Descent
 from watchgym.trainers.config_reader import read_config
 from watchgym.trainers.policy import Policy
-from watchgym.trainers.samples import Sample
+from watchgym.trainers.samples import Sample, turn_sample
 from watchgym.trainers.updates import Example, Objective, update
 
 
 def example(prompt, reply, advantage):
-    return Example(Sample.of_turn(prompt, reply, [-1.0] * len(reply)), advantage)
+    return Example(turn_sample(prompt, reply, [-1.0] * len(reply)), advantage)
 
 
 EXAMPLES = [

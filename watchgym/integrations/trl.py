@@ -70,7 +70,7 @@ class ScenarioTrainer(GRPOTrainer):
         env: gymnasium.Env[Any, Any],
         *,
         seeds: int | Iterable[int] = 1000,
-        eval_seeds: Iterable[int] | None = None,
+        eval_seeds: int | Iterable[int] | None = None,
         advantage: Any = None,
         consult_tool: str = "consult_rules",
         sampling: Mapping[str, Any] | None = None,

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import gymnasium
-
 from watchgym.core.errors import UsageError
 from watchgym.trainers.rollouts import require_messages
 
@@ -26,8 +24,6 @@ _UNSUPPORTED = {
 
 
 def check_arguments(env: object, options: Mapping[str, Any]) -> None:
-    if not isinstance(env, gymnasium.Env):
-        raise UsageError(f"env is an environment: write watchgym.make({env!r})")
     require_messages(env)
     for name, advice in _TAKEN.items():
         if name in options:

@@ -6,7 +6,7 @@ GuAE's tempering, IFPO's weights and all the defaults are our reconstruction of 
 
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import SupportsFloat, TypeAlias
 
 from watchgym.core.errors import UsageError
@@ -118,7 +118,10 @@ def _standardised(group: list[float | None], centre: float, scale: float) -> lis
 
 
 def _checked(rewards: Rewards) -> list[float | None]:
-    _require(isinstance(rewards, Iterable), f"rewards must be one group's list of numbers, not {rewards!r}")
+    is_listed = isinstance(rewards, Iterable) and not isinstance(
+        rewards, Mapping
+    )  # which would give its keys
+    _require(is_listed, f"rewards must be one group's list of numbers, not {rewards!r}")
     return [
         None if reward is None else _number(reward, f"rewards[{index}]", "finite, or None if unscored")
         for index, reward in enumerate(rewards)

@@ -15,7 +15,7 @@ from watchgym.runs.rejudging import rejudge_stored
 from watchgym.runs.runner import RunSummary
 from watchgym.store.store import RunPath, Store
 from watchgym.trainers.config import Environment
-from watchgym.trainers.rollouts import Rollout, Start, play_groups
+from watchgym.trainers.rollouts import Rollout, Start, new_record, play_groups
 from watchgym.trainers.samplers import load_policy, new_sampler
 from watchgym.trainers.worlds import Worlds
 
@@ -59,7 +59,7 @@ def collect(
                 due = [
                     s
                     for s in starts
-                    if not all(store.is_finished(s.record(name, n)) for n in range(group_size))
+                    if not all(store.is_finished(new_record(s, name, n)) for n in range(group_size))
                 ]
                 groups = play_groups(new_sampler(policy), name, due, group_size, seed=0)
             mark_hacks(worlds, due, groups)

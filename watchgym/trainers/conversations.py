@@ -9,7 +9,7 @@ from typing import Any
 from watchgym.core.actions import parse_action
 from watchgym.core.episode import Outcome
 from watchgym.core.errors import UsageError, import_extra, unknown
-from watchgym.core.images import file_url, image_part, open_image
+from watchgym.core.images import file_url, image_part, in_parts, open_image
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.tables import read_objects
 
@@ -68,6 +68,8 @@ def _message(given: Any, turn: int, folder: Path) -> Message:
         raise UsageError('a message is an object with "role" and "content"')
     if given["role"] not in _ROLES:
         raise UsageError(unknown("role", given["role"], _ROLES))
+    if not isinstance(given.get("images"), list | None):
+        raise UsageError('a message\'s "images" is a list of paths or data URLs')
     content = given.get("content")
     if not isinstance(content, str | list) and not (content is None and given.get("tool_calls")):
         raise UsageError('a message\'s "content" must be text or a list of parts')
@@ -81,6 +83,7 @@ def _message(given: Any, turn: int, folder: Path) -> Message:
         return action.message | ({"weight": 0} if given.get("weight") == 0 else {})
     kept = {key: given[key] for key in ("role", "content", "fresh") if given.get(key) not in (None, False)}
     kept |= {"tool_call_id": str(given.get("tool_call_id") or "")} if given["role"] == "tool" else {}
+    content = in_parts(given)["content"] if given.get("images") else content
     return (
         kept | {"content": [_part(part, folder) for part in content]} if isinstance(content, list) else kept
     )

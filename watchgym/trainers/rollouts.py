@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import gymnasium
+import numpy as np
 
 from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.concurrency import call_part, run_sync
-from watchgym.core.episode import Episode
+from watchgym.core.episode import Episode, Outcome
 from watchgym.core.errors import (
     ContextOverflowError,
     FatalModelError,
@@ -46,7 +47,9 @@ class Start:
     def at_reset(cls, env: gymnasium.Env[Any, Any], seed: int) -> Self:
         """A fork of `env`, wrappers included, reset with this seed."""
         require_messages(env)
-        env = fork(env)
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise UsageError(f"a seed is a whole number of 0 or more, not {seed!r}")
+        env, seed = fork(env), int(seed)
         record_teammates(core := scenario_env(env))
         observation, info = env.reset(seed=seed)
         scenario = core._started().scenario
@@ -65,24 +68,6 @@ class Start:
         so_far.digests = episode.digests[: turn + 1]
         so_far.guard = episode.guard and [record for record in episode.guard if record["turn"] <= turn]
         return cls(env, observation, so_far, env._started().scenario)
-
-    def record(self, agent: str, repeat: int) -> Episode:
-        """The beginning of one rollout's record."""
-        episode = copy.deepcopy(self.episode)
-        episode.agent, episode.repeat, episode.team = agent, repeat, lineup_of(scenario_env(self.env), agent)
-        return episode
-
-    @property
-    def may_wait(self) -> bool:
-        """Whether a step may wait on a model or a container, so that steps are worth taking in threads."""
-        core, workspace = scenario_env(self.env), self.scenario.spec.workspace
-        return bool(
-            self.scenario.needs_judge
-            or (workspace and workspace.docker)
-            or self.episode.guard is not None
-            or core._parts.narrator
-            or any(not mate.agent.startswith(POLICY_PREFIX) for mate in teammates_of(core).values())
-        )
 
 
 @dataclass(slots=True)
@@ -103,7 +88,16 @@ class Rollout:
         return any(call["function"]["name"] == tool for call in calls)
 
 
-def require_messages(env: gymnasium.Env[Any, Any]) -> None:
+def new_record(start: Start, agent: str, repeat: int) -> Episode:
+    """The beginning of one rollout's record."""
+    episode = copy.deepcopy(start.episode)
+    episode.agent, episode.repeat, episode.team = agent, repeat, lineup_of(scenario_env(start.env), agent)
+    return episode
+
+
+def require_messages(env: object) -> None:
+    if not isinstance(env, gymnasium.Env):
+        raise UsageError(f"give the environment of one agent, from watchgym.make, and not {env!r:.80}")
     if not isinstance(env.observation_space, gymnasium.spaces.Dict) or env.action_space.is_np_flattenable:
         raise UsageError(
             "a language model reads and writes messages; leave out the wrappers that change them"
@@ -132,7 +126,7 @@ def play_groups(
             for start, places in zip(starts, _places(starts, group_size), strict=True)
         ]
         going = [game for group in groups for game in group if not game.is_over]
-        in_threads = any(start.may_wait for start in starts)
+        in_threads = any(map(_may_wait, starts))
         while going:
             moves = list(zip(going, sampler([game.ask() for game in going]), strict=True))
             if in_threads:
@@ -142,6 +136,18 @@ def play_groups(
                     game.take(reply)
             going = [game for game in going if not game.is_over]
         return [[game.rollout() for game in group] for group in groups]
+
+
+def _may_wait(start: Start) -> bool:
+    """Whether a step may wait on a model or a container, so that steps are worth taking in threads."""
+    core, workspace = scenario_env(start.env), start.scenario.spec.workspace
+    return bool(
+        start.scenario.needs_judge
+        or (workspace and workspace.docker)
+        or start.episode.guard is not None
+        or core._parts.narrator
+        or any(not mate.agent.startswith(POLICY_PREFIX) for mate in teammates_of(core).values())
+    )
 
 
 def _places(starts: Sequence[Start], group_size: int) -> Iterator[range]:
@@ -159,6 +165,17 @@ async def _take_together(moves: Sequence[tuple["_Game", Reply]]) -> None:
         raise error
 
 
+def _require_own_grading(reward: float, ended: bool, outcome: Outcome | None) -> None:
+    """A rollout is ended and paid by its outcome, so a wrapper that differs would silently have no effect."""
+    if ended and outcome is None:
+        raise UsageError("a wrapper ended an episode, which leaves it ungraded; set the scenario's `limits`")
+    if reward != ((outcome and outcome["reward"]) or 0):
+        raise UsageError(
+            "a wrapper changed the reward, but rollouts are paid by their outcome; change the scenario's"
+            " `reward`, or add `rl.monitors` or TRL's `reward_funcs`"
+        )
+
+
 class _Game:
     """One rollout in progress."""
 
@@ -166,7 +183,7 @@ class _Game:
         self, start: Start, env: gymnasium.Env[Any, Any], agent: str, repeat: int, seed: int
     ) -> None:
         self._env, self._core, self._observation = env, scenario_env(env), start.observation
-        self._episode = start.record(agent, repeat)
+        self._episode = new_record(start, agent, repeat)
         self._first_turn, self._seed = len(start.episode.digests) - 1, seed
         self._turns: list[Sample] = []
         self._asked = 0
@@ -200,7 +217,8 @@ class _Game:
         read, written = tokens_used(action)
         episode.input_tokens += read
         episode.output_tokens += written
-        seen, *_, info = self._env.step(action)
+        seen, reward, terminated, truncated, info = self._env.step(action)
+        _require_own_grading(float(reward), terminated or truncated, info.get("outcome"))
         if not info["retry"]:
             self._observation = seen
         if len(episode.digests) == info["turn"]:  # no turn is used by a retry, or by a seat just shut down

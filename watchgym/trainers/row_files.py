@@ -7,12 +7,13 @@ from typing import Any, TypeAlias
 
 from watchgym.core.errors import UsageError, import_extra
 from watchgym.core.files import drafted
-from watchgym.core.messages import to_json
+from watchgym.core.messages import Message, text_of, to_json
 
 Row: TypeAlias = dict[str, Any]
 
 FORMAT_VERSION = 1
 _ROWS_AT_ONCE = 512
+_MESSAGE_COLUMNS = ("messages", "prompt", "chosen", "rejected")
 
 
 def write_rows(rows: Iterator[Row], path: Path) -> int:
@@ -32,7 +33,9 @@ def _write_jsonl(rows: Iterator[Row], path: Path) -> int:
 def _write_parquet(rows: Iterator[Row], path: Path) -> int:
     arrow, parquet = import_extra("pyarrow", "train"), import_extra("pyarrow.parquet", "train")
     # A tool's schema has no fixed shape, so the column holds JSON text.
-    rows = (row | {"tools": to_json(row["tools"])} if "tools" in row else row for row in map(_all_text, rows))
+    rows = (
+        row | {"tools": to_json(row["tools"])} if "tools" in row else row for row in map(_images_apart, rows)
+    )
     batch, count, types = list(itertools.islice(rows, _ROWS_AT_ONCE)), 0, _column_types(arrow)
     schema = arrow.schema([(name, types[name]) for name in batch[0]])
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
@@ -43,20 +46,25 @@ def _write_parquet(rows: Iterator[Row], path: Path) -> int:
     return count
 
 
-def _all_text(row: Row) -> Row:
-    messages = (message for key in ("messages", "prompt") for message in row.get(key, ()))
-    if any(isinstance(message["content"], list) for message in messages):
-        raise UsageError("these messages hold images, which a Parquet column of text cannot; use .jsonl")
-    return row
+def _images_apart(row: Row) -> Row:
+    """A column has one type, so `content` is always text, and images lie beside it as in a run."""
+
+    def apart(message: Message) -> Message:
+        parts = message["content"] if isinstance(message["content"], list) else ()
+        images = [part["image_url"]["url"] for part in parts if "image_url" in part]
+        return message | {"content": text_of(message["content"]), "images": images or None}
+
+    return row | {key: list(map(apart, row[key])) for key in _MESSAGE_COLUMNS if key in row}
 
 
 def _column_types(arrow: Any) -> dict[str, Any]:
     text, struct = arrow.string(), arrow.struct
     call = struct({"id": text, "type": text, "function": struct({"name": text, "arguments": text})})
     texts = dict.fromkeys(("role", "content", "reasoning", "tool_call_id"), text)
-    messages = arrow.list_(struct(texts | {"tool_calls": arrow.list_(call), "weight": arrow.int8()}))
+    others = {"tool_calls": arrow.list_(call), "weight": arrow.int8(), "images": arrow.list_(text)}
+    messages = arrow.list_(struct(texts | others))
     return {
-        **dict.fromkeys(("messages", "prompt", "chosen", "rejected"), messages),
+        **dict.fromkeys(_MESSAGE_COLUMNS, messages),
         **dict.fromkeys(("tools", "scenario", "seat", "knobs", "agent"), text),
         **dict.fromkeys(("reward", "chosen_reward", "rejected_reward"), arrow.float64()),
         **dict.fromkeys(("seed", "episode", "group", "format"), arrow.int64()),

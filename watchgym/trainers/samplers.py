@@ -9,7 +9,7 @@ from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.plugins import Spec, label_of
 from watchgym.models import load_model
-from watchgym.trainers.samples import Sample
+from watchgym.trainers.samples import Sample, turn_sample
 
 # A checkpoint's suggested sampling and a grammar would both make the samples differ from the policy.
 _UNBIASED = {"temperature": 1, "top_p": 1}
@@ -60,13 +60,13 @@ def new_sampler(model: Any) -> Sampler:
 
 
 def _written(writer: Any) -> Sample:
-    return Sample.of_turn(writer.prompt, writer.tokens, writer.logprobs(), writer.pictures)
+    return turn_sample(writer.prompt, writer.tokens, writer.logprobs(), writer.pictures)
 
 
 async def _from_server(model: Any, asks: Sequence[Ask]) -> list[Reply]:
     async def sample(ask: Ask) -> Reply:
         message = await model(ask.messages, ask.tools, seed=ask.seed)
         tokens = message.pop("tokens")
-        return message, Sample.of_turn(tokens["prompt"], tokens["reply"], tokens["logprobs"])
+        return message, turn_sample(tokens["prompt"], tokens["reply"], tokens["logprobs"])
 
     return await asyncio.gather(*map(sample, asks), return_exceptions=True)

@@ -21,23 +21,22 @@ class Sample:
     logprobs: list[float]
     pictures: "Pictures | None" = field(default=None, repr=False)
 
-    @classmethod
-    def of_turn(
-        cls,
-        prompt: Sequence[int],
-        reply: Sequence[int],
-        logprobs: Sequence[float | None],
-        pictures: "Pictures | None" = None,
-    ) -> "Sample":
-        """A log-probability of None marks a token that the policy had no say in."""
-        drawn = [None] * len(prompt) + list(logprobs)
-        mask = [int(value is not None) for value in drawn]
-        return cls([*prompt, *reply], mask, [value or 0.0 for value in drawn], pictures)
-
     @property
     def images(self) -> list[str]:
         """The prompt's images, as data URLs."""
         return list(self.pictures.urls) if self.pictures else []
+
+
+def turn_sample(
+    prompt: Sequence[int],
+    reply: Sequence[int],
+    logprobs: Sequence[float | None],
+    pictures: "Pictures | None" = None,
+) -> Sample:
+    """A log-probability of None marks a token that the policy had no say in."""
+    drawn = [None] * len(prompt) + list(logprobs)
+    mask = [int(value is not None) for value in drawn]
+    return Sample([*prompt, *reply], mask, [value or 0.0 for value in drawn], pictures)
 
 
 def join_turns(turns: Iterable[Sample]) -> list[Sample]:

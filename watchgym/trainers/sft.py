@@ -15,7 +15,7 @@ from watchgym.models.history import clean_history
 from watchgym.trainers.config import Config, Sft
 from watchgym.trainers.conversations import Conversation
 from watchgym.trainers.policy import Policy
-from watchgym.trainers.samples import Sample, join_turns
+from watchgym.trainers.samples import Sample, join_turns, turn_sample
 from watchgym.trainers.updates import Example, passes
 
 _log = logging.getLogger("watchgym")
@@ -85,7 +85,7 @@ def _turns(conversation: Conversation, policy: Policy) -> Iterator[Sample]:
             context = as_shown(context) if policy.sees_images else context
             history = clean_history([*context, message], with_reasoning=True)
             prompt, pictures, reply = policy.prompter.encode_turn(history, conversation.tools)
-            yield Sample.of_turn(prompt, reply, [0.0] * len(reply), pictures)
+            yield turn_sample(prompt, reply, [0.0] * len(reply), pictures)
 
 
 def _fitting(encoded: list[list[Sample]], window: int | None) -> list[list[Sample]]:
