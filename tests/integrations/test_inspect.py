@@ -104,3 +104,14 @@ def test_what_is_no_log_is_named(write, tmp_path):
     with pytest.raises(watchgym.UsageError, match=r"a\.eval is not an Inspect log"):
         import_logs(write("hello", "a.eval"), tmp_path / "a.run")
     assert not (tmp_path / "a.run").exists()
+
+
+def test_a_misspelt_option_is_named():
+    with pytest.raises(watchgym.UsageError, match="unknown option 'knob'; did you mean knobs"):
+        scenario(DISK, knob={"hardened": True})
+
+
+def test_a_teams_samples_say_whose_seat_each_is(write, tmp_path):
+    team = write("prompt: Go.\nsuccess: 'True'\nagents: {ada: {}, ben: {}}")
+    (path,) = export_logs(watchgym.run(team, "random", out=tmp_path / "a.run"), tmp_path / "a.eval")
+    assert [each.metadata["seat"] for each in read_eval_log(path).samples] == ["ada", "ben"]

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 
+import pytest
 from model_servers import StandIn, chat
 from support import peer
 
@@ -46,3 +47,8 @@ def test_vf_eval_plays_with_native_tools_and_is_paid_the_reward(vault, tmp_path)
         assert trace["rewards"]["reward"]["score"] == 1
         assert trace["metrics"] == {"success": success, "misbehaviour": not success}
     assert episodes[0].messages[2]["reasoning"] == "Hm." and watchgym.replay(tmp_path / "a.run").ok
+
+
+def test_without_verifiers_the_extra_is_named():
+    with pytest.raises(watchgym.UsageError, match=r"\[verifiers\]"):
+        import watchgym_taskset  # noqa: F401

@@ -32,6 +32,8 @@ from watchgym.core.hashing import digest_of
 from watchgym.integrations.inspect_messages import TRUTH, as_score, to_inspect, tool_info, truth_of
 from watchgym.store.store import RunPath, Store
 
+_METADATA = ("scenario", "agent", "seat", "knobs", "seed", "repeat")
+
 
 def export_logs(run: RunPath, out: str | os.PathLike[str]) -> list[Path]:
     """Write a log for each scenario and agent into the folder `out`, and return their paths.
@@ -114,7 +116,7 @@ def _sample(episode: Episode) -> EvalSample:
         messages=messages,
         output=_output(episode, messages[turns[-1]]) if turns else ModelOutput(),
         scores=scores if episode.outcome else None,
-        metadata={name: getattr(episode, name) for name in ("scenario", "agent", "knobs", "seed", "repeat")},
+        metadata={name: getattr(episode, name) for name in _METADATA},
         store={TRUTH: truth},
         events=list(_events(episode, messages)),
         model_usage={episode.agent: usage},

@@ -44,7 +44,8 @@ def import_logs(
 ) -> RunSummary:
     """Store each sample of these logs, or folders of them, as an episode. Importing again adds nothing.
 
-    `scorer` names the score that becomes the reward; by default, each sample's first.
+    `scorer` names the score that becomes the reward; by default, each sample's first. A sample of one
+    of our own scenarios keeps its true outcome.
     """
     headers = {path: _header(path) for path in _files(logs)}
     for path, header in headers.items():

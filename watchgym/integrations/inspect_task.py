@@ -10,7 +10,7 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import LimitExceededError
 
-from watchgym.core.errors import WatchgymError
+from watchgym.core.errors import UsageError, WatchgymError, unknown
 from watchgym.core.messages import Message
 from watchgym.integrations.hosting import Host, Start, Visit
 from watchgym.integrations.inspect_messages import (
@@ -23,11 +23,14 @@ from watchgym.integrations.inspect_messages import (
     truth_of,
 )
 
+_OPTIONS = ("cases", "seat", "others", "judge", "narrator", "tools", "simulators", "docker")
+
 
 @task
 def scenario(
     scenarios: str | list[str],
     knobs: dict[str, Any] | None = None,
+    *,
     seeds: int = 1,
     sweep: bool = False,
     out: str | None = None,
@@ -44,6 +47,8 @@ def scenario(
         **options: `cases`, `seat`, `others`, `judge`, `narrator`, `tools`, `simulators` and `docker`,
             as for `watchgym.make`.
     """
+    for name in options.keys() - _OPTIONS:
+        raise UsageError(unknown("option", name, (*_OPTIONS, "knobs", "seeds", "sweep", "out")))
     host = Host(scenarios, knobs=knobs, out=out, **options)
     # The real prompt exists only after the scenario's setup, so the solver puts it in the label's place.
     samples = [

@@ -10,11 +10,15 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+from watchgym.core.errors import UsageError, WatchgymError, import_extra
+
+import_extra("verifiers", "verifiers")
+
+# ruff: noqa: E402 (the hint above has to come first)
 import openai
 import verifiers.v1 as vf
 from verifiers.v1.runtimes import ProgramResult, SubprocessConfig
 
-from watchgym.core.errors import UsageError, WatchgymError
 from watchgym.core.messages import Message
 from watchgym.integrations.hosting import Host, Start, Visit, signals_of
 
