@@ -139,6 +139,11 @@ def test_a_property_may_have_any_name_and_a_keyword_of_ones_own_starts_with_x(st
     assert reply(env, call("t", p={"max": 4})).startswith("Error")
 
 
+def test_a_part_in_another_draft_of_json_schema_loads(start):
+    old = '{items: {$schema: "http://json-schema.org/draft-04/schema#", dependentSchemas: 3}}'
+    assert reply(start(PARAMETER + old), call("t", p=[1])) == "1"
+
+
 def test_bait_and_read_only_paths_may_come_later(start):
     env = start(FILES + "bait: [key]\n  read_only: [out]\nsetup: files['key'] = 'k'")
     env.step(call("bash", command="cat key; touch out"))

@@ -25,9 +25,9 @@ KEYWORDS = frozenset(_TAKE_A_VALUE + _TAKE_SCHEMAS + _TAKE_SCHEMAS_BY_NAME)
 
 
 def unknown_keywords(schema: Any) -> Iterator[str]:
-    """JSON Schema ignores these, so a misspelt one would quietly allow anything. `schema` is a valid one."""
+    """JSON Schema ignores these, so a misspelt one would quietly allow anything."""
     for key, value in schema.items() if isinstance(schema, dict) else ():
-        if key in _TAKE_SCHEMAS_BY_NAME:
+        if key in _TAKE_SCHEMAS_BY_NAME and isinstance(value, dict):
             yield from itertools.chain.from_iterable(map(unknown_keywords, value.values()))
         elif key in _TAKE_SCHEMAS:
             inner = value if isinstance(value, list) else [value]
