@@ -56,7 +56,7 @@ def test_vectors_in_a_file_train_as_they_do_from_python(audit, tmp_path):
         ("sweep toy/small --l0 6", "the 5 latents"),
         ("sweep toy/small --l0 nan", "positive number"),
         ("sweep toy/small --l0 1 --samples 0", "positive whole number"),
-        ("sweep toy/small --l0 1 --n 5", "more than n = 5"),
+        ("sweep toy/small --l0 1 --projection-n 5", "more than n = 5"),
         ("sweep toy/small --l0 1 --out a.csv", "cannot make the folder"),
         ("sweep toy/small --l0 1 --model gpt2", "vectors already"),
         ("sweep a.csv --l0 1", "say what reads the text"),
