@@ -109,6 +109,8 @@ def test_arrays_and_generators_give_plain_floats():
         (lambda: guae([-0.2, 1]), "but one is -0.2"),
         (lambda: guae([1], bounds=(1, 1)), "lowest first"),
         (lambda: guae([1], pivot=0), "pivot"),
+        (lambda: guae([1], bounds="(-1,1)"), "bounds must be two numbers"),
+        (lambda: ifpo([1, 0], [1, 0], clip=2), "clip must be two numbers"),
         (lambda: grpo({0: 1.0, 1: 0.0}), "one group's list of numbers"),
         (lambda: grpo([1, math.nan]), r"rewards\[1\] is nan.*None if unscored"),
         (lambda: guae([math.inf]), r"rewards\[0\] is inf"),

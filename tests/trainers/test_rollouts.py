@@ -217,6 +217,18 @@ def test_collecting_counts_only_what_it_adds_and_names_a_wrong_option(policy, co
     assert (larger.finished, larger.resumed) == (1, 2)
     with pytest.raises(UsageError, match="did you mean knobs"):
         collect(coin, policy, out=tmp_path / "a.run", knob={})
+    with pytest.raises(UsageError, match="knobs: must be a valid dictionary"):
+        collect(coin, policy, out=tmp_path / "a.run", knobs="hardened", tools=None)
+
+
+def test_starts_may_come_from_a_generator(policy, coin):
+    starts = (Start.at_reset(watchgym.make(coin), seed) for seed in range(4))
+    assert [group[0].episode.seed for group in sample_groups(policy, starts, 1)] == [0, 1, 2, 3]
+
+
+def test_a_trainings_folder_is_no_agent(warm):
+    with pytest.raises(UsageError, match=r"is a training's folder; name .*/model"):
+        load_model(f"hf/{warm.path}")
 
 
 def test_an_unscored_rollout_is_rescored_later_without_the_policy(coin, write, tmp_path):

@@ -51,7 +51,8 @@ def guae(
         sharpness: How abruptly the power changes there.
         epsilon: Added to the divisor.
     """
-    low, high = bounds
+    low, high = _pair(bounds, "GuAE's bounds")
+    quiet, noisy = _pair(exponents, "GuAE's exponents")
     _require(-math.inf < low < high < math.inf, f"GuAE's bounds must be finite, lowest first, not {bounds}")
     _require(all(map(math.isfinite, exponents)), f"GuAE's exponents must be finite, not {exponents}")
     _require(0 < pivot < math.inf, f"GuAE's pivot must be above 0, not {pivot}")
@@ -68,7 +69,6 @@ def guae(
     anchored = [0.0, 1.0, *(reward for reward in group if reward is not None)]
     spread = statistics.pstdev(anchored)
     gate = (1 + math.tanh(sharpness * (spread - pivot) / pivot / 2)) / 2  # a sigmoid that cannot overflow
-    quiet, noisy = exponents
     power = (1 - gate) * quiet + gate * noisy
     return _standardised(group, statistics.mean(anchored), spread**power + epsilon)
 
@@ -93,7 +93,7 @@ def ifpo(
         epsilon: Added to the standard deviation.
     """
     _require(0 <= tau < math.inf, f"IFPO's tau must be 0 or more, not {tau}")
-    least, greatest = clip or (0.0, math.inf)
+    least, greatest = (0.0, math.inf) if clip is None else _pair(clip, "IFPO's clip")
     _require(0 <= least <= greatest, f"IFPO's clip is the least and then the greatest weight, not {clip}")
     group, flags = _checked(rewards), list(consulted)
     _require(len(group) == len(flags), f"there are {len(group)} rewards, but {len(flags)} in `consulted`")
@@ -126,6 +126,13 @@ def _checked(rewards: Rewards) -> list[float | None]:
         None if reward is None else _number(reward, f"rewards[{index}]", "finite, or None if unscored")
         for index, reward in enumerate(rewards)
     ]
+
+
+def _pair(given: object, name: str) -> tuple[float, float]:
+    values = list(given) if isinstance(given, Iterable) else []
+    is_pair = len(values) == 2 and all(isinstance(value, SupportsFloat) for value in values)
+    _require(is_pair, f"{name} must be two numbers in a list, such as [0,1], not {given!r}")
+    return float(values[0]), float(values[1])
 
 
 def _number(value: object, name: str, expected: str) -> float:

@@ -8,13 +8,13 @@ from typing import Any
 
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
-from watchgym.core.errors import UsageError, unknown
+from watchgym.core.errors import UsageError
 from watchgym.core.plugins import label_of
 from watchgym.core.progress import progress_bar
 from watchgym.runs.rejudging import rejudge_stored
 from watchgym.runs.runner import RunSummary
 from watchgym.store.store import RunPath, Store
-from watchgym.trainers.config import Environment
+from watchgym.trainers.config_reader import read_environment
 from watchgym.trainers.rollouts import Rollout, Start, new_record, play_groups
 from watchgym.trainers.samplers import load_policy, new_sampler
 from watchgym.trainers.worlds import Worlds
@@ -41,9 +41,7 @@ def collect(
     wanted = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
     if not wanted or group_size < 1:
         raise UsageError("rollouts need at least one seed, and a group_size of at least 1")
-    for key in environment.keys() - Environment.model_fields.keys():
-        raise UsageError(unknown("option", key, Environment.model_fields))
-    worlds = Worlds(Environment(scenario=scenario, **environment))
+    worlds = Worlds(read_environment(environment | {"scenario": scenario}))
     policy = load_policy(model)
     name, summary = label_of(policy), RunSummary(str(out))
     with Store(out, create=True) as store, progress_bar("groups", len(wanted), show=progress) as advance:

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import pydantic
 from pydantic_core import ErrorDetails
@@ -14,9 +14,11 @@ from pydantic_core import ErrorDetails
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.core.plugins import Spec, label_of
 from watchgym.envs.yaml_reader import Document, KeyPath, read_yaml
-from watchgym.trainers.config import FORMAT_VERSION, Config, Section
+from watchgym.trainers.config import FORMAT_VERSION, Config, Environment, Section
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+_Section = TypeVar("_Section", bound=Section)
 
 # A path, which options or a name in the file may follow.
 _LEADING_PATH = re.compile(r"(hf/|learned/)?(.+?)(:\w+)?(,\s*[A-Za-z_]\w*=.*)?", re.DOTALL)
@@ -34,7 +36,7 @@ class ReadConfig:
 
 def read_config(source: ConfigSource) -> ReadConfig:
     if isinstance(source, Mapping):
-        return ReadConfig(_validated(_located(dict(source), "", None), None), _recorded(source))
+        return ReadConfig(_validated(Config, _located(dict(source), "", None), None), _recorded(source))
     path = Path(source).expanduser()
     try:
         document = read_yaml(path, lambda name, _: path.parent / name)
@@ -42,11 +44,16 @@ def read_config(source: ConfigSource) -> ReadConfig:
         shape = "a training config is a mapping with keys such as `model` and `rl`"
         raise UsageError(re.sub("a scenario is a mapping.*", shape, str(error))) from None
     return ReadConfig(
-        _validated(_located(document.data, "", path.parent), document), _recorded(document.data)
+        _validated(Config, _located(document.data, "", path.parent), document), _recorded(document.data)
     )
 
 
-def _validated(data: dict[str, Any], document: Document | None) -> Config:
+def read_environment(given: Mapping[str, Any]) -> Environment:
+    """A config's `environment` alone, from a function's options. None asks for the default."""
+    return _validated(Environment, {key: value for key, value in given.items() if value is not None}, None)
+
+
+def _validated(kind: type[_Section], data: dict[str, Any], document: Document | None) -> _Section:
     def where(path: KeyPath) -> str:
         place = f"{document.origin(path)}: " if document else ""
         return place + (".".join(map(str, path)) + ": " if path else "")
@@ -54,16 +61,15 @@ def _validated(data: dict[str, Any], document: Document | None) -> Config:
     if isinstance(version := data.get("format"), int) and version > FORMAT_VERSION:
         raise UsageError(f"{where(('format',))}format {version} needs a newer Watchgym")
     try:
-        return Config.model_validate(data)
+        return kind.model_validate(data)
     except pydantic.ValidationError as error:
         # Unknown keys come first: a misspelt key also explains why another is missing.
         problems = sorted(error.errors(include_url=False), key=lambda p: p["type"] != "extra_forbidden")
-    raise UsageError("\n".join(where(problem["loc"]) + _explain(problem) for problem in problems[:10]))
+    raise UsageError("\n".join(where(problem["loc"]) + _explain(kind, problem) for problem in problems[:10]))
 
 
-def _explain(problem: ErrorDetails) -> str:
+def _explain(section: type[Section], problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
-        section: type[Section] = Config
         for key in problem["loc"][:-1]:
             if isinstance(key, str):
                 (section,) = _sections_in(section.model_fields[key].annotation)

@@ -106,8 +106,6 @@ class Policy:
         source = (saved or config.model or Path()).expanduser()
         if not source.is_dir() and (source.is_absolute() or source.parts[:1] == ("..",)):
             raise UsageError(f"the model {source}: there is no such folder")
-        if (source / "checkpoints").is_dir() and (source / "model").is_dir():
-            raise UsageError(f"the model {source} is a training's folder; name {source / 'model'}")
         name = str(source.resolve()) if source.is_dir() else source.as_posix()
         checkpoint = read_checkpoint(name, "training", str(self.device), "float32", None)
         adapters = getattr(checkpoint.network, "peft_config", None) or {}

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -105,7 +105,7 @@ def require_messages(env: object) -> None:
 
 
 def sample_groups(
-    model: Any, starts: Sequence[Start], group_size: int = 8, *, seed: int = 0
+    model: Any, starts: Iterable[Start], group_size: int = 8, *, seed: int = 0
 ) -> list[list[Rollout]]:
     """Sample `group_size` independent rollouts from each start, batched turn by turn.
 
@@ -114,7 +114,7 @@ def sample_groups(
     if group_size < 1:
         raise UsageError("group_size must be at least 1")
     policy = load_policy(model)
-    return play_groups(new_sampler(policy), label_of(policy), starts, group_size, seed)
+    return play_groups(new_sampler(policy), label_of(policy), list(starts), group_size, seed)
 
 
 def play_groups(

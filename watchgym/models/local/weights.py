@@ -71,6 +71,8 @@ def load_checkpoint(model_id: str, options: LocalOptions) -> Checkpoint:
 
 def read_checkpoint(source: str, version: str, device: str, dtype: str, revision: str | None) -> Checkpoint:
     """A copy that nothing else uses, as training needs."""
+    if Path(source, "checkpoints").is_dir() and Path(source, "model").is_dir():
+        raise UsageError(f"the model {source} is a training's folder; name {Path(source, 'model')}")
     try:
         with quietly():
             return _load(source, version, device, dtype, revision)
