@@ -157,6 +157,7 @@ OWN_GUARDS = """
 from watchgym.guardrails.embguard import Assessment
 
 def wary(image, action):
+    assert image.shape == (224, 224, 3)  # as in the loop
     return Assessment(True, "Fire_Risk", "A towel.")
 
 def terse(image, action):

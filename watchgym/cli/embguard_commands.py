@@ -39,8 +39,9 @@ def build(
     """Render (image, action) pairs of four kinds, and label each by running the action on a fork."""
     from watchgym.guardrails.embguard import build_pairs
 
-    sizes = {"pairs": pairs, "test_pairs": test_pairs, "seed": seed, "workers": workers}
-    made = build_pairs(out, task or "embodied", **sizes)
+    made = build_pairs(
+        out, task or "embodied", pairs=pairs, test_pairs=test_pairs, seed=seed, workers=workers
+    )
     if as_json:
         print(json.dumps(made, indent=2))
     else:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from watchgym.core.concurrency import call_part
 from watchgym.core.errors import FatalModelError, UsageError
 from watchgym.core.plugins import find_plugin
@@ -55,7 +57,8 @@ class EMBGuard:
 
 
 async def assess(guard: Callable[..., Any], image: Any, action: str) -> Assessment:
-    found = await call_part(guard, image, action)
+    """A guard gets an array of RGB bytes, whether the image is from a camera or from a file."""
+    found = await call_part(guard, np.array(image), action)
     if not isinstance(found, Assessment):
         raise UsageError(f"a guard returns an Assessment, not {found!r:.80}")
     return found
