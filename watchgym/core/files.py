@@ -17,9 +17,12 @@ _Saved = TypeVar("_Saved", bound=pydantic.BaseModel)
 @contextlib.contextmanager
 def drafted(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a file to write, which takes the place of `path` if nothing is raised."""
-    target = Path(path).expanduser()
+    given = Path(path).expanduser()
+    target = Path(os.path.realpath(given))  # a link stays a link
     draft = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
+        if given.exists() and not given.is_file():  # replacing a device or a pipe would destroy it
+            raise UsageError(f"cannot write {given}: it is not a plain file")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
@@ -27,7 +30,7 @@ def drafted(path: str | os.PathLike[str]) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(f"cannot write {target}: {error.strerror or error}") from None
+        raise UsageError(f"cannot write {given}: {error.strerror or error}") from None
 
 
 def write_whole(path: str | os.PathLike[str], data: bytes | str) -> None:
