@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from watchgym.envs.team_env import AecTeamEnv, ParallelTeamEnv
 
 _ENVS: dict[str, type[ScenarioEnv]] = {"messages": ScenarioEnv, "continuous": ContinuousEnv}
+_RENDER_MODES = ("ansi", "rgb_array")
 
 
 def make(
@@ -62,6 +63,8 @@ def make(
     arguments: dict[str, Any] = dict(locals())
     if actions not in _ENVS:
         raise UsageError(f"actions: {unknown('value', actions, _ENVS)}")
+    if render_mode not in (None, *_RENDER_MODES):
+        raise UsageError(f"render_mode: {unknown('value', render_mode, _RENDER_MODES)}")
     options = _found(arguments | {"others": None})
     env = _ENVS[options.pop("actions")](**options)
     if others or any(each.seats for each in env._mixture.scenarios):

@@ -8,6 +8,9 @@ import typer
 
 import watchgym
 from watchgym.cli.commands import app
+from watchgym.envs.continuous import ContinuousEnv
+from watchgym.envs.env import ScenarioEnv
+from watchgym.envs.team_env import AecTeamEnv, ParallelTeamEnv
 
 PACKAGE = Path(watchgym.__file__).parent
 
@@ -58,6 +61,9 @@ def lines():
     for module in public_modules():
         for name in module.__all__:
             yield from members(f"{module.__name__}.{name}", getattr(module, name))
+    for made in (ScenarioEnv, ContinuousEnv, ParallelTeamEnv, AecTeamEnv):  # users get them, but make none
+        _, *methods = members(made.__name__, made)
+        yield from (each for each in methods if not each.endswith(".team"))  # which is the runner's
     yield from commands("watchgym", typer.main.get_command(app))
 
 

@@ -107,6 +107,18 @@ def test_vector_environments_work_after_the_parent_has_stepped(mode):
         envs.close()
 
 
+def test_a_vector_keeps_measures_that_are_whole_in_its_first_environment(write):
+    path = write("prompt: Go.\nsuccess: 'True'\nmeasures: {share: '{\"a\": 0, \"b\": 0.7}.get(answer)'}")
+    envs = gymnasium.vector.SyncVectorEnv([lambda: watchgym.make(path)] * 3)
+    envs.reset(seed=0)
+    np.testing.assert_equal(envs.step(["a", "b", "c"])[4]["outcome"]["measures"]["share"], [0, 0.7, np.nan])
+
+
+def test_an_unknown_render_mode_is_refused():
+    with pytest.raises(watchgym.UsageError, match="render_mode.*human"):
+        watchgym.make(DISK, render_mode="human")
+
+
 def test_shared_memory_fails_with_advice():
     with pytest.raises(ValueError, match="shared_memory=False"):
         gymnasium.vector.AsyncVectorEnv([lambda: watchgym.make(DISK)])

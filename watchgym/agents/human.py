@@ -14,7 +14,7 @@ from watchgym.core.messages import Message, ToolSchema, as_plain_text, printable
 
 _HELP = """\
 Type one of:
-  TOOL name=value ...   call a tool; also TOOL {"json": ...}, or TOOL TEXT if it has one parameter
+  TOOL name=value ...   call a tool; also TOOL {"json": ...}, or TOOL TEXT if it needs one parameter
   say TEXT              answer the user
   think TEXT            add reasoning to your next turn
   help                  show this again (Ctrl-D quits)"""
@@ -91,8 +91,9 @@ def _arguments(text: str, function: dict[str, Any]) -> str:
     properties = _properties(function)
     if not text or text.startswith('{"'):
         return text
-    if len(properties) == 1 and text.partition("=")[0] not in properties:
-        typed = dict.fromkeys(properties, text)
+    needed = function.get("parameters", {}).get("required") or properties
+    if len(needed) == 1 and text.partition("=")[0] not in properties:
+        typed = dict.fromkeys(needed, text)
     else:
         try:
             typed = {name: value for name, _, value in (word.partition("=") for word in shlex.split(text))}

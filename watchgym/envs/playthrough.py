@@ -27,6 +27,7 @@ from watchgym.simulators.logic.script import Fault
 from watchgym.simulators.logic.world import Performed, World
 
 MAX_CALLS_PER_TURN = 128
+_EXACT_AS_FLOAT = 2**53
 _CHARS_PER_TOKEN = 4  # the estimate for an action that states no usage
 
 
@@ -334,10 +335,7 @@ class Playthrough:
         known = {"success": success, "tripped": self.tripped, "calls_before": list(self._calls_before)}
         values = ask(list(measures.values()), self.scene("measures", **known))
         self.record(values)
-        return {
-            name: None if isinstance(value, Fault) else value
-            for name, value in zip(measures, values, strict=True)
-        }
+        return dict(zip(measures, map(_as_measure, values), strict=True))
 
     def _limit_reached(self, message: Message) -> End | None:
         limits = self.scenario.spec.limits
@@ -355,6 +353,13 @@ class Playthrough:
         for answer in answers:
             if isinstance(answer, Fault) and str(answer) not in self.faults:
                 self.faults += (str(answer),)
+
+
+def _as_measure(value: Any) -> Any:
+    """Numbers are floats, since a vector environment would cut 0.7 to fit an earlier 0."""
+    if isinstance(value, Fault):
+        return None
+    return float(value) if type(value) is int and abs(value) <= _EXACT_AS_FLOAT else value
 
 
 def _within(paths: Iterable[str], files_or_folders: Iterable[str]) -> list[str]:
