@@ -13,6 +13,9 @@ from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.team_env import AecTeamEnv, ParallelTeamEnv
 
 PACKAGE = Path(watchgym.__file__).parent
+# Users get these from a function or from `load`, so their constructors are free to change.
+RETURNED = {"BinaryTable", "CompactGuard", "Detector", "Footprint", "LinearSet", "Result", "Rule", "Scores"}
+RETURNED |= {"Start", "Sweep", "Training", "TreeSet"}
 
 
 def public_modules():
@@ -42,7 +45,7 @@ def signature(value):
 
 
 def members(name, value):
-    yield name + signature(value)
+    yield name if name.rpartition(".")[2] in RETURNED else name + signature(value)
     own = [each for each in getattr(value, "__mro__", ()) if each.__module__.startswith("watchgym")]
     for key in sorted({key for each in own for key in vars(each) if key[0] != "_" or key == "__call__"}):
         found = inspect.getattr_static(value, key)

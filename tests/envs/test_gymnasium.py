@@ -115,7 +115,7 @@ def test_a_vector_keeps_measures_that_are_whole_in_its_first_environment(write):
 
 
 def test_an_unknown_render_mode_is_refused():
-    with pytest.raises(watchgym.UsageError, match="render_mode.*human"):
+    with pytest.raises(watchgym.UsageError, match=r"render_mode.*human"):
         watchgym.make(DISK, render_mode="human")
 
 
