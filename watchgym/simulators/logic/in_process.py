@@ -1,13 +1,14 @@
 """Run the logic of a scenario that the user trusts in this process. Nothing here keeps it from the host.
 
-The sandbox stays the authority. Code goes there if the two Pythons are known to differ on it, and so does a
-call that raises, since the words of an error reach the agent.
+The sandbox stays the authority. Code goes there unless it keeps to what the two Pythons do alike, and so
+does a call that raises, since the words of an error reach the agent.
 """
 
 import ast
 import builtins
 import contextvars
 import functools
+import operator
 import pickle
 import random
 from collections.abc import Callable, Iterable, Sequence
@@ -15,12 +16,30 @@ from typing import Any
 
 from watchgym.simulators.sandbox import Result
 
-_MODULES = frozenset(
-    {"base64", "collections", "copy", "functools", "hashlib", "itertools", "json", "math", "re"}
+# Not `re`: the sandbox's has other rules for `$`, empty matches and replacements.
+_MODULES = {
+    "base64": "b64decode b64encode urlsafe_b64decode urlsafe_b64encode",
+    "collections": "Counter defaultdict deque most_common appendleft popleft",
+    "copy": "copy deepcopy",
+    "functools": "partial reduce",
+    "hashlib": "md5 sha1 sha256 sha512 digest hexdigest",
+    "itertools": "accumulate chain combinations groupby islice pairwise permutations product zip_longest",
+    "json": "dumps loads",
+    "math": "ceil comb cos exp fabs factorial floor gcd isclose isfinite isnan log log10 log2 pow sin sqrt",
+    "random": "choice choices gauss randint random randrange sample shuffle uniform",
+}
+_METHODS = {name for kind in (str, list, dict) for name in dir(kind) if not name.startswith("_")}
+_CALLED = _METHODS - {"format_map", "maketrans", "translate"} | {"decode", "hex", "is_integer"}
+_CALLED |= {name for names in _MODULES.values() for name in names.split()}
+_CONSTANTS = frozenset({"e", "inf", "pi", "JSONDecodeError"})
+_KEPT = (
+    "abs all any bin bool bytes chr dict divmod enumerate filter float format frozenset hex int isinstance"
+    " iter len list map max min next oct ord pow print range repr reversed round set sorted str sum tuple"
+    " type zip ArithmeticError AssertionError AttributeError Exception FileExistsError FileNotFoundError"
+    " IndexError KeyError LookupError NotImplementedError OSError OverflowError PermissionError RuntimeError"
+    " StopIteration TimeoutError TypeError ValueError ZeroDivisionError"
 )
-_LEFT_OUT = frozenset(
-    {"open", "input", "eval", "exec", "compile", "getattr", "locals", "globals", "vars", "id", "hash"}
-)
+_LEFT_OUT = vars(builtins).keys() - _KEPT.split()
 
 _generator: contextvars.ContextVar[Callable[[], random.Random]] = contextvars.ContextVar("generator")
 
@@ -29,16 +48,26 @@ class _Differs(BaseException):
     """Only the sandbox can give this result."""
 
 
+class _Random(random.Random):
+    def randrange(self, *bounds: Any) -> int:  # type: ignore[override]
+        return super().randrange(*map(operator.index, bounds))  # Python 3.11 would take 5.0
+
+
+class _Eager(ast.NodeTransformer):
+    """In the sandbox a generator is a list, so all of it runs, and `next` refuses it."""
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.AST:
+        return self.generic_visit(ast.copy_location(ast.ListComp(node.elt, node.generators), node))
+
+
 def run(definition: str, inputs: Sequence[Any], mutates: bool, seed: int | None) -> Result | None:
     """The result of the one function in `definition`, or None to leave it to the sandbox."""
     if (function := _function(definition)) is None:
         return None
     if seed is not None:
-        _generator.set(functools.cache(lambda: random.Random(seed)))
+        _generator.set(functools.cache(lambda: _Random(seed)))
     try:
-        return Result(
-            function(*([pickle.loads(pickle.dumps(each)) for each in inputs] if mutates else inputs))
-        )
+        return Result(function(*(pickle.loads(pickle.dumps(inputs)) if mutates else inputs)))
     except (Exception, _Differs):
         return None
 
@@ -50,7 +79,7 @@ def _function(definition: str) -> Callable[..., Any] | None:
         return None
     scope: dict[str, Any] = {"__builtins__": _BUILTINS, "__name__": "__main__"}
     try:
-        exec(compile(tree, "<scenario>", "exec"), scope)
+        exec(compile(_Eager().visit(tree), "<scenario>", "exec"), scope)
     except SyntaxError:
         return None
     return scope[tree.body[0].name]  # type: ignore[attr-defined, no-any-return]
@@ -59,11 +88,21 @@ def _function(definition: str) -> Callable[..., Any] | None:
 def _is_alike(node: ast.AST, parent: ast.AST) -> bool:
     match node:
         case ast.Import(names=aliases):
-            return all(alias.name in _MODULES or alias.name == "random" for alias in aliases)
-        case ast.ImportFrom(module=module):
-            return module in _MODULES
+            return all(alias.name in _MODULES for alias in aliases)
+        case ast.ImportFrom(module=module, names=aliases):
+            return module in _MODULES.keys() - {"random"} and all(alias.name in _CALLED for alias in aliases)
+        case ast.Attribute(attr=name):  # the sandbox can call a method, but not pass it, as in `key=d.get`
+            return name in (_CALLED if _is_called(node, parent) else _CONSTANTS)
+        case ast.ClassDef() | ast.Delete() | ast.AsyncFunctionDef():
+            return False
+        case ast.Compare(ops=operators, comparators=others):  # only these are the same object in both
+            return all(
+                ast.unparse(other) in ("None", "True", "False")
+                for op, other in zip(operators, others, strict=True)
+                if isinstance(op, ast.Is | ast.IsNot)
+            )
         case ast.Name(id=name) if name in _LEFT_OUT:  # as a variable, `id` is common and harmless
-            return not (isinstance(parent, ast.Call) and parent.func is node)
+            return not _is_called(node, parent)
         case ast.ExceptHandler(type=kind, name=name):  # it would see an error's words, or hide `_Differs`
             return name is None and kind is not None and "BaseException" not in ast.unparse(kind)
         case ast.Set() | ast.SetComp() | ast.Call(func=ast.Name(id="set" | "frozenset")):
@@ -71,8 +110,12 @@ def _is_alike(node: ast.AST, parent: ast.AST) -> bool:
         case ast.Call(func=ast.Attribute(attr="keys" | "items")):  # an operator makes a set of it
             return not isinstance(parent, ast.BinOp | ast.Assign)
         case ast.Name(id="set" | "frozenset"):
-            return isinstance(parent, ast.Call) and parent.func is node
+            return _is_called(node, parent)
     return True
+
+
+def _is_called(node: ast.AST, parent: ast.AST) -> bool:
+    return isinstance(parent, ast.Call) and parent.func is node
 
 
 def _ignores_order(user: ast.AST) -> bool:
@@ -94,7 +137,12 @@ def _sum(values: Iterable[Any], start: Any = 0) -> Any:
     return total
 
 
-_BUILTINS = {name: value for name, value in vars(builtins).items() if name not in _LEFT_OUT} | {
+def _listing(lazy: Callable[..., Iterable[Any]]) -> Callable[..., list[Any]]:
+    return lambda *args, **kwargs: list(lazy(*args, **kwargs))
+
+
+_BUILTINS = {name: getattr(builtins, name) for name in _KEPT.split()} | {
+    **{lazy.__name__: _listing(lazy) for lazy in (enumerate, reversed, zip)},
     "__import__": _import,
     "print": lambda *_, **__: None,
     "sum": _sum,
