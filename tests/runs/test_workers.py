@@ -1,5 +1,6 @@
 """Workers, here and on a Ray cluster, against the same work in one process."""
 
+import asyncio
 import json
 import os
 import secrets
@@ -14,6 +15,7 @@ import pytest
 from support import DISK, ROOT, cli, say
 
 import watchgym
+from watchgym.runs.workers import pool
 
 PARTS = """
 import os, pathlib, signal
@@ -133,6 +135,36 @@ def test_a_part_that_fails_only_in_a_worker_stops_the_run(write, tmp_path):
     write("import sys\nassert sys.argv[0] != '-c', 'no licence'\ndef agent(messages, tools): ...", "a.py")
     done = cli("run", DISK, "--agent", "a.py:agent", "--workers", 2, "--out", "a.run", cwd=tmp_path)
     assert done.returncode == 2 and "a worker could not start" in done.stderr and "no licence" in done.stderr
+
+
+def test_workers_that_die_as_they_start_stop_the_run(write, tmp_path):
+    write("import os, sys\nif sys.argv[0] == '-c': os._exit(9)\ndef agent(messages, tools): ...", "a.py")
+    with pytest.raises(watchgym.UsageError, match="keep dying as they start"):
+        watchgym.run(DISK, f"{tmp_path}/a.py:agent", seeds=1000, workers=2, out=tmp_path / "a.run")
+    assert not list(watchgym.episodes(tmp_path / "a.run"))
+
+
+def test_a_worker_that_is_never_given_a_cpu_holds_no_work(monkeypatch):
+    class Doubling:
+        def __init__(self, has_cpu):
+            self.has_cpu = has_cpu
+
+        async def ask(self, item):
+            await (asyncio.sleep(0) if self.has_cpu else asyncio.Event().wait())
+            return item and 2 * item, None
+
+        async def close(self):
+            closed.append(self)
+
+    async def work():
+        hired = pool._Pool(map(Doubling, [False, True, False]).__next__, 3)
+        results = await asyncio.wait_for(asyncio.gather(*map(hired.do, range(9))), 60)
+        await hired.close()
+        return results
+
+    closed = []
+    monkeypatch.setattr(pool, "_PATIENCE_SECONDS", 0.01)
+    assert asyncio.run(work()) == list(range(0, 18, 2)) and len(closed) == 3
 
 
 def test_workers_end_with_a_killed_parent(tmp_path):

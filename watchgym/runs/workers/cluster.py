@@ -28,7 +28,7 @@ async def connected(address: str, workers: int) -> AsyncIterator[None]:
     try:
         if (cpus := ray.cluster_resources().get("CPU", 0)) < workers:
             logging.getLogger("watchgym").warning(
-                "the cluster has %d CPUs for %d workers, so some work waits until it grows", cpus, workers
+                "the cluster has %d CPUs for %d workers, so fewer work until it grows", cpus, workers
             )
         yield
     finally:
@@ -47,8 +47,8 @@ class RayWorker:
             ray.exceptions.RayActorError,
             ray.exceptions.ObjectLostError,
             ray.exceptions.OutOfMemoryError,
-        ):
-            raise LostError from None
+        ) as error:
+            raise LostError(str(error)) from None
         return reply
 
     async def close(self) -> None:

@@ -43,7 +43,7 @@ class Job:
         return cls(pickled, _own_modules(), dict(plugins.imported_files), engine_versions())
 
     def start(self) -> Callable[[Any], Awaitable[Reply]]:
-        """In the worker. A failure to set up is the reply to every item."""
+        """In the worker. A failure to set up is the reply to every item. The item None asks for no work."""
         sys.meta_path.append(_Carried(self.modules))
         plugins.carried_files.update(self.plugin_files)
         work, failure = None, None
@@ -52,13 +52,13 @@ class Job:
             if not are_current(self.engines):
                 raise UsageError(f"it has {engine_versions()}, and the run needs {self.engines}")
             work = pickle.loads(self.prepare)()
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # as when a module reads the command line
             failure = UsageError(f"a worker could not start: {describe(error)}")
         logging.disable(logging.NOTSET)
 
         async def reply(item: Any) -> Reply:
             try:
-                return (await work(item), None) if work else (None, failure)
+                return (await work(item), None) if work and item is not None else (None, failure)
             except Exception as error:
                 is_ours = type(error).__module__ == WatchgymError.__module__
                 return None, error if is_ours else WatchgymError(describe(error))  # type: ignore[return-value]

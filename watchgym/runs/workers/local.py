@@ -46,7 +46,7 @@ class LocalWorker:
                 self._unsent.append((number, item))
             reply = await answer
         if reply is None:
-            raise LostError
+            raise LostError("its process ended, perhaps for lack of memory")
         return reply
 
     async def close(self) -> None:

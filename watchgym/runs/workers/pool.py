@@ -15,6 +15,7 @@ from watchgym.runs.workers.job import Job, Reply, Work
 MOST_WORKERS = 4096
 
 _TRIES = 3
+_PATIENCE_SECONDS = 30
 
 
 class LostError(WatchgymError):
@@ -84,10 +85,24 @@ class Spread:
             yield pool.do
 
 
+class _Hired:
+    """A worker, and its reply to an empty item, which tells that it has set itself up."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.worker, self.greeting = worker, asyncio.create_task(worker.ask(None))
+
+    async def close(self) -> None:
+        self.greeting.cancel()
+        await asyncio.gather(self.greeting, return_exceptions=True)
+        await self.worker.close()
+
+
 class _Pool:
     def __init__(self, hire: Callable[[], Worker], size: int) -> None:
         self._hire, self._loads = hire, [0] * size
-        self._workers: dict[int, Worker] = {}  # each starts with its first item
+        self._workers: dict[int, _Hired] = {}  # each starts with its first item
+        self._late: set[int] = set()  # as when a cluster has no CPU for one; the others take its work
+        self._false_starts = 0
         self._retrying = asyncio.Lock()
 
     async def do(self, item: Any) -> Any:
@@ -104,20 +119,46 @@ class _Pool:
         await asyncio.gather(*(worker.close() for worker in self._workers.values()))
 
     async def _try(self, item: Any) -> Any:
-        place = self._loads.index(min(self._loads))
-        if place not in self._workers:
-            self._workers[place] = self._hire()
-        worker = self._workers[place]
-        self._loads[place] += 1
-        try:
-            result, error = await worker.ask(item)
-        except LostError:
-            if self._workers.get(place) is worker:
-                logging.getLogger("watchgym").warning("a worker died; another takes over its work")
-                await self._workers.pop(place).close()
-            raise
-        finally:
-            self._loads[place] -= 1
+        while not (reply := await self._offer(item)):
+            pass
+        result, error = reply
         if error is not None:
             raise error
         return result
+
+    async def _offer(self, item: Any) -> Reply | None:
+        """None if the worker with the least to do did not start, or not in time."""
+        places = range(len(self._loads))
+        place = min(
+            [each for each in places if each not in self._late] or places, key=self._loads.__getitem__
+        )
+        if place not in self._workers:
+            self._workers[place] = _Hired(self._hire())
+            self._workers[place].greeting.add_done_callback(lambda _: self._late.discard(place))
+        hired = self._workers[place]
+        self._loads[place] += 1
+        try:
+            if not hired.greeting.done():
+                await asyncio.wait([hired.greeting], timeout=_PATIENCE_SECONDS)
+                if not hired.greeting.done():
+                    self._late.add(place)
+                    return None
+                if hired.greeting.exception() is None:
+                    self._false_starts = 0
+            hired.greeting.result()
+            return await hired.worker.ask(item)
+        except LostError as error:
+            await self._dismiss(place, hired, error)
+            if hired.greeting.exception():
+                return None
+            raise
+        finally:
+            self._loads[place] -= 1
+
+    async def _dismiss(self, place: int, hired: _Hired, error: LostError) -> None:
+        if self._workers.get(place) is hired:
+            self._false_starts += hired.greeting.exception() is not None
+            if self._false_starts >= _TRIES * len(self._loads):  # or every item would be tried in vain
+                raise UsageError(f"workers keep dying as they start, before any work: {error}")
+            logging.getLogger("watchgym").warning("a worker died; another takes over its work")
+            await self._workers.pop(place).close()
