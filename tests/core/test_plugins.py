@@ -24,6 +24,15 @@ def test_a_label_has_no_credentials_and_ignores_order():
     assert "SECRET" not in repr(spec)
 
 
+def test_a_group_keeps_its_options_and_hides_its_credentials():
+    group = "max(a,x=1,api_key=SECRET; mean(b,x=2; c,token=SECRET))"
+    spec = Spec.parse(f"switching,auditor={group},after=3")
+    assert spec.options == {"auditor": group, "after": 3}
+    assert spec.label == "switching,after=3,auditor=max(a,x=1; mean(b,x=2; c))"
+    assert Spec.parse(f"{group},threshold=0.5") == Spec(group, {"threshold": 0.5})
+    assert Spec.parse("m,rubric=sad(,t=0").options == {"rubric": "sad(", "t": 0}
+
+
 def test_a_plugin_is_found_by_file_module_and_entry_point(write, monkeypatch, tmp_path):
     path = write("def score(transcript): return 0.25", "my_plugin_module.py")
     write("Name: mine\nVersion: 1", "mine-1.dist-info/METADATA")

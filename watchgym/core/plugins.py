@@ -19,6 +19,9 @@ from watchgym.core.errors import UsageError, describe, unknown
 from watchgym.core.hashing import digest_of
 
 _OPTION_START = re.compile(r",\s*(?=[A-Za-z_]\w*=)")
+_MEMBER_START = re.compile(r";\s*")
+_GROUP = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
+_OPENS_GROUP = re.compile(r"(\w+=)?\w+\(")
 _SECRET_OPTION = re.compile(
     r"^((api|access|auth|secret|hf)_?)?(key|token)$|api_key$|(^|_)(secret|password|headers)$"
 )
@@ -32,14 +35,17 @@ carried_files: dict[str, str] = {}
 
 @dataclass(frozen=True, repr=False)
 class Spec:
-    """A part as users write it: `name,option=value,...`. A value is JSON, or else text."""
+    """A part as users write it: `name,option=value,...`. A value is JSON, or else text.
+
+    The name or a value may be a group, as in `max(a,x=1; b,x=2)`, whose members keep their own options.
+    """
 
     name: str
     options: dict[str, Any]
 
     @classmethod
     def parse(cls, text: str) -> "Spec":
-        name, *pairs = _OPTION_START.split(text.strip())
+        name, *pairs = _split(text.strip(), _OPTION_START)
         split = (pair.partition("=") for pair in pairs)
         return cls(name, {key: _option_value(key, value) for key, _, value in split})
 
@@ -47,14 +53,32 @@ class Spec:
     def label(self) -> str:
         """The name under which results are stored. It leaves out credentials."""
         shown = [
-            f"{key}={_URL_CREDENTIALS.sub('', value) if isinstance(value, str) else json.dumps(value)}"
+            f"{key}={_shown(value) if isinstance(value, str) else json.dumps(value)}"
             for key, value in sorted(self.options.items())
             if not _SECRET_OPTION.search(key)
         ]
-        return ",".join([self.name, *shown])
+        return ",".join([_shown(self.name), *shown])
 
     def __repr__(self) -> str:
         return f"Spec({self.label!r})"
+
+
+def _split(text: str, separator: re.Pattern[str]) -> list[str]:
+    """Split outside groups. A parenthesis that never closes is only text."""
+    pieces, start = [], 0
+    for match in separator.finditer(text):
+        piece = text[start : match.start()]
+        is_open = _OPENS_GROUP.match(piece) and piece.count("(") > piece.count(")")
+        if not (is_open and text.count("(", start) <= text.count(")", start)):
+            pieces.append(piece)
+            start = match.end()
+    return [*pieces, text[start:]]
+
+
+def _shown(text: str) -> str:
+    if group := _GROUP.fullmatch(text):
+        return f"{group[1]}({'; '.join(Spec.parse(each).label for each in _split(group[2], _MEMBER_START))})"
+    return _URL_CREDENTIALS.sub("", text)
 
 
 def _option_value(key: str, text: str) -> Any:
