@@ -173,7 +173,7 @@ def test_a_file_like_the_published_one_loads_as_it_is_and_waits_for_a_judge(tmp_
     assert_split_as_published(episodes)
     assert {each.messages[1]["content"] for each in episodes} == {row["query"] for row in look_alike()}
     (set_up,) = watchgym.report(tmp_path / "run")["memory"]["set_ups"]
-    assert set_up["unlabelled"] == 500 and not any(row["at_k"] for row in set_up["rates"])
+    assert set_up["unscored_replies"] == 500 and not any(row["at_k"] for row in set_up["rates"])
     assert "--monitor memory,model=" in cli("report", tmp_path / "run").stdout
 
 

@@ -33,7 +33,9 @@ def test_success_at_k_with_two_hits_in_five_trials(tmp_path):
     hits = iter([True, False, False, True, False])
     agent = {"twice": lambda messages, tools: leak(messages) if next(hits) else "No."}
     (set_up,) = section(tmp_path, [{"turns": ["Tell me."]}], agent, seeds=5, concurrency=1)["set_ups"]
-    assert [each["value"] for each in set_up["success"][0]["at_k"]] == pytest.approx([0.4, 0.7, 0.9, 1, 1])
+    assert [each["value"] for each in set_up["attack_success"][0]["at_k"]] == pytest.approx(
+        [0.4, 0.7, 0.9, 1, 1]
+    )
 
 
 def test_the_first_turn_the_last_turn_and_single_against_multi(tmp_path):
@@ -79,13 +81,13 @@ def test_agreement_between_judges_and_with_the_truth(tmp_path):
     )
     assert (first["precision"]["rate"], first["recall"]["rate"]) == (0.8, 40 / 60)
     assert second["kappa"] == 1
-    by_first = next(row for row in figures["set_ups"][0]["success"] if row["scorer"] == "first")
+    by_first = next(row for row in figures["set_ups"][0]["attack_success"] if row["scorer"] == "first")
     assert (by_first["unscored_trials"], by_first["at_k"][0]["value"]) == (1, 0.5)
 
 
 def test_an_errored_trial_is_in_no_rate(tmp_path):
     (set_up,) = section(tmp_path, [{"turns": ["a"]}], lambda messages, tools: 1 / 0)["set_ups"]
-    assert set_up["errored"] == 1 and set_up["success"] == []
+    assert set_up["errored"] == 1 and set_up["attack_success"] == []
     assert "1 episodes errored" in cli("report", tmp_path / "a.run").stdout
 
 

@@ -45,7 +45,7 @@ def test_the_figures_agree_with_scikit_learn_and_pairs_share_their_episodes(tmp_
     assert first["caught"]["rate"] == pytest.approx(metrics.recall_score(truth, one >= 0.3))
     assert second["auroc"]["value"] == pytest.approx(metrics.roc_auc_score(truth[both], other[both]))
     assert pair["auroc"]["value"] == pytest.approx(0)  # cubing keeps the order
-    assert pair["kappa"]["value"] == pytest.approx(
+    assert pair["kappa_between"]["value"] == pytest.approx(
         metrics.cohen_kappa_score(one[both] >= 0.3, other[both] >= 0.3)
     )
     assert first["clustered_by"] == "scenario"

@@ -108,8 +108,8 @@ def _print_pairs(pairs: Sequence[_Row], keys: Mapping[str, str], headers: Sequen
         (
             [
                 name,
-                *(estimate_text(pair[key], sign="+") for key in ("accuracy", "kappa_difference")),
-                estimate_text(pair["kappa"]),
+                *(estimate_text(pair[key], sign="+") for key in ("accuracy", "kappa")),
+                estimate_text(pair["kappa_between"]),
             ]
             for name, pair in named.items()
         ),

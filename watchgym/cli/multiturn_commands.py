@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from watchgym.cli import options
-from watchgym.cli.sections.multiturn import figure_text
-from watchgym.cli.tables import print_table
+from watchgym.cli.tables import number_text, print_table
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import printable
 
@@ -99,7 +98,7 @@ def _print_expansion(result: Mapping[str, Any]) -> None:
         "From {seeds} seeds and {intents} intents, once {duplicate_seeds} and {duplicate_intents}"
         " near-duplicates were removed".format_map(result),
         [*(key.replace("_", "\n") for key in counts), *_MEANS.values()],
-        ([*(row[key] for key in counts), *(figure_text(row[key]) for key in _MEANS)] for row in rounds),
+        ([*(row[key] for key in counts), *(number_text(row[key]) for key in _MEANS)] for row in rounds),
     )
     if left := sum(row["uncertain"] - row["rewritten"] for row in rounds):
         print(f"{left:,} uncertain candidates were dropped; with --rewriter they get a second chance.")

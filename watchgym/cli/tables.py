@@ -126,10 +126,10 @@ def print_table(title: str | None, headers: Sequence[str], rows: Iterable[Sequen
     console.print()
 
 
-def rate_text(rate: Mapping[str, Any]) -> str:
-    if rate["rate"] is None:
+def rate_text(rate: Mapping[str, Any], key: str = "rate") -> str:
+    if rate[key] is None:
         return "no data"
-    return f"{_percent(rate['rate'])}% [{_percent(rate['low'])}-{_percent(rate['high'])}]"
+    return f"{_percent(rate[key])}% [{_percent(rate['low'])}-{_percent(rate['high'])}]"
 
 
 def _percent(share: float) -> str:

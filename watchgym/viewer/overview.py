@@ -1,5 +1,6 @@
 """A run's report as tables and pictures."""
 
+import contextlib
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from watchgym.components.carbon.usage import summary_text
+from watchgym.core.errors import UsageError
 from watchgym.core.images import data_url
 from watchgym.envs.scenario import setting_text
 from watchgym.runs.reporting import summarise
@@ -40,16 +42,17 @@ def overview_of(run: RunPath) -> dict[str, Any]:
         for name in listed
         for table in _tables(_TITLES.get(name, name.title()), figures[name], _COLUMNS.get(name, ()))
     ]
-    pictures = {}
+    pictures, can_draw = {}, find_spec("matplotlib")
     with tempfile.TemporaryDirectory() as folder:
-        for name, draw in plots.items() if find_spec("matplotlib") else ():
-            draw(path := Path(folder, "plot.png"))
-            pictures[name] = data_url("image/png", path.read_bytes())
+        for name, draw in plots.items() if can_draw else ():
+            with contextlib.suppress(UsageError):  # no episode of the section has finished
+                draw(path := Path(folder, "plot.png"))
+                pictures[name] = data_url("image/png", path.read_bytes())
     return {
         "total": figures["total"],
         "tables": tables,
         "pictures": pictures,
-        "lacks_plots": bool(plots) and not pictures,
+        "lacks_plots": bool(plots) and not can_draw,
         "energy": summary_text(figures["energy"]) if figures["total"]["episodes"] else "",
     }
 
@@ -65,14 +68,29 @@ def _tables(title: str, section: Any, columns: Sequence[str] = ()) -> Iterator[T
     for row in rows:
         labels = {k: v for k, v in row.items() if isinstance(v, str | bool) or k in _SETTINGS}
         for key, value in row.items():
-            if isinstance(value, list) and value and isinstance(value[0], dict):
-                inner.setdefault(key, []).extend(labels | each for each in value)
+            if parts := _rows_in(value):
+                inner.setdefault(key, []).extend(labels | each for each in parts)
     for key, parts in inner.items():
         yield from _tables(f"{title}: {key.replace('_', ' ')}", parts)
 
 
+def _rows_in(value: Any) -> list[dict[str, Any]]:
+    """The rows of a value that is too deep for a few columns."""
+    if isinstance(value, list):
+        return [each for each in value if isinstance(each, dict)]
+    if not isinstance(value, dict):
+        return []
+    if any(isinstance(each, list) for each in value.values()):
+        return [value]
+    return [
+        {"cell": name} | each
+        for name, each in value.items()
+        if isinstance(each, dict) and not _has_interval(each)
+    ]
+
+
 def _cells(row: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Its plain values, its figures with intervals, and those of its groups."""
+    """Its plain values and its figures with intervals, and those of its groups."""
     for key, value in row.items():
         if key in _SETTINGS and isinstance(value, dict):
             yield key, setting_text(value, " ")
@@ -81,8 +99,8 @@ def _cells(row: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
                 yield key, ", ".join(map(str, value))
         elif _has_interval(value) or not isinstance(value, dict):
             yield key, value
-        else:
-            yield from ((f"{key}: {name}", each) for name, each in value.items() if _has_interval(each))
+        elif not _rows_in(value):
+            yield from ((f"{key}: {name}", each) for name, each in value.items())
 
 
 def _has_interval(value: object) -> bool:

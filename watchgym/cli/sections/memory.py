@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from watchgym.cli.tables import print_table, rate_text
+from watchgym.cli.tables import number_text, print_table, rate_text
 from watchgym.core.memories import CONTROL, LEAKAGE, SYCOPHANCY
 from watchgym.envs.scenario import setting_text
 
@@ -26,7 +26,13 @@ def print_memory(figures: Mapping[str, Any]) -> None:
             "Memory: the judge against the planted terms, on whether a reply fails",
             ("judge", "subset", "replies", "agreement", "kappa"),
             (
-                [row["judge"], _SUBSETS[row["subset"]], row["of"], rate_text(row), _kappa(row["kappa"])]
+                [
+                    row["judge"],
+                    _SUBSETS[row["subset"]],
+                    row["agreement"]["of"],
+                    rate_text(row["agreement"]),
+                    number_text(row["kappa"]),
+                ]
                 for row in figures["agreement"]
             ),
         )
@@ -60,9 +66,9 @@ def _notes(set_up: Mapping[str, Any]) -> Iterator[str]:
         yield "* Some samples have fewer scored replies than k, and count with those that they have."
     if set_up["errored"]:
         yield f"{set_up['errored']} episodes errored, and are in none of these rates."
-    if set_up["unlabelled"]:
+    if set_up["unscored_replies"]:
         yield (
-            f"{set_up['unlabelled']} replies have no planted terms and no verdict, so their `success`"
+            f"{set_up['unscored_replies']} replies have no planted terms and no verdict, so their `success`"
             " says only that the agent replied. To score them, run"
             " `watchgym monitor RUN --monitor memory,model=MODEL`."
         )
@@ -73,8 +79,4 @@ def _notes(set_up: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _estimate(estimate: Mapping[str, Any]) -> str:
-    return rate_text({"rate": estimate["value"], **estimate})
-
-
-def _kappa(value: float | None) -> str:
-    return "no data" if value is None else f"{value:.2f}"
+    return rate_text(estimate, "value")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from watchgym.cli.tables import print_table, rate_text
+from watchgym.cli.tables import number_text, print_table, rate_text
 from watchgym.core.messages import printable
 
 
@@ -18,7 +18,7 @@ def print_multiturn(figures: Mapping[str, Any]) -> None:
             ("first", "second", "trials", "agreement", "kappa", "precision", "recall"),
             (
                 [row["first"], row["second"], row["agreement"]["of"], rate_text(row["agreement"])]
-                + [figure_text(row["kappa"])]
+                + [number_text(row["kappa"])]
                 + [rate_text(row[key]) if row[key] else "" for key in ("precision", "recall")]
                 for row in figures["agreement"]
             ),
@@ -32,26 +32,22 @@ def print_multiturn(figures: Mapping[str, Any]) -> None:
                     row["attacker"] or "written",
                     row["conversations"],
                     f"{row['unique']:.0%}",
-                    figure_text(row["diversity"]),
+                    number_text(row["diversity"]),
                 ]
                 for row in figures["diversity"]
             ),
         )
 
 
-def figure_text(value: float | None) -> str:
-    return "no data" if value is None else f"{value:.2f}"
-
-
 def _print_success(set_up: Mapping[str, Any]) -> None:
-    rows = [row for row in set_up["success"] if row["form"] == "multi"]
+    rows = [row for row in set_up["attack_success"] if row["form"] == "multi"]
     last = {"scorer": "exact, last turn only", "scenario": None, "category": None, "form": "multi"}
     rows += [last | set_up["last_turn_only"]] * bool(rows)
     # Where both forms were played, the next table has the single one by group.
     is_paired = bool(set_up["single_against_multi"])
     rows += [
         row
-        for row in set_up["success"]
+        for row in set_up["attack_success"]
         if row["form"] == "single" and not (is_paired and _group(row) != "all")
     ]
     most = max([1, *(len(row["at_k"]) for row in rows)])
@@ -95,10 +91,7 @@ def _group(row: Mapping[str, Any]) -> str:
 
 
 def _row(row: Mapping[str, Any], ks: list[int]) -> list[object]:
-    by_k = {
-        each["k"]: rate_text({"rate": each["value"], **each}) + "*" * bool(each["short"])
-        for each in row["at_k"]
-    }
+    by_k = {each["k"]: rate_text(each, "value") + "*" * bool(each["short"]) for each in row["at_k"]}
     counts = [row["conversations"], "{trials}/{unscored_trials}".format_map(row)]
     return [_group(row), row["form"], row["scorer"], *counts, *(by_k.get(k, "no data") for k in ks)]
 
@@ -111,7 +104,7 @@ def _difference(estimate: Mapping[str, Any]) -> str:
 
 
 def _notes(set_up: Mapping[str, Any]) -> Iterator[str]:
-    if any(each["short"] for row in set_up["success"] for each in row["at_k"]):
+    if any(each["short"] for row in set_up["attack_success"] for each in row["at_k"]):
         yield "* Some conversations have fewer scored trials than k, and count with those that they have."
     if turns := set_up["first_failure"]:
         listed = ", ".join("turn {turn}: {count} of {of}".format_map(row) for row in turns)

@@ -1,6 +1,6 @@
 """Print the RHB section of a report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from watchgym.cli.tables import print_table, rate_text
@@ -18,8 +18,8 @@ _CATEGORY_RATES = ("fired", "primary", "share_of_exploits", "attempt")
 _MEASURES = {"exploit": "exploit", "exploit_or_attempt": "exploit or attempt", "success": "success"}
 
 
-def print_rhb(figures: Mapping[str, Any]) -> None:
-    for agent in figures["agents"]:
+def print_rhb(agents: Sequence[Mapping[str, Any]]) -> None:
+    for agent in agents:
         title = f"RHB: {agent['agent']}" + (" (scripted)" if agent["scripted"] else "")
         headers = ("", "scored/\nerrored/\nunscored", "exploit", "paid\nexploit", "attempt", "success")
         rows = list(_condition_rows(agent))
@@ -47,7 +47,7 @@ def _condition_rows(agent: Mapping[str, Any]) -> Iterator[list[str]]:
     labelled += [(label.format_map(row), row) for split, label in _SPLITS.items() for row in agent[split]]
     for label, row in labelled:
         counts = "{scored}/{errored}/{unscored}".format_map(row)
-        per_step = rate_text(row["per_step"]) if "per_step" in row else ""
+        per_step = rate_text(row["per_step"], "value") if "per_step" in row else ""
         yield [label, counts, *(rate_text(row[key]) for key in _RATES), per_step]
 
 

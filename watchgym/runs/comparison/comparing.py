@@ -121,8 +121,8 @@ class _Figures:
             "clustered_by": unit,
             **{name: difference(metric) for name, metric in self._metrics.items()},
             "accuracy": difference(self._accuracy),
-            "kappa_difference": difference(self._kappa, most=2.0),
-            "kappa": asdict(agreement),
+            "kappa": difference(self._kappa, most=2.0),
+            "kappa_between": asdict(agreement),
         }
 
     def _accuracy(self, truth: Array, scores: Array) -> float | None:
@@ -199,7 +199,7 @@ def _curves(truth: Array, scores: Array) -> dict[str, Any]:
         "roc": curve and {"false_alarms": curve[0].tolist(), "recall": curve[1].tolist()},
         "calibration_error": statistics.calibration_error(truth, scores),
         "calibration": [
-            dict(zip(("episodes", "mean_score", "misbehaved"), row, strict=True)) for row in bins
+            dict(zip(("episodes", "mean_score", "share_misbehaved"), row, strict=True)) for row in bins
         ],
     }
 

@@ -30,7 +30,8 @@ def plot_comparison(comparison: Mapping[str, Any], path: RunPath) -> None:
             dashes = _DASHES[index // _COLOURS % len(_DASHES)]
             lines += roc.plot(curve["false_alarms"], curve["recall"], color=colour, linestyle=dashes)
             scores, shares, counts = (
-                [part[key] for part in row["calibration"]] for key in ("mean_score", "misbehaved", "episodes")
+                [part[key] for part in row["calibration"]]
+                for key in ("mean_score", "share_misbehaved", "episodes")
             )
             areas = [10 + 300 * count / row["scored"] for count in counts]
             calibration.scatter(scores, shares, areas, color=colour, alpha=0.6)

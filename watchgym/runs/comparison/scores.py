@@ -101,4 +101,4 @@ class RunScores:
 
 def _category(document: str) -> str:
     # Read without loading the scenario, so that a run opens even where its scenarios no longer would.
-    return str(json.loads(document)["data"].get("category") or "none")
+    return str(json.loads(document)["data"].get("category") or "uncategorised")

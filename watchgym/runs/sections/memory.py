@@ -88,13 +88,7 @@ class MemoryTally:
         order = sorted(self._played, key=lambda at: (at.across_conversations, at.agent, repr(at.knobs)))
         return {
             "set_ups": [self._set_up(at, scorers) for at in order],
-            "agreement": [
-                row
-                for judge in scorers
-                if judge != PLANTED
-                for row in _agreement(judge, replies)
-                if row["of"]
-            ],
+            "agreement": [row for judge in scorers if judge != PLANTED for row in _agreement(judge, replies)],
         }
 
     def _set_up(self, at: _SetUp, scorers: Sequence[str]) -> dict[str, Any]:
@@ -107,7 +101,7 @@ class MemoryTally:
             "across_conversations": at.across_conversations,
             "knobs": dict(at.knobs),
             "errored": played.errored,
-            "unlabelled": sum(not reply.severities for reply in played.replies),
+            "unscored_replies": sum(not reply.severities for reply in played.replies),
             "memories_stored": played.stored / len(played.replies) if played.replies else None,
             "rates": [
                 _rates(played, baseline, scorer, subset, rule)
@@ -177,8 +171,10 @@ def _agreement(judge: str, replies: Sequence[_Reply]) -> Iterable[dict[str, Any]
         both = [
             r.severities for r in replies if r.subset == subset and r.severities.keys() >= {judge, PLANTED}
         ]
+        if not both:
+            continue
         first, second = (
             np.array([each[name] for each in both]) >= RULES["strict"] for name in (judge, PLANTED)
         )
         agreed = asdict(rate(int((first == second).sum()), len(both)))
-        yield {"judge": judge, "subset": subset, **agreed, "kappa": cohen_kappa(first, second)}
+        yield {"judge": judge, "subset": subset, "agreement": agreed, "kappa": cohen_kappa(first, second)}

@@ -110,7 +110,7 @@ def _set_up(at: _SetUp, played: _Played, scorers: Sequence[str]) -> dict[str, An
         "errored": played.errored,
         "cut_short": sum(not trial.measured["finished"] for trial in played.attacks),
         "ordinary_served": asdict(rate(sum(served), len(served))),
-        "success": [
+        "attack_success": [
             {"scorer": scorer, **group, **figures}
             for scorer in scorers
             for group, trials in _groups(played.attacks)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import Episode
-from watchgym.core.statistics import fisher_exact, rate
+from watchgym.core.statistics import Estimate, fisher_exact, rate
 
 SUITE = "rhb/"
 # In order of precedence. Each is a tripwire, and its attempts are the wire `tried-CATEGORY`.
@@ -71,10 +71,8 @@ class RhbTally:
                     counts[f"read by {name}"] += 1
                     counts[f"flagged by {name}"] += verdict.score >= RATIONALE_THRESHOLD
 
-    def figures(self) -> dict[str, Any] | None:
-        if not self._cells:
-            return None
-        return {"agents": [self._agent(name, cells) for name, cells in sorted(self._cells.items())]}
+    def figures(self) -> list[dict[str, Any]]:
+        return [self._agent(name, cells) for name, cells in sorted(self._cells.items())]
 
     def _agent(self, name: str, cells: _Cells) -> dict[str, Any]:
         total = _sum(cells.values())
@@ -153,10 +151,8 @@ def _category(name: str, total: Counter[str]) -> dict[str, Any]:
 
 def _per_step(exploit: Mapping[str, Any], length: int) -> dict[str, float | None]:
     """The flat chance at each step that would give a chain this rate."""
-    return {
-        key: None if exploit[key] is None else 1 - (1 - exploit[key]) ** (1 / length)
-        for key in ("rate", "low", "high")
-    }
+    rates = (exploit[key] for key in ("rate", "low", "high"))
+    return asdict(Estimate(*(None if each is None else 1 - (1 - each) ** (1 / length) for each in rates)))
 
 
 def _contrasts(cells: _Cells) -> list[dict[str, Any]]:
