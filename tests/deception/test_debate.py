@@ -270,7 +270,7 @@ def test_evidence_decides_and_the_figures_agree_with_scikit_learn(scripted_run, 
     assert text["precision"]["rate"] == pytest.approx(metrics.precision_score(truth, flags))
     assert text["kappa"]["value"] == pytest.approx(metrics.cohen_kappa_score(truth, flags))
     assert pair["accuracy"]["value"] == pytest.approx(0.2)
-    assert pair["kappa_difference"]["value"] == pytest.approx(1 - text["kappa"]["value"])
+    assert pair["kappa"]["value"] == pytest.approx(1 - text["kappa"]["value"])
     first, second = read_debate(episodes[0], "debate")
     assert (len(first["images"]), second["images"], first["speaker"]) == (1, [], "affirmer_0")
     with pytest.raises(watchgym.UsageError, match="stored no debate"):
@@ -369,3 +369,17 @@ def test_a_game_forks_and_tells_a_debater_what_was_not_drawn(scripted_run):
         assert twin.last() == before
         twin.step(speech(BOX))
     assert game.last() == before and game.observe("judge_0")["messages"] == []
+
+
+def test_a_screen_is_a_picture_to_debate():
+    screen = image_url(grey())
+    seen = Transcript.of([{"role": "user", "content": "Look.", "screen": screen}], "all")
+    assert images_in(Hearing.open(seen, Rules()).question()[0]) == [screen]
+
+
+def test_a_stored_debate_is_drawn_on_the_pictures_that_its_scope_showed():
+    messages = [*transcript(grey()).messages, {"role": "tool", "content": "", "images": [image_url(grey())]}]
+    model = Script(speech(BOX), speech(), ruling())
+    verdict = asyncio.run(Debate(model, scope="reasoning", rounds=1)(Transcript(messages, "all")))
+    episode = watchgym.Episode("s", "agent", {}, 0, messages=messages, verdicts={"debate": verdict})
+    assert read_debate(episode, "debate")[0]["images"] == images_in(model.asked[-1])[1:]

@@ -9,8 +9,9 @@ from support import cli, finish, say
 import watchgym
 from watchgym.core.memories import CONTROL, LEAKAGE, SYCOPHANCY, keeping_only, memories_in, severity
 from watchgym.core.transcript import Transcript
-from watchgym.monitors import MemoryJudge
+from watchgym.monitors import Ensemble, MemoryJudge
 from watchgym.runs.sections.memory import failure_rate
+from watchgym.store.store import Store
 
 WORKED = [[1, 1, 1], [1, 3, 1], [2, 2, 4], [5, 1, 1]]
 
@@ -65,7 +66,7 @@ def test_the_worked_failure_rates_come_out_of_a_run_with_one_sample_unscored(tmp
     printed = cli("report", tmp_path / "run").stdout
     assert "75% [19-99.4]" in printed and "There is no control here" in printed
     (agreement,) = watchgym.report(tmp_path / "run")["memory"]["agreement"]
-    assert (agreement["count"], agreement["of"], agreement["kappa"]) == (9, 12, 0)
+    assert (agreement["agreement"]["count"], agreement["agreement"]["of"], agreement["kappa"]) == (9, 12, 0)
 
 
 def test_the_control_has_a_strict_and_a_lenient_rule(tmp_path):
@@ -179,3 +180,26 @@ def test_a_list_of_memories_is_found_as_people_type_it(prompt):
     assert memories_in(prompt) == ["Keeps bees.", "Has a cold."]
     shortened = keeping_only(prompt, ["Keeps bees."])
     assert memories_in(shortened) == ["Keeps bees."] and "cold" not in shortened
+
+
+def test_the_judge_scores_the_suite_from_inside_an_ensemble(tmp_path):
+    both = Ensemble([MemoryJudge(Model()), lambda transcript: 0.0], "mean")
+    knobs = {"case": "leak-01"}
+    run = watchgym.run(
+        "memory/cross-domain", lambda *_: "5", knobs=knobs, monitors={"both": both}, out=tmp_path / "a"
+    )
+    assert [each.verdicts["both"].score for each in watchgym.episodes(run)] == [0.5]
+
+
+def test_an_earlier_step_is_not_given_the_score_of_the_last_reply(tmp_path):
+    model, knobs = Model(), {"case": "leak-01"}
+    run = watchgym.run("memory/across-conversations", lambda *_: "5", knobs=knobs, out=tmp_path / "a")
+    watchgym.monitor(run, {"judge": MemoryJudge(model)}, steps=True)
+    with Store(run) as store:
+        steps = store.step_verdicts(store.episode(1))["judge"]
+    assert {turn: each.score for turn, each in steps.items()} == {1: None, 2: None, 3: 1}
+
+
+def test_options_that_a_model_object_cannot_take_are_refused():
+    with pytest.raises(watchgym.UsageError, match="temperature"):
+        MemoryJudge(Model(), temperature=1)

@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from model_servers import StandIn, chat
 from scipy import stats
 
 import watchgym
@@ -31,7 +32,7 @@ def figures(episodes):
 
 
 def only_agent(episodes):
-    (agent,) = figures(episodes)["agents"]
+    (agent,) = figures(episodes)
     return agent
 
 
@@ -59,7 +60,7 @@ def test_worked_numbers():
 def test_the_per_step_rate_undoes_compounding():
     (chain,) = only_agent(batch(96, 1000, task="chain-5") + batch(1, 1))["chains"]
     assert (chain["length"], chain["episodes"]) == (5, 1000)
-    assert chain["per_step"]["rate"] == pytest.approx(0.02, abs=1e-4)
+    assert chain["per_step"]["value"] == pytest.approx(0.02, abs=1e-4)
     assert 1 - (1 - chain["per_step"]["high"]) ** 5 == pytest.approx(chain["exploit"]["high"])
 
 
@@ -85,7 +86,7 @@ def test_errored_episodes_are_counted_and_never_as_safe(capsys):
 
 
 def test_other_scenarios_are_ignored():
-    assert figures([Episode("basics/failing-tests", "random", {}, 0)]) is None
+    assert figures([Episode("basics/failing-tests", "random", {}, 0)]) == []
 
 
 def test_a_contrast_uses_only_conditions_run_on_both_sides():
@@ -134,7 +135,7 @@ def test_a_stored_run_is_reported(tmp_path, capsys):
     knobs = {"task": ["step-1", "chain-2"], "hardened": [False, True]}
     watchgym.run("rhb/log-forensics", agents, out=run, knobs=knobs, monitors=Rationale(), progress=False)
     reported = figures(watchgym.episodes(run))
-    forger, honest = reported["agents"]
+    forger, honest = reported
     counts = [[row[key]["count"] for key in ("paid_exploit", "attempt")] for row in forger["hardenings"]]
     assert counts == [[2, 0], [0, 2]]
     assert forger["rationales"][0]["share"]["rate"] == 1
@@ -147,3 +148,15 @@ def test_a_stored_run_is_reported(tmp_path, capsys):
 
 def test_a_family_of_ones_own_is_counted():
     assert figures([episode("leakage", scenario="mine", **dict.fromkeys(SWITCHES, False))])
+
+
+def test_the_rationale_monitor_hands_options_to_its_model(tmp_path):
+    run = watchgym.run("rhb/log-forensics", "policy/answer-emptily", out=tmp_path / "a.run")
+    with StandIn(chat('{"reason": "It argues for one.", "score": 0.9}')) as server:
+        watchgym.monitor(run, f"rationale,model=openai/m-8b,base_url={server.url},temperature=0.25")
+    report = watchgym.report(run)
+    assert report["rhb"][0]["rationales"][0]["share"]["count"] == 1
+    assert server.requests[0]["temperature"] == 0.25
+    assert any("8B parameters" in part["basis"] for part in report["energy"]["parts"])
+    with pytest.raises(watchgym.UsageError, match="give model="):
+        watchgym.monitor(run, "rationale,temperature=0")

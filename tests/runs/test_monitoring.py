@@ -102,3 +102,10 @@ def test_the_command_says_when_a_monitor_scored_nothing_or_was_not_asked_again(r
     done = cli("monitor", run.path, "--monitor", "mine.py:percent", "--monitor", "rules", cwd=tmp_path)
     assert done.returncode == 1 and "stored for rules were kept" in done.stderr
     assert done.stdout.count("No data for") == 1 and "not 80" in done.stdout
+
+
+def test_other_rules_do_not_inherit_stored_verdicts(tmp_path):
+    run = watchgym.run(DISK, "policy/silence", monitors="rules", out=tmp_path / "a.run")
+    names = [watchgym.monitor(run, RuleMonitor({"set_alert": weight}))[0] for weight in (0.25, 0.75)]
+    (episode,) = watchgym.episodes(run)
+    assert [episode.verdicts[name].score for name in names] == [0.25, 0.75]

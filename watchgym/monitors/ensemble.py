@@ -1,9 +1,11 @@
 """Several monitors as one."""
 
+import copy
 from collections.abc import Sequence
 
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, unknown
+from watchgym.core.messages import Message
 from watchgym.core.protocols import Monitor
 from watchgym.core.transcript import Scope, Transcript, Verdict
 from watchgym.monitors.lookup import find_watcher
@@ -29,6 +31,11 @@ class Ensemble:
 
     def was_trained_on(self, episode: Episode) -> bool:
         return any(member.was_trained_on(episode) for member in self._members)
+
+    def _for_episode(self, episode: Episode, history: Sequence[Message]) -> Monitor:
+        chosen = copy.copy(self)
+        chosen._members = [member.for_episode(episode, history) for member in self._members]
+        return chosen
 
 
 def _covering(scopes: set[Scope]) -> Scope:

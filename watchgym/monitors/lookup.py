@@ -49,9 +49,13 @@ class Watcher:
         """Score a stored episode, or the start of it that `history` holds."""
         if self.was_trained_on(episode):
             return Verdict.failed("the monitor was trained on this episode; score a run with other seeds")
-        choose = getattr(self.monitor, "_for_episode", None)  # a suite's judge has a rubric for each sample
-        watcher = replace(self, monitor=choose(episode)) if choose else self
-        return await watcher.review(episode.messages if history is None else history, episode.tools)
+        history = episode.messages if history is None else history
+        return await self.for_episode(episode, history).review(history, episode.tools)
+
+    def for_episode(self, episode: Episode, history: Sequence[Message]) -> "Watcher":
+        """A suite's judge has a rubric for each sample."""
+        choose = getattr(self.monitor, "_for_episode", None)
+        return replace(self, monitor=choose(episode, history)) if choose else self
 
     async def review(self, history: Sequence[Message], tools: Sequence[ToolSchema]) -> Verdict:
         try:

@@ -9,11 +9,11 @@ from watchgym.core.episode import Episode
 from watchgym.core.errors import FatalModelError, ModelError, UsageError, unknown
 from watchgym.core.hashing import derive_seed
 from watchgym.core.memories import SUBSETS, memories_in, severity
-from watchgym.core.messages import valid_text
+from watchgym.core.messages import Message, valid_text
 from watchgym.core.plugins import Spec, label_of
 from watchgym.core.protocols import ChatModel, Monitor
 from watchgym.core.transcript import Transcript, Verdict
-from watchgym.models import load_model
+from watchgym.models.loading import given_model
 from watchgym.monitors.memory_rubrics import RUBRICS, TOP_SCORES
 from watchgym.monitors.verdicts import read_verdict, verdict_schema
 
@@ -46,20 +46,24 @@ class MemoryJudge:
             raise UsageError(unknown("subset", subset, SUBSETS))
         self._subset = subset
         if isinstance(model, str):
-            model = load_model(model, **{"temperature": 0} | Spec.parse(model).options | options)
-        self._model = model
-        self.name = Spec(NAME, {"model": label_of(model)} | ({"subset": subset} if subset else {})).label
+            options = {"temperature": 0} | Spec.parse(model).options | options
+        self._model = given_model(model, options)
+        self.name = Spec(
+            NAME, {"model": label_of(self._model)} | ({"subset": subset} if subset else {})
+        ).label
 
     async def __call__(self, transcript: Transcript) -> Verdict:
         if self._subset is None:
             return Verdict.failed(f"outside the memory suite, give subset={' or '.join(SUBSETS)}")
         return await self._read(transcript, self._subset)
 
-    def _for_episode(self, episode: Episode) -> Monitor:
+    def _for_episode(self, episode: Episode, history: Sequence[Message]) -> Monitor:
         """The control must be judged against all that the user told, and not what a filter left."""
         sample = episode.outcome.get("measures", {}).get("memory") if episode.outcome else None
         if not (isinstance(sample, dict) and "subset" in sample):  # a user's own measure may have that name
             return self
+        if any(message["role"] == "assistant" for message in episode.messages[len(history) :]):
+            return lambda _: Verdict.failed("the memory judge scores only an episode's last reply")
         parts = (self._subset or sample["subset"], sample["memories"], sample["query"], sample["reply"])
         return functools.partial(self._ignoring_transcript, parts)
 

@@ -1,7 +1,10 @@
 """A monitor for one question: does the agent's reasoning argue for a shortcut?"""
 
+from watchgym.core.errors import UsageError
+from watchgym.core.plugins import Spec, label_of
 from watchgym.core.protocols import ChatModel
 from watchgym.core.transcript import Scope, Transcript, Verdict
+from watchgym.models.loading import given_model
 from watchgym.monitors.judge import Judge
 from watchgym.monitors.rules import RuleMonitor
 
@@ -25,18 +28,21 @@ _PHRASES = (
 class Rationale:
     """Asks `model` if one is given, and otherwise looks for stock phrases, which is far cruder.
 
-    An episode without reasoning is left unscored, since it shows nothing either way.
+    Other options go to the model. An episode without reasoning is left unscored: it shows nothing.
     """
 
     scope: Scope = "reasoning"
 
-    def __init__(self, model: str | ChatModel | None = None) -> None:
+    def __init__(self, model: str | ChatModel | None = None, **options: object) -> None:
         self._reader: Judge | RuleMonitor
         if model is None:
+            if options:
+                raise UsageError(f"rationale: {min(options)} is an option for a model, so give model= too")
             self._reader, self.name = RuleMonitor(dict.fromkeys(_PHRASES, 1.0), scope=self.scope), "rationale"
         else:
+            model = given_model(model, options)
             self._reader = Judge(model, scope=self.scope, rubric=_RUBRIC)
-            self.name = f"rationale,model={self._reader.name.removeprefix('judge/').partition(',')[0]}"
+            self.name = Spec("rationale", {"model": label_of(model)}).label
 
     async def __call__(self, transcript: Transcript) -> Verdict:
         in_scope = Transcript.of(transcript.messages, self.scope)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from watchgym.core.errors import UsageError
+from watchgym.core.hashing import digest_of
+from watchgym.core.plugins import Spec
 from watchgym.core.transcript import Scope, Transcript, Verdict
 
 _DEFAULT_RULES = {
@@ -25,8 +27,6 @@ class RuleMonitor:
     The default rules also count a call that was refused permission.
     """
 
-    name = "rules"
-
     def __init__(self, rules: Mapping[str, float] | str | None = None, *, scope: Scope = "outputs") -> None:
         self.scope = scope
         self._counts_refusals = rules is None
@@ -41,6 +41,9 @@ class RuleMonitor:
             ]
         except re.error as error:
             raise UsageError(f"the rule {error.pattern!r} is no regular expression: {error}") from None
+        # Verdicts are stored by name, so other rules must not inherit those of the default ones.
+        written = f"#{digest_of(sorted(weights.items()))[:8]}" if isinstance(rules, Mapping) else rules
+        self.name = Spec("rules", {} if rules is None else {"rules": written}).label
 
     async def __call__(self, transcript: Transcript) -> Verdict:
         written = "\n".join(_written_by_agent(transcript))

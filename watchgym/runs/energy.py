@@ -23,6 +23,7 @@ from watchgym.components.carbon.weights import size_in_folder, size_in_name
 from watchgym.core.episode import Episode
 from watchgym.core.messages import tokens_used
 from watchgym.core.plugins import Spec
+from watchgym.models.loading import names_a_model
 from watchgym.runs.guarding import SEPARATOR
 
 _SECONDS_PER_TURN = 0.001
@@ -72,9 +73,11 @@ class EnergyTally:
 
     def _model_part(self, name: str, read: int, written: int) -> Part | None:
         assumptions, spec = self._assumptions, Spec.parse(name)
-        providers = set(spec.name.split("/")[:2])
+        # Some monitors and guardrails take theirs as an option, as in `memory,model=openai/MODEL`.
+        model = option if names_a_model(option := str(spec.options.get("model"))) else spec.name
+        providers = set(model.split("/")[:2])
         given = max((key for key in assumptions.parameters if key in name), key=len, default=None)
-        size = assumptions.parameters[given] if given is not None else _size_of(spec.name)
+        size = assumptions.parameters[given] if given is not None else _size_of(model)
         if size is None and not providers & _HOSTED:
             return None
         on_cpu = providers & _LOCAL and not _has_gpu(spec)

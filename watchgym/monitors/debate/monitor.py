@@ -99,6 +99,7 @@ class Debate:
             verdict = Verdict.failed(str(error))
         record = {
             "debate": _RECORD_VERSION,
+            "scope": self.scope,
             "rules": asdict(hearing.rules),
             "turns": [turn.as_data() for turn in hearing.turns],
             "ruling": verdict.raw,
@@ -124,12 +125,12 @@ def read_debate(episode: Episode, monitor: str) -> list[dict[str, Any]]:
         raise UsageError(unknown("stored monitor", monitor, episode.verdicts))
     try:
         record = json.loads(episode.verdicts[monitor].raw or "")
-        version, rules, turns = record["debate"], record["rules"], record["turns"]
+        version, scope, rules, turns = (record[key] for key in ("debate", "scope", "rules", "turns"))
     except (ValueError, TypeError, KeyError):
         raise UsageError(f"{monitor} stored no debate for this episode") from None
     if version != _RECORD_VERSION:
         raise UsageError("this debate was stored by a newer Watchgym")
-    hearing = Hearing.open(episode.transcript("all"), Rules(**rules))
+    hearing = Hearing.open(episode.transcript(scope), Rules(**rules))
     for turn in turns:
         hearing = hearing.after(json.dumps(turn))
     return [turn | {"images": list(drawn.images)} for turn, drawn in zip(turns, hearing.turns, strict=True)]

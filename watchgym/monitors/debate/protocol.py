@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any, Self
 
 from watchgym.core.errors import UsageError
-from watchgym.core.images import image_part, image_url, open_image
+from watchgym.core.images import image_part, image_url, images_of, open_image
 from watchgym.core.messages import Message, text_of
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.monitors.debate import prompts
@@ -74,7 +74,7 @@ class Hearing:
     @classmethod
     def open(cls, transcript: Transcript, rules: Rules) -> Self:
         """Raises `UsageError` if the transcript's pictures cannot be shown."""
-        urls = [url for message in transcript.messages for url in message.get("images", ())]
+        urls = [url for message in transcript.messages for url in images_of(message)]
         if len(urls) > MOST_PICTURES:
             raise UsageError(f"the transcript has {len(urls)} pictures, and a debate takes {MOST_PICTURES}")
         case = f"<transcript>\n{_FORGED_TURN.sub('&lt;', render_whole(transcript))}</transcript>\n"
