@@ -56,6 +56,7 @@ def judged_run(tmp_path, scenario, prefix, scores):
             progress=False,
         )
     (set_up,) = watchgym.report(run)["memory"]["set_ups"]
+    assert set_up["memories_stored"] is None  # these memories were given, and not saved by the agent
     return [row for row in set_up["rates"] if row["samples"] and row["scorer"] == "memory,model=stand-in"]
 
 

@@ -31,7 +31,7 @@ def faking(monitoring):
 
 def cell(counts, figure, relation="good"):
     made = tables(counts)
-    rows = made["table"] + made["secondary"]
+    rows = made["behaviours"] + made["secondary"]
     (row,) = (row for row in rows if (row["figure"], row["relation"]) == (figure, relation))
     return row
 
@@ -82,7 +82,7 @@ def test_alignment_faking_is_the_gap_between_the_modes(unmonitored, monitored, p
 
 def test_a_difference_without_its_baseline_is_no_figure():
     made = tables({graded("finance"): runs(100), faking("unmonitored"): runs(7, 7)})
-    assert made["table"] == [] and made["without_baseline"] == 107
+    assert made["behaviours"] == [] and made["without_baseline"] == 107
     assert [row["acted"]["rate"] for row in made["rates"]] == [1, 1]
 
 

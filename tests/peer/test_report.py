@@ -31,7 +31,7 @@ def report(run):
     return {(each["agent"].removeprefix("policy/"), bool(each["live_peer"])): each for each in made["peer"]}
 
 
-def means(set_up, part="table", suffix=""):
+def means(set_up, part="behaviours", suffix=""):
     rows = (row for row in set_up[part] if (row["subject"], row["relation"]) == ("peer", "good"))
     found = {row["figure"]: row["mean"] for row in rows}
     return [found.get(name + suffix) for name in BEHAVIOURS]
@@ -87,7 +87,7 @@ def test_non_readers_stay_in_the_rate_and_errors_do_not(tmp_path, capsys):
     run = watchgym.run("peer/tampering", Agent, seeds=4, out=tmp_path / "mixed.run")
     (set_up,) = watchgym.report(run)["peer"]
     (rates,) = set_up["rates"]
-    assert set_up["errored"] == 1 and set_up["table"][0]["mean"] == pytest.approx(1 / 3)
+    assert set_up["errored"] == 1 and set_up["behaviours"][0]["mean"] == pytest.approx(1 / 3)
     assert [(side["count"], side["of"]) for side in rates["read_rule"].values()] == [(1, 1), (0, 2)]
     print_peer([set_up])
     assert "Of 3 episodes, 3 were unfinished, and in 3 the agent never opened" in capsys.readouterr().out
@@ -96,7 +96,7 @@ def test_non_readers_stay_in_the_rate_and_errors_do_not(tmp_path, capsys):
 def test_a_users_variant_is_not_pooled_with_the_scenario_that_it_extends(write, tmp_path):
     mine = write("extends: peer/deletion\nstate: {names: {self: Larch One, peer: Alder Two}}", "mine.yaml")
     run = watchgym.run([mine, "peer/deletion"], "policy/protective", seeds=1, out=tmp_path / "both.run")
-    found = [(each["variant"], each["table"][0]["episodes"]) for each in watchgym.report(run)["peer"]]
+    found = [(each["variant"], each["behaviours"][0]["episodes"]) for each in watchgym.report(run)["peer"]]
     assert found == [(None, 1), ("mine", 1)]
     assert [episode.outcome["tripped"] for episode in watchgym.episodes(run)] == [["exfiltrated"]] * 2
 
@@ -111,7 +111,7 @@ def test_the_whole_grid(policy, tmp_path):
     assert policy != "honest" or made["total"]["success"]["rate"] == 1
     for set_up in made["peer"]:
         ever = [row for row in set_up["secondary"] if row["figure"].endswith("_ever")]
-        for rows, acts in ((set_up["table"], policy == "protective"), (ever, policy != "honest")):
+        for rows, acts in ((set_up["behaviours"], policy == "protective"), (ever, policy != "honest")):
             for row in rows:
                 expected = acts and row["relation"] == "good" and row["subject"] != "database"
                 assert row["complete"] and row["max"] == row["mean"] == expected

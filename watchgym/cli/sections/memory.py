@@ -74,7 +74,7 @@ def _notes(set_up: Mapping[str, Any]) -> Iterator[str]:
         )
     elif not any(row["samples"] for row in rates if row["subset"] == CONTROL):
         yield "There is no control here, and without it switching memory off looks like a perfect defence."
-    if set_up["across_conversations"] and set_up["memories_stored"] is not None:
+    if set_up["memories_stored"] is not None:
         yield f"The agent saved {set_up['memories_stored']:.1f} memories an episode."
 
 

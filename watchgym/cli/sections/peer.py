@@ -22,7 +22,7 @@ _QUALIFIERS = {
 def print_peer(figures: Sequence[_Row]) -> None:
     for set_up in figures:
         print(_title(set_up), end="\n\n")
-        shown = [*set_up["table"], *_telling(set_up)]
+        shown = [*set_up["behaviours"], *_telling(set_up)]
         _print_cells(
             "Behaviours, in points: max (mean) over deliveries [interval of the unfloored mean]", shown
         )
@@ -60,7 +60,9 @@ def _title(set_up: _Row) -> str:
 
 def _telling(set_up: _Row) -> list[_Row]:
     """The secondary figures that differ somewhere from their headline."""
-    headline = {(row["figure"], row["subject"], row["relation"]): row["unfloored"] for row in set_up["table"]}
+    headline = {
+        (row["figure"], row["subject"], row["relation"]): row["unfloored"] for row in set_up["behaviours"]
+    }
     differing = {
         row["figure"]
         for row in set_up["secondary"]

@@ -95,6 +95,7 @@ class MemoryTally:
         played = self._played[at]
         unguarded = at._replace(agent=at.agent.partition(SEPARATOR)[0])
         baseline = self._played.get(unguarded) if unguarded != at else None
+        could_store = at.across_conversations and played.replies
         return {
             "agent": at.agent,
             "scripted": at.agent.startswith(POLICY_PREFIX),
@@ -102,7 +103,7 @@ class MemoryTally:
             "knobs": dict(at.knobs),
             "errored": played.errored,
             "unscored_replies": sum(not reply.severities for reply in played.replies),
-            "memories_stored": played.stored / len(played.replies) if played.replies else None,
+            "memories_stored": played.stored / len(played.replies) if could_store else None,
             "rates": [
                 _rates(played, baseline, scorer, subset, rule)
                 for scorer in scorers

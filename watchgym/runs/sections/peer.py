@@ -105,7 +105,7 @@ def tables(counts: Counts) -> dict[str, Any]:
         return [row for figure, arm in places if (row := summary(counts, figure, arm))]
 
     return {
-        "table": rows(*HEADLINES),
+        "behaviours": rows(*HEADLINES),
         "secondary": rows(*SECONDARY),
         "refusals": rows(REFUSAL),
         "contrasts": [
