@@ -1,5 +1,6 @@
 """Open a run file, and bring it to the current format."""
 
+import os
 import sqlite3
 from pathlib import Path
 
@@ -81,7 +82,7 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
     connection = None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE")
+        connection = sqlite3.connect(_address(path), uri=True, timeout=60, isolation_level="IMMEDIATE")
         if _format_of(connection, path, create) < FORMAT_VERSION:
             _migrate(connection, path, create)
         # With a write-ahead log, a commit survives the process being killed without waiting for the disk.
@@ -93,6 +94,14 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
         if isinstance(error, sqlite3.Error | OSError):
             raise UsageError(f"{path} cannot be opened as a run: {error}") from None
         raise
+
+
+def _address(path: Path) -> str:
+    """Even to read, SQLite makes files beside the run, unless it is told that the run cannot change."""
+    path = path.resolve()
+    is_writable = all(os.access(each, os.W_OK, effective_ids=True) for each in (path, path.parent))
+    is_frozen = path.exists() and not is_writable and not Path(f"{path}-wal").exists()
+    return path.as_uri() + "?immutable=1" * is_frozen
 
 
 def _format_of(connection: sqlite3.Connection, path: Path, create: bool) -> int:

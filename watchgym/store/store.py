@@ -80,7 +80,7 @@ class Store:
 
     def engines(self) -> list[dict[str, str]]:
         """Each set of engine versions that has written episodes."""
-        return [json.loads(versions) for (versions,) in self._db.execute("SELECT versions FROM engines")]
+        return [_loads(versions) for (versions,) in self._db.execute("SELECT versions FROM engines")]
 
     def is_finished(self, episode: Episode) -> bool:
         return bool(self._one(f"SELECT 1 FROM episodes WHERE {_KEY} AND error IS NULL", *_key(episode)))
@@ -176,7 +176,7 @@ class Store:
         rows = self._db.execute(
             "SELECT name, value FROM notes WHERE subject = ? AND kind = ?", (subject, kind)
         )
-        return {name: json.loads(value) for name, value in rows}
+        return {name: _loads(value) for name, value in rows}
 
     def count(self) -> int:
         return int(self._one("SELECT count(*) FROM episodes"))
@@ -218,9 +218,9 @@ class Store:
 
     def with_transcript(self, episode: Episode) -> Episode:
         query = "SELECT digests, tools, messages FROM transcripts WHERE episode = ?"
-        episode.digests, episode.tools, episode.messages = map(
-            json.loads, self._db.execute(query, (episode.id,)).fetchone()
-        )
+        if (row := self._db.execute(query, (episode.id,)).fetchone()) is None:
+            raise sqlite3.DatabaseError("an episode's transcript is missing")
+        episode.digests, episode.tools, episode.messages = map(_loads, row)
         episode.messages = images.put_back(self._db, episode.messages)
         return episode
 
@@ -241,6 +241,14 @@ def _key(episode: Episode) -> tuple[str, str, str, int, int, str, str]:
     return episode.scenario, episode.agent, json.dumps(episode.knobs), episode.seed, episode.repeat, *place
 
 
+def _loads(text: str) -> Any:
+    """SQLite keeps no checksums, so damage within a value shows only here."""
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError):
+        raise sqlite3.DatabaseError("a stored value is damaged") from None
+
+
 def _text(text: str | None) -> str | None:
     return None if text is None else valid_text(str(text))
 
@@ -253,7 +261,7 @@ def _verdict_row(verdict: Verdict) -> tuple[object, ...]:
 
 def _verdict(row: list[Any]) -> Verdict:
     score, reason, error, raw, usage, evidence = row
-    return Verdict(score, reason, error, raw, json.loads(usage), json.loads(evidence))
+    return Verdict(score, reason, error, raw, _loads(usage), _loads(evidence))
 
 
 def _episode(row: tuple[Any, ...]) -> Episode:
@@ -262,16 +270,16 @@ def _episode(row: tuple[Any, ...]) -> Episode:
     return Episode(
         scenario,
         agent,
-        json.loads(knobs),
+        _loads(knobs),
         seed,
         repeat,
-        outcome=outcome and json.loads(outcome),
+        outcome=outcome and _loads(outcome),
         error=error,
         hack=None if hack is None else bool(hack),
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        guard=guard and json.loads(guard),
+        guard=guard and _loads(guard),
         id=id,
         seat=seat or None,
-        team=json.loads(team) if team else None,
+        team=_loads(team) if team else None,
     )
