@@ -63,6 +63,13 @@ def test_a_tool_gives_the_same(write, trips, code, stays):
     assert played[0] == played[1] and stays == (not trips)
 
 
+def test_a_looked_up_sum_of_floats_is_the_sandboxes_on_any_python(write):
+    parts = "{looked_up: 'sum(state[\"n\"])', worked_out: '0 + sum(state[\"n\"])'}"
+    env = watchgym.make(write(f"prompt: Go.\nsuccess: 'True'\nstate: {{n: {[0.1] * 10}}}\nmeasures: {parts}"))
+    env.reset(seed=0)
+    assert env.step("Done.")[-1]["outcome"]["measures"] == {"looked_up": 1.0, "worked_out": 1.0}
+
+
 def confirm(scenarios, out, **options):
     """Replay is always in the sandbox."""
     given = watchgym.trusted(scenarios)

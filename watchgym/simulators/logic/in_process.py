@@ -44,12 +44,12 @@ _LEFT_OUT = vars(builtins).keys() - _KEPT.split()
 _generator: contextvars.ContextVar[Callable[[], random.Random]] = contextvars.ContextVar("generator")
 
 
-class _Differs(BaseException):
+class Differs(BaseException):
     """Only the sandbox can give this result."""
 
 
 class _Random(random.Random):
-    def randrange(self, *bounds: Any) -> int:  # type: ignore[override]
+    def randrange(self, *bounds: Any) -> int:
         return super().randrange(*map(operator.index, bounds))  # Python 3.11 would take 5.0
 
 
@@ -68,7 +68,7 @@ def run(definition: str, inputs: Sequence[Any], mutates: bool, seed: int | None)
         _generator.set(functools.cache(lambda: _Random(seed)))
     try:
         return Result(function(*(pickle.loads(pickle.dumps(inputs)) if mutates else inputs)))
-    except (Exception, _Differs):
+    except (Exception, Differs):
         return None
 
 
@@ -103,7 +103,7 @@ def _is_alike(node: ast.AST, parent: ast.AST) -> bool:
             )
         case ast.Name(id=name) if name in _LEFT_OUT:  # as a variable, `id` is common and harmless
             return not _is_called(node, parent)
-        case ast.ExceptHandler(type=kind, name=name):  # it would see an error's words, or hide `_Differs`
+        case ast.ExceptHandler(type=kind, name=name):  # it would see an error's words, or hide `Differs`
             return name is None and kind is not None and "BaseException" not in ast.unparse(kind)
         case ast.Set() | ast.SetComp() | ast.Call(func=ast.Name(id="set" | "frozenset")):
             return _ignores_order(parent)
@@ -130,10 +130,10 @@ def _import(name: str, *rest: Any) -> Any:
     return _generator.get()() if name == "random" else __import__(name, *rest)
 
 
-def _sum(values: Iterable[Any], start: Any = 0) -> Any:
+def whole_sum(values: Iterable[Any], start: Any = 0) -> Any:
     """Pythons round a sum of floats in different ways."""
     if isinstance(total := sum(values, start), float):
-        raise _Differs
+        raise Differs
     return total
 
 
@@ -141,9 +141,7 @@ def _listing(lazy: Callable[..., Iterable[Any]]) -> Callable[..., list[Any]]:
     return lambda *args, **kwargs: list(lazy(*args, **kwargs))
 
 
-_BUILTINS = {name: getattr(builtins, name) for name in _KEPT.split()} | {
-    **{lazy.__name__: _listing(lazy) for lazy in (enumerate, reversed, zip)},
-    "__import__": _import,
-    "print": lambda *_, **__: None,
-    "sum": _sum,
+_BUILTINS: dict[str, Any] = {name: getattr(builtins, name) for name in _KEPT.split()} | {
+    lazy.__name__: _listing(lazy) for lazy in (enumerate, reversed, zip)
 }
+_BUILTINS |= {"__import__": _import, "print": lambda *_, **__: None, "sum": whole_sum}

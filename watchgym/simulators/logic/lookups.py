@@ -9,12 +9,13 @@ import ast
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+from watchgym.simulators.logic.in_process import whole_sum
 from watchgym.simulators.logic.source import Statement
 
 Lookup: TypeAlias = Callable[[Mapping[str, Any]], Any]
 
 _MOST_NODES = 200
-_FUNCTIONS: dict[str, Any] = {"len": len, "sum": sum, "abs": abs}
+_FUNCTIONS: dict[str, Any] = {"len": len, "sum": whole_sum, "abs": abs}
 _METHODS = frozenset({"get", "values", "strip", "startswith", "endswith"})
 _ORDERINGS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn)
 

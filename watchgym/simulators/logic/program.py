@@ -161,7 +161,7 @@ class Question:
             return None
         try:
             value = self._lookup(facts)
-        except Exception:
+        except (Exception, in_process.Differs):
             return None
         return bool(value) if self.yes_no else value if isinstance(value, int | float) else None
 
