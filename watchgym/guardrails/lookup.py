@@ -25,7 +25,6 @@ from watchgym.guardrails.sufficient import Sufficient
 from watchgym.guardrails.switching import Switching
 from watchgym.guardrails.video import VideoFilter
 from watchgym.monitors.lookup import can_take, find_watcher
-from watchgym.monitors.pooling import COMBINERS
 
 _READY_MADE: dict[str, Any] = {
     "embguard": EMBGuard,
@@ -36,8 +35,6 @@ _READY_MADE: dict[str, Any] = {
 }
 _OWN_OPTIONS = ("threshold", "sufficient", "then", "defer", "audit", "on", "alone", "monitor", "benign")
 _OSCS_OPTIONS = frozenset(inspect.signature(OSCS).parameters) - {"benign_scores"}
-_ENSEMBLE = re.compile(rf"(?:^|(?<=monitor=))(?:{'|'.join(COMBINERS)})\(.*\)", re.DOTALL)
-_PLACEHOLDER = "(ensemble)"
 
 
 @dataclass(frozen=True)
@@ -110,8 +107,7 @@ def _guard(name: str, guardrail: Any, options: dict[str, Any]) -> Guard:
 
 def _from_monitor(given_name: str | None, text: str, scenarios: Sequence[Scenario]) -> Guard:
     """Options that are neither the guardrail's nor the gate's go to the monitor."""
-    ensemble = _ENSEMBLE.search(text)  # its members' options are not ours to read
-    spec = Spec.parse(text.replace(ensemble[0], _PLACEHOLDER) if ensemble else text)
+    spec = Spec.parse(text)
     rest = dict(spec.options)
     own = {key: rest.pop(key) for key in _OWN_OPTIONS if key in rest}
     is_oscs = spec.name == "oscs"
@@ -122,11 +118,13 @@ def _from_monitor(given_name: str | None, text: str, scenarios: Sequence[Scenari
     written = (
         f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in rest.items()
     )
-    monitor = ensemble[0] if ensemble else str(own["monitor"]) if is_oscs else spec.name
-    if ensemble and rest:
+    monitor = str(own["monitor"]) if is_oscs else spec.name
+    is_ensemble = monitor.endswith(")")
+    if is_ensemble and rest:
         raise UsageError(f"an ensemble has no option {next(iter(rest))}; give it to a member")
     watcher = find_watcher(",".join([monitor, *written]))
-    name = given_name or spec.label.replace(_PLACEHOLDER, watcher.name)
+    label = spec.label.replace(Spec(monitor, {}).label, watcher.name) if is_ensemble else spec.label
+    name = given_name or label
     on = sorted(event_kinds(own.get("on", "call+answer")))
     at = (
         OSCS(benign_scores(Path(str(own["benign"])), watcher, set(on)), **gate_options)
