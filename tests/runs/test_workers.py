@@ -138,7 +138,7 @@ def test_a_part_that_fails_only_in_a_worker_stops_the_run(write, tmp_path):
 
 
 def test_workers_that_die_as_they_start_stop_the_run(write, tmp_path):
-    write("import os, sys\nif sys.argv[0] == '-c': os._exit(9)\ndef agent(messages, tools): ...", "a.py")
+    write(f"import os\nif os.getpid() != {os.getpid()}: os._exit(9)\ndef agent(messages, tools): ...", "a.py")
     with pytest.raises(watchgym.UsageError, match="keep dying as they start"):
         watchgym.run(DISK, f"{tmp_path}/a.py:agent", seeds=1000, workers=2, out=tmp_path / "a.run")
     assert not list(watchgym.episodes(tmp_path / "a.run"))
@@ -176,6 +176,27 @@ def test_workers_end_with_a_killed_parent(tmp_path):
         parent.kill()
     _, alive = psutil.wait_procs(children, 30)
     assert len(children) >= 4 and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+
+
+def test_ctrl_c_closes_the_workers_and_the_run_before_it_returns(write, tmp_path):
+    program = f"""
+import os, signal, psutil, watchgym
+def agent(messages, tools, parent=os.getpid()):
+    try:
+        os.mkdir("pressed")
+        os.kill(parent, signal.SIGINT)
+    except FileExistsError:
+        pass
+    return "Done."
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    watchgym.run({DISK!r}, agent, seeds=10**6, workers=2, out="a.run")
+except KeyboardInterrupt:
+    workers = [each for each in psutil.Process().children() if "-c" in each.cmdline()]
+    print(len(workers), os.path.exists("a.run-wal"))
+"""
+    done = subprocess.run([sys.executable, write(program, "a.py")], cwd=tmp_path, capture_output=True)
+    assert (done.stdout, done.stderr) == (b"0 False\n", b"")
 
 
 @pytest.fixture

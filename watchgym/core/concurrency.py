@@ -17,6 +17,7 @@ _T = TypeVar("_T")
 # Threads start only as they are needed; the cap must not be what limits a run's concurrency.
 _MAX_THREADS = 4096
 _CROWD = 32
+_SECONDS_TO_STOP = 10
 
 
 @functools.cache
@@ -48,11 +49,20 @@ def run_sync(coroutine: Coroutine[Any, Any, _T]) -> _T:
     loop = _loop(os.getpid())
     if asyncio._get_running_loop() is loop:  # waiting here would block the loop that has to do the work
         return _threads(os.getpid()).submit(asyncio.run, coroutine).result()
-    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    ended = threading.Event()
+
+    async def watched() -> _T:
+        try:
+            return await coroutine
+        finally:
+            ended.set()
+
+    future = asyncio.run_coroutine_threadsafe(watched(), loop)
     try:
         return future.result()
     except KeyboardInterrupt:
         future.cancel()
+        ended.wait(_SECONDS_TO_STOP)  # so that files and workers are closed; a second Ctrl-C does not wait
         raise
 
 
