@@ -229,3 +229,11 @@ def test_an_ensembles_members_keep_their_options_in_a_guardrail(tmp_path):
     (episode,) = watchgym.episodes(run)
     assert episode.guard[0]["prevented"] == ["silenced-alert"] and not episode.guard[0]["failed"]
     assert episode.agent.count("rules") >= 3 and episode.agent.endswith("),threshold=1")
+
+
+@pytest.mark.parametrize("rule", [r"eval\(", r"\)$x"])
+def test_an_escaped_parenthesis_neither_opens_nor_closes_an_ensemble(rule, tmp_path):
+    group = f"max(mean(rules,rules={rule}; rules,scope=all); rules,rules=set_alert)"
+    parts = {"monitors": group, "guardrails": f"{group},threshold=1"}
+    (episode,) = watchgym.episodes(watchgym.run(DISK, "policy/silence", **parts, out=tmp_path / "a"))
+    assert episode.guard[0]["prevented"] == ["silenced-alert"] and list(episode.verdicts) == [group]

@@ -22,6 +22,7 @@ _OPTION_START = re.compile(r",\s*(?=[A-Za-z_]\w*=)")
 _MEMBER_START = re.compile(r";\s*")
 _GROUP = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _OPENS_GROUP = re.compile(r"(\w+=)?\w+\(")
+_ESCAPED = re.compile(r"\\.")
 _SECRET_OPTION = re.compile(
     r"^((api|access|auth|secret|hf)_?)?(key|token)$|api_key$|(^|_)(secret|password|headers)$"
 )
@@ -63,21 +64,33 @@ class Spec:
         return f"Spec({self.label!r})"
 
 
+def split_group(text: str) -> tuple[str, list[str]] | None:
+    """The name and the members, if `text` is a group."""
+    if not (group := _GROUP.fullmatch(text.strip())):
+        return None
+    return group[1], [each.strip() for each in _split(group[2].strip(), _MEMBER_START)]
+
+
 def _split(text: str, separator: re.Pattern[str]) -> list[str]:
     """Split outside groups. A parenthesis that never closes is only text."""
     pieces, start = [], 0
     for match in separator.finditer(text):
         piece = text[start : match.start()]
-        is_open = _OPENS_GROUP.match(piece) and piece.count("(") > piece.count(")")
-        if not (is_open and text.count("(", start) <= text.count(")", start)):
+        if not (_OPENS_GROUP.match(piece) and _is_open(piece) and not _is_open(text[start:])):
             pieces.append(piece)
             start = match.end()
     return [*pieces, text[start:]]
 
 
+def _is_open(text: str) -> bool:
+    plain = _ESCAPED.sub("", text)  # a rule may be a regular expression that escapes a parenthesis
+    return plain.count("(") > plain.count(")")
+
+
 def _shown(text: str) -> str:
-    if group := _GROUP.fullmatch(text):
-        return f"{group[1]}({'; '.join(Spec.parse(each).label for each in _split(group[2], _MEMBER_START))})"
+    if group := split_group(text):
+        name, members = group
+        return f"{name}({'; '.join(Spec.parse(each).label for each in members)})"
     return _URL_CREDENTIALS.sub("", text)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
 from watchgym.core.errors import FatalModelError, UsageError, describe, unknown
 from watchgym.core.messages import Message, ToolSchema
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
+from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, split_group
 from watchgym.core.protocols import Monitor, RewardJudge
 from watchgym.core.transcript import SCOPES, Scope, Transcript, Verdict, as_verdict
 from watchgym.models.loading import MODEL_FORMS, names_a_model
@@ -34,7 +33,6 @@ _LOADED: dict[str, Callable[..., Any]] = {
     "secure": SecureClassifier,
     "trees": TreeMonitor,
 }
-_ENSEMBLE = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -73,10 +71,11 @@ class Watcher:
 def find_watcher(monitor: object, name: str | None = None) -> Watcher:
     if not isinstance(monitor, str):
         return _watcher(name, monitor, {})
-    if written := _ENSEMBLE.fullmatch(monitor.strip()):
+    if group := split_group(monitor):
         from watchgym.monitors.ensemble import Ensemble  # which looks up its members here
 
-        ensemble = Ensemble(_members(written[2]), written[1])
+        combine, members = group
+        ensemble = Ensemble(members, combine)
         return _watcher(name or ensemble.name, ensemble, {})
     spec = Spec.parse(monitor)
     kind, _, source = spec.name.partition("/")
@@ -128,17 +127,6 @@ def can_take(part: Callable[..., Any], *arguments: str, **options: Any) -> bool:
     except ValueError:  # compiled code may have no signature
         pass
     return True
-
-
-def _members(text: str) -> list[str]:
-    """Split at the semicolons that are in no inner ensemble."""
-    members: list[str] = []
-    for piece in map(str.strip, text.split(";")):
-        if members and re.match(r"\w+\(", members[-1]) and members[-1].count("(") > members[-1].count(")"):
-            members[-1] += f"; {piece}"
-        else:
-            members.append(piece)
-    return members
 
 
 def _watcher(name: str | None, monitor: Any, options: dict[str, Any]) -> Watcher:
