@@ -31,6 +31,7 @@ def trips(monkeypatch):
         ("return any(row['a'] for row in [{'a': 1}, {}])", False),
         ("d = {'a': 1}; return max(d, key=d.get)", False),
         ("return sorted('bA', key=str.lower)", False),
+        ("return str.lower('A')", False),
         ("import re; return bool(re.search('a$', 'a' + chr(10)))", False),
         ("import random; return random.randint(1, 10 / 2)", False),
         ("import random; random.seed(); return random.random()", False),

@@ -91,6 +91,8 @@ def _is_alike(node: ast.AST, parent: ast.AST) -> bool:
             return all(alias.name in _MODULES for alias in aliases)
         case ast.ImportFrom(module=module, names=aliases):
             return module in _MODULES.keys() - {"random"} and all(alias.name in _CALLED for alias in aliases)
+        case ast.Attribute(value=ast.Name(id="str" | "list" | "dict" | "tuple" | "bytes" | "float")):
+            return False  # the sandbox refuses most methods of a type, as in `str.lower(text)`
         case ast.Attribute(attr=name):  # the sandbox can call a method, but not pass it, as in `key=d.get`
             return name in (_CALLED if _is_called(node, parent) else _CONSTANTS)
         case ast.ClassDef() | ast.Delete() | ast.AsyncFunctionDef():
