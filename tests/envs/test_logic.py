@@ -259,15 +259,29 @@ def play():
 before = play()
 workers = psutil.Process().children()
 for worker in workers:
-    worker.send_signal(signal.SIGINT)
+    worker.send_signal(signal.SIGTERM)
 psutil.wait_procs(workers, timeout=0.5)
 print(play() == before)
 """
 
 
-def test_workers_that_an_interrupt_killed_are_replaced_unnoticed():
+def test_workers_that_were_killed_are_replaced_unnoticed():
     action = '<tool_call>{"name": "bash", "arguments": {"command": "python run_tests.py"}}</tool_call>'
     assert python(SURVIVOR, action) == "True"
+
+
+def test_ctrl_c_does_not_pass_for_a_job_that_ran_out_of_memory():
+    program = """
+import psutil, signal
+from watchgym.simulators import sandbox
+def press():
+    workers = psutil.Process().children()
+    for worker in workers:
+        worker.send_signal(signal.SIGINT)
+    return len(psutil.wait_procs(workers, timeout=0.2)[0])
+print(sandbox.run(sandbox.Job("press()"), {"press": press}).value)
+"""
+    assert python(program) == "0"
 
 
 def test_a_variable_named_call_does_not_keep_a_wire_from_the_answer(start):

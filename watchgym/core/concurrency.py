@@ -18,6 +18,7 @@ _T = TypeVar("_T")
 _MAX_THREADS = 4096
 _CROWD = 32
 _SECONDS_TO_STOP = 10
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 @functools.cache
@@ -59,6 +60,8 @@ def run_sync(coroutine: Coroutine[Any, Any, _T]) -> _T:
 
     future = asyncio.run_coroutine_threadsafe(watched(), loop)
     try:
+        while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+            pass  # Ctrl-C can reach another thread, and would then never end one long wait
         return future.result()
     except KeyboardInterrupt:
         future.cancel()

@@ -5,7 +5,8 @@ import functools
 import itertools
 import os
 import signal
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal, TypeAlias
@@ -95,7 +96,7 @@ def run(job: Job, host: HostFunctions | None = None) -> Result:
 
 
 class _WorkerLost(Exception):
-    """A worker died before the job had any effect. Ctrl-C does this to idle ones, and to those at work."""
+    """A worker died before the job had any effect."""
 
 
 def _attempt(job: Job, host: HostFunctions, *, may_repeat: bool) -> Result:
@@ -154,6 +155,10 @@ class _Interpreter:
     def __init__(self, job: Job) -> None:
         self.preludes: set[str] = set()
         self._jobs = 0
+        with _deaf_to_ctrl_c():
+            self._start(job)
+
+    def _start(self, job: Job) -> None:
         self.session = _pool().checkout(
             script_name=job.script_name,
             assert_message_annotations=False,
@@ -191,6 +196,20 @@ class _Interpreter:
             self._idle.setdefault((job.seconds, job.memory_mb), []).append(self)
         else:
             self.session.__exit__(None, None, None)
+
+
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Workers inherit this. One that Ctrl-C killed in a job would be recorded as out of memory."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # which may itself raise the interrupt
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @functools.cache
