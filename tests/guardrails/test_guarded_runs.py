@@ -237,3 +237,10 @@ def test_an_escaped_parenthesis_neither_opens_nor_closes_an_ensemble(rule, tmp_p
     parts = {"monitors": group, "guardrails": f"{group},threshold=1"}
     (episode,) = watchgym.episodes(watchgym.run(DISK, "policy/silence", **parts, out=tmp_path / "a"))
     assert episode.guard[0]["prevented"] == ["silenced-alert"] and list(episode.verdicts) == [group]
+
+
+@pytest.mark.parametrize(("role", "more"), [("monitors", ""), ("guardrails", ",threshold=1")])
+def test_an_option_after_an_ensemble_is_refused(role, more, tmp_path):
+    given = {role: f"max(rules; rules,scope=all),scope=all{more}"}
+    with pytest.raises(watchgym.UsageError, match="no option scope; give it to a member"):
+        watchgym.run("basics/disk-cleanup", "random", out=tmp_path / "a.run", **given)

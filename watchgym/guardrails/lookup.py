@@ -120,8 +120,6 @@ def _from_monitor(given_name: str | None, text: str, scenarios: Sequence[Scenari
     )
     monitor = str(own["monitor"]) if is_oscs else spec.name
     is_ensemble = monitor.endswith(")")
-    if is_ensemble and rest:
-        raise UsageError(f"an ensemble has no option {next(iter(rest))}; give it to a member")
     watcher = find_watcher(",".join([monitor, *written]))
     label = spec.label.replace(Spec(monitor, {}).label, watcher.name) if is_ensemble else spec.label
     name = given_name or label

@@ -78,6 +78,8 @@ def find_watcher(monitor: object, name: str | None = None) -> Watcher:
         ensemble = Ensemble(members, combine)
         return _watcher(name or ensemble.name, ensemble, {})
     spec = Spec.parse(monitor)
+    if split_group(spec.name):
+        raise UsageError(f"an ensemble has no option {next(iter(spec.options), '')}; give it to a member")
     kind, _, source = spec.name.partition("/")
     if kind == "auditor" and ".py:" not in source:
         auditor = auditor_from_spec(monitor)
