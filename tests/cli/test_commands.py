@@ -3,12 +3,18 @@ import os
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 import user_parts
 from support import DISK, cli
 
 import watchgym
+
+
+def test_the_version_comes_first():
+    done = cli("--version")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, f"watchgym {version('watchgym')}")
 
 
 def test_a_new_users_path(tmp_path):
@@ -115,7 +121,10 @@ def test_ctrl_c_ends_a_run_quietly(write, tmp_path):
         for _ in range(10):
             process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does, to its workers too
-        _, errors = process.communicate(timeout=60)
+        try:
+            _, errors = process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert process.returncode == 130 and b"Traceback" not in errors
     report = watchgym.report(tmp_path / "a.run")
     assert report["total"]["scored"] >= 9 and not report["faults"] and watchgym.replay(tmp_path / "a.run").ok

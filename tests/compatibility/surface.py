@@ -35,7 +35,8 @@ def signature(value):
     def plain(parameter):
         default = parameter.default
         is_plain = default is parameter.empty or isinstance(default, str | int | float | tuple | None)
-        shown = default if is_plain and " at 0x" not in repr(default) else Shown("...")
+        is_prompt = isinstance(default, str) and len(default) > 80  # whose wording may improve
+        shown = default if is_plain and not is_prompt and " at 0x" not in repr(default) else Shown("...")
         return parameter.replace(annotation=parameter.empty, default=shown)
 
     try:
@@ -49,12 +50,13 @@ def members(name, value):
     own = [each for each in getattr(value, "__mro__", ()) if each.__module__.startswith("watchgym")]
     for key in sorted({key for each in own for key in vars(each) if key[0] != "_" or key == "__call__"}):
         found = inspect.getattr_static(value, key)
-        if isinstance(found, property) or inspect.isroutine(found):
+        is_generated = type(found).__module__.startswith("sklearn")
+        if not is_generated and (isinstance(found, property) or inspect.isroutine(found)):
             yield f"{name}.{key}{signature(getattr(value, key))}"
 
 
 def commands(name, command):
-    options = (f"{'/'.join(each.opts)}{'!' * each.required}" for each in command.params)
+    options = (f"{'/'.join(each.opts + each.secondary_opts)}{'!' * each.required}" for each in command.params)
     yield " ".join([name, *options])
     for key, each in sorted(getattr(command, "commands", {}).items()):
         yield from commands(f"{name} {key}", each)

@@ -1,5 +1,7 @@
 """The command, put together from its subcommands."""
 
+from typing import Annotated
+
 import typer
 
 from watchgym.cli import (
@@ -15,6 +17,7 @@ from watchgym.cli import (
     step_commands,
     train_commands,
 )
+from watchgym.store.store import engine_versions
 
 app = typer.Typer(
     help="Turn a YAML file into an environment for testing, monitoring and training AI agents.",
@@ -24,6 +27,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _show_versions(asked: bool) -> None:
+    if asked:
+        print(*(f"{name} {version}" for name, version in engine_versions().items()), sep="\n")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_versions, help="Show our version and the engines'.")
+    ] = False,
+) -> None:
+    pass
+
 
 app.add_typer(scenario_commands.app)
 app.add_typer(run_commands.app)
