@@ -99,7 +99,8 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
 def _address(path: Path) -> str:
     """Even to read, SQLite makes files beside the run, unless it is told that the run cannot change."""
     path = path.resolve()
-    is_writable = all(os.access(each, os.W_OK, effective_ids=True) for each in (path, path.parent))
+    effective = os.access in os.supports_effective_ids
+    is_writable = all(os.access(each, os.W_OK, effective_ids=effective) for each in (path, path.parent))
     is_frozen = path.exists() and not is_writable and not Path(f"{path}-wal").exists()
     return path.as_uri() + "?immutable=1" * is_frozen
 
