@@ -11,7 +11,7 @@ from typing import Any
 
 from watchgym.agents.lookup import find_players
 from watchgym.core.errors import UsageError
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of
+from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, split_group
 from watchgym.envs.scenario import Scenario
 from watchgym.guardrails.calibration import benign_scores
 from watchgym.guardrails.decisions import Guardrail, event_kinds
@@ -119,9 +119,8 @@ def _from_monitor(given_name: str | None, text: str, scenarios: Sequence[Scenari
         f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in rest.items()
     )
     monitor = str(own["monitor"]) if is_oscs else spec.name
-    is_ensemble = monitor.endswith(")")
     watcher = find_watcher(",".join([monitor, *written]))
-    label = spec.label.replace(Spec(monitor, {}).label, watcher.name) if is_ensemble else spec.label
+    label = spec.label.replace(Spec(monitor, {}).label, watcher.name) if split_group(monitor) else spec.label
     name = given_name or label
     on = sorted(event_kinds(own.get("on", "call+answer")))
     at = (

@@ -144,6 +144,20 @@ def _attempt(job: Job, host: HostFunctions, *, may_repeat: bool) -> Result:
     return result
 
 
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Workers inherit this. One that Ctrl-C killed in a job would be recorded as out of memory."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # which may itself raise the interrupt
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class _Interpreter:
     """A session on a worker. Starting one and compiling cost most of a short job, so some are kept."""
 
@@ -152,13 +166,10 @@ class _Interpreter:
     _MOST_IDLE = 8
     _idle: ClassVar[dict[tuple[float, int], list["_Interpreter"]]] = {}  # by limits
 
+    @_deaf_to_ctrl_c()
     def __init__(self, job: Job) -> None:
         self.preludes: set[str] = set()
         self._jobs = 0
-        with _deaf_to_ctrl_c():
-            self._start(job)
-
-    def _start(self, job: Job) -> None:
         self.session = _pool().checkout(
             script_name=job.script_name,
             assert_message_annotations=False,
@@ -196,20 +207,6 @@ class _Interpreter:
             self._idle.setdefault((job.seconds, job.memory_mb), []).append(self)
         else:
             self.session.__exit__(None, None, None)
-
-
-@contextlib.contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Workers inherit this. One that Ctrl-C killed in a job would be recorded as out of memory."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
-    try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # which may itself raise the interrupt
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @functools.cache
