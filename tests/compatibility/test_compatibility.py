@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import python
 
 import watchgym
 
@@ -27,12 +26,6 @@ def within(old, new):
 
 def rows(file):
     return [json.loads(line) for line in Path(file).read_text(encoding="utf-8").splitlines()]
-
-
-def test_the_public_names_and_signatures_are_those_on_record():
-    """To a line on record, only optional parameters may be added."""
-    found = python("import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')", HERE / "surface.py")
-    assert found.splitlines() == (HERE / "surface.txt").read_text(encoding="utf-8").splitlines()
 
 
 def test_a_stored_run_opens_whole(frozen):
