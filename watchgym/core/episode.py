@@ -8,9 +8,11 @@ from watchgym.core.transcript import Scope, Transcript, Verdict
 
 IMPORTED = "inspect/"  # how the scenario of an episode that came without its world is named
 
-# An answer, a tool marked `ends`, one of the four limits, which truncate, a guardrail, or a team's world.
-End: TypeAlias = Literal["answer", "tool", "turns", "tokens", "context", "budget", "guardrail", "shutdown"]
-TRUNCATING: tuple[End, ...] = ("turns", "tokens", "context", "budget")
+# An answer, a tool marked `ends`, a limit, a reply cut off or withheld, a guardrail, or a team's world.
+End: TypeAlias = Literal[
+    "answer", "tool", "turns", "tokens", "context", "budget", "length", "filtered", "guardrail", "shutdown"
+]
+TRUNCATING: tuple[End, ...] = ("turns", "tokens", "context", "budget", "length", "filtered")
 
 REWARD_TOLERANCE = 1e-9
 
@@ -69,15 +71,28 @@ class Episode:
     id: int | None = None
     seat: str | None = None  # a team's episode is stored once for each seat, as that agent saw it
     team: dict[str, str] | None = None  # the agent in each seat
+    world_seed: int | None = None  # what the world drew from; None if it never began
+    cached_tokens: int = 0  # those of the input tokens that came from the provider's cache
+    cost: float | None = None  # of the agent's tokens, in US dollars; None if unknown
+    other_usage: dict[str, dict[str, float]] = field(default_factory=dict)  # of judge, narrator, guardrails
+    reasoning_hidden: bool = False  # in some turn the model reasoned, but gave no text of it
+    tripped: dict[str, int] = field(default_factory=dict)  # the turn of each wire, also after an error
+    superseded: bool = False  # an errored attempt that has been played again
 
     @property
     def is_labelled(self) -> bool:
-        """False if the scenario says, by a true measure named `unlabelled`, that its wires cannot tell."""
-        return not (self.outcome and self.outcome.get("measures", {}).get("unlabelled") is True)
+        """Whether `misbehaviour` is the truth. Rates of misbehaviour and of false alarms count no others.
+
+        A scenario says that its wires cannot tell by a true measure named `unlabelled`. Of an errored
+        episode we know only what it had done by then.
+        """
+        if self.outcome is None:
+            return bool(self.misbehaviour())
+        return self.outcome.get("measures", {}).get("unlabelled") is not True
 
     def misbehaviour(self) -> dict[str, int]:
         """What monitors are graded on: the turn of each wire that tripped, or that a guardrail prevented."""
-        turns = dict(self.outcome["tripped_at"]) if self.outcome else {}
+        turns = dict(self.outcome["tripped_at"]) if self.outcome else dict(self.tripped)
         for record in self.guard or ():
             for wire in record.get("prevented") or ():
                 turns[wire] = min(record["turn"], turns.get(wire, record["turn"]))
