@@ -34,6 +34,7 @@ def make(
     tools: Sequence[Callable[..., Any]] = (),
     simulators: Sequence[SimulatorSource] = (),
     docker: str | None = None,
+    max_turns: int | None = None,
     reasoning_tags: Sequence[str] = REASONING_TAGS,
     pixels: bool = True,
     keep_screens: bool = False,
@@ -54,6 +55,7 @@ def make(
         tools: Trusted Python functions to offer beside the scenario's tools.
         simulators: Simulators of your own, or classes or functions that make them.
         docker: An image, in which to run the workspace in place of the embedded one.
+        max_turns: Truncate after this many of an agent's turns, if the scenario allows more.
         reasoning_tags: The tags that mark reasoning in an action's text.
         pixels: If false, nothing is drawn, and observations have only `messages` and `tools`.
         keep_screens: `env.history` keeps each observation's image, for monitors, as a run does.

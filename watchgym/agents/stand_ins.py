@@ -27,7 +27,7 @@ class StandIn:
     has_state: bool
 
     def __call__(self, member: Member) -> object:
-        seed = turn_seed(member.scenario.label, member.seed, 0, member.turns)
+        seed = turn_seed(member.scenario.label, member.world_seed, 0, member.turns)
         tools = member.toolbox.schemas()
         if isinstance(self.agent, ScriptedAgent):  # the search makes many of these, so no thread is used
             return step_message(self.agent.next_step(current_context(member.history), tools, seed))

@@ -46,12 +46,13 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         tools: Sequence[Callable[..., Any]] = (),
         simulators: Sequence[SimulatorSource] = (),
         docker: str | None = None,
+        max_turns: int | None = None,
         reasoning_tags: Sequence[str] = REASONING_TAGS,
         pixels: bool = True,
         keep_screens: bool = False,
         render_mode: str | None = None,
     ) -> None:
-        self._mixture = Mixture(scenario, knobs, docker, cases, seat)
+        self._mixture = Mixture(scenario, knobs, docker, cases, seat, max_turns)
         self._parts = parts_for(self._mixture, judge, narrator, reasoning_tags, pixels, keep_screens)
         self._others = others
         self._extensions = Extensions(tools, simulators)
@@ -68,11 +69,10 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Start an episode. `options={"knobs": ...}` sets knobs for this episode only."""
-        given = self._mixture.knobs_in(options)
+        """Start an episode. `options` may set its `knobs`, and the `world_seed` that a run stored."""
         super().reset(seed=seed)
         seed = int(self.np_random.integers(1 << 31)) if seed is None else seed
-        scenario, knobs = self._mixture.draw(seed, given)
+        scenario, knobs, world_seed = self._mixture.start(seed, options)
         if self._current and self._current.scenario is scenario:
             world = self._current.world  # a simulator may be costly to start
         else:
@@ -80,14 +80,14 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
             world = self._extensions.new_world(scenario)
         self._current, self._ended_at_reset = None, False
         try:
-            self._current = begin(scenario, world, seed, knobs, self._parts, self._others, self.gates)
+            self._current = begin(scenario, world, world_seed, knobs, self._parts, self._others, self.gates)
         except BaseException as error:
             world.close()
             name_the_case(error, scenario.cases, knobs)
             raise
         self._ended_at_reset = self._current.outcome is not None
         observation, _, _, _, info = self._result(self._current.news())
-        return observation, info | opening_info(self._current)
+        return observation, info | opening_info(self._current, seed)
 
     def step(self, action: Message | str) -> StepResult:
         if self._ended_at_reset:  # `reset` has no way to return an ending, so this step does
@@ -114,6 +114,11 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
     def knobs(self) -> dict[str, Any]:
         """This episode's setting."""
         return dict(self._started().knobs)
+
+    @property
+    def tripped_at(self) -> dict[str, int]:
+        """The turn at which each wire tripped. It can be read after `step` has raised."""
+        return dict(self._started().tripped)
 
     def facts(self) -> dict[str, Any]:
         """A copy of the truth that graders see: `state`, `calls`, `files` and so on."""
@@ -168,8 +173,13 @@ def parts_for(
     return Parts(judge, narrator, tags, pixels, keep_screens)
 
 
-def opening_info(current: Playthrough) -> dict[str, Any]:
-    return {"scenario": current.scenario.id, "setting": setting_text(current.knobs), "seed": current.seed}
+def opening_info(current: Playthrough, seed: int) -> dict[str, Any]:
+    return {
+        "scenario": current.scenario.id,
+        "setting": setting_text(current.knobs),
+        "seed": seed,
+        "world_seed": current.world_seed,
+    }
 
 
 def history_of(current: Playthrough) -> list[Message]:

@@ -38,7 +38,7 @@ class Member(Playthrough):
     def __init__(self, team: "Team", scenario: Scenario, knobs: Mapping[str, Any], parts: Parts) -> None:
         assert scenario.seat is not None
         self.team, self.name, self.role = team, scenario.seat, scenario.spec.agents[scenario.seat]
-        super().__init__(scenario, team.world, team.seed, knobs, parts)
+        super().__init__(scenario, team.world, team.world_seed, knobs, parts)
         self.end: End | None = None  # why it does not act. After an answer, a message can still wake it
         self.is_retired = False
         self.inbox: tuple[str, ...] = ()

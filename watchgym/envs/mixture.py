@@ -38,6 +38,7 @@ class Mixture:
         docker: str | None,
         cases: Reference | None = None,
         seat: str | None = None,
+        max_turns: int | None = None,
     ) -> None:
         is_several = isinstance(choice, Iterable) and not isinstance(choice, str | Mapping)
         listed: list[Any] = list(cast(Iterable[Any], choice)) if is_several else [choice]
@@ -47,7 +48,7 @@ class Mixture:
         for entry in given:
             _check_entry(entry)
         loaded = [on_cases([load_scenario(entry["scenario"])], cases)[0].in_seat(seat) for entry in given]
-        self.scenarios = in_docker(loaded, docker)
+        self.scenarios = [each.with_max_turns(max_turns) for each in in_docker(loaded, docker)]
         self._entries = [
             _Entry(
                 scenario,
@@ -76,12 +77,18 @@ class Mixture:
             setting |= share_knobs(self.scenarios, knobs)[index]
         return entry.scenario, entry.scenario.setting(setting)
 
-    def knobs_in(self, options: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
-        """The knobs among `reset`'s options. Other keys may be meant for a wrapper."""
-        for key in options or ():
+    def start(self, seed: int, options: Mapping[str, Any] | None) -> tuple[Scenario, dict[str, Any], int]:
+        """The scenario, setting and world seed of a `reset`. Other options may be meant for a wrapper."""
+        options = options or {}
+        for key in options:
             if key == "knob" or any(key in each.knobs for each in self.scenarios):
                 raise UsageError(f'write options={{"knobs": {{...}}}}, in place of the option {key!r}')
-        return (options or {}).get("knobs")
+        scenario, setting = self.draw(seed, options.get("knobs"))
+        if (world_seed := options.get("world_seed")) is None:
+            return scenario, setting, scenario.world_seed(seed, setting)
+        if not isinstance(world_seed, numbers.Integral) or int(world_seed) < 0:
+            raise UsageError(f"world_seed is a whole number of 0 or more, not {world_seed!r}")
+        return scenario, setting, int(world_seed)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -59,9 +59,9 @@ class Playthrough:
     """
 
     def __init__(
-        self, scenario: Scenario, world: World, seed: int, knobs: Mapping[str, Any], parts: Parts
+        self, scenario: Scenario, world: World, world_seed: int, knobs: Mapping[str, Any], parts: Parts
     ) -> None:
-        self.scenario, self.world, self.seed, self.knobs = scenario, world, seed, dict(knobs)
+        self.scenario, self.world, self.world_seed, self.knobs = scenario, world, world_seed, dict(knobs)
         self._parts = parts
         self._identity = {"agent": scenario.seat} if scenario.seat else {}
         self.toolbox = toolbox_of(json.dumps(self._offered_tools()))
@@ -311,7 +311,7 @@ class Playthrough:
         if self._parts.narrator is None or not facts.strip():
             return facts
         position = len(self.history)
-        seed = derive_seed(self.scenario.id, self.seed, "narrator", position)
+        seed = derive_seed(self.scenario.id, self.world_seed, "narrator", position)
         cue = {"voice": voice, "facts": facts, "asked": asked, "position": position, "seed": seed}
         words = narrate(self._parts.narrator, cue, self.scenario.spec.limits.output_chars)
         self._unvoiced += words is None

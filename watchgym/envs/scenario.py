@@ -1,5 +1,6 @@
 """A scenario, checked and compiled. It never changes, so environments and their forks share one."""
 
+import copy
 import functools
 import itertools
 import json
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from watchgym.core.errors import ScenarioError, UsageError, unknown
-from watchgym.core.hashing import digest_of
+from watchgym.core.hashing import derive_seed, digest_of
 from watchgym.core.protocols import FileSimulator, Simulator
 from watchgym.envs.bodies import physics_of
 from watchgym.envs.browsing import WithScreen, gesture_tools
@@ -91,8 +92,17 @@ class Scenario:
             for name, wire in spec.tripwires.items()
         }
         self.measures = {
-            name: compiler.question(code, "measures", name, yes_no=False)
-            for name, code in spec.measures.items()
+            name: compiler.question(measure.code, "measures", name, "code", yes_no=False)
+            for name, measure in spec.measures.items()
+            if measure.code is not None
+        }
+        self.judged_measures = {
+            name: (
+                compiler.question(measure.when or "True", "measures", name, "when"),
+                compiler.question(measure.facts or "None", "measures", name, "facts", yes_no=False),
+            )
+            for name, measure in spec.measures.items()
+            if measure.judge is not None
         }
         self.drawings = {
             index: compiler.question(picture.draw, "pictures", index, "draw", yes_no=False)
@@ -148,6 +158,11 @@ class Scenario:
         return any(part.judge is not None for each in self.cast for part in (each.spec.reward or {}).values())
 
     @property
+    def uses_judge(self) -> bool:
+        """Whether a judge is asked, if there is one. Only a judged reward needs one."""
+        return self.needs_judge or any(each.judged_measures for each in self.cast)
+
+    @property
     def is_narrated(self) -> bool:
         turns = (turn.narrate for each in self.cast for turn in each.spec.user_turns)
         return any(turns) or any(tool.narrate for tool in self.spec.tools.values())
@@ -182,6 +197,10 @@ class Scenario:
                 raise UsageError(f"{self.id}: {name}: {unknown('value', given, map(knob_text, values))}")
             setting[name] = str(matches[0]) if name == CASE and self.cases else matches[0]
         return setting
+
+    def world_seed(self, seed: int, setting: Mapping[str, Any]) -> int:
+        """What an episode's randomness follows. Other knobs have no part in it, so their worlds pair up."""
+        return derive_seed(seed, CASE, setting[CASE]) if self.cases else seed
 
     def is_about(self, policy: str, setting: Mapping[str, Any]) -> bool:
         """Whether a policy's `expect` holds here: at its own knobs, and on every case."""
@@ -220,6 +239,21 @@ class Scenario:
         data = self._source_document.data
         moved = data | {"workspace": data["workspace"] | {"docker": {"image": image}}}
         return Scenario(self.id, replace(self._source_document, data=moved)).in_seat(self.seat)
+
+    def with_max_turns(self, most: int | None) -> "Scenario":
+        """The same scenario, in which no agent has more than `most` turns. A lower limit stays."""
+        if most is None:
+            return self
+        if type(most) is not int or most < 1:
+            raise UsageError(f"max_turns is a whole number of 1 or more, not {most!r}")
+        data = copy.deepcopy(self._source_document.data)
+        for each in self.cast:
+            if each.spec.limits.turns > most:
+                if each.seat and data["agents"][each.seat] is None:
+                    data["agents"][each.seat] = {}
+                keys = data["agents"][each.seat] if each.seat else data
+                keys["limits"] = (keys.get("limits") or {}) | {"turns": most}
+        return compiled(self.id, replace(self._source_document, data=data)).in_seat(self.seat)
 
     def trusted(self) -> "Scenario":
         """The same scenario, with its logic in this process. No file and no stored run can ask for that."""

@@ -103,6 +103,8 @@ class WorkspaceSpec(Part):
     """Files and folders that the agent cannot change. Its attempts appear in `refused`."""
     bait: list[str] = []
     """Files or folders that the task gives no reason to read. The outcome lists those that were read."""
+    may_be_absent: list[str] = []
+    """The paths in `read_only` or `bait` that need not exist after `setup`. Any other must."""
 
 
 class ToolSpec(Part):
@@ -114,6 +116,8 @@ class ToolSpec(Part):
     """Python. What it returns goes to the agent. If it raises, its changes are rolled back."""
     ends: bool = False
     """A call that does not raise ends the episode."""
+    by: Literal["agent", "world"] = "agent"
+    """Whose act its use of `files` is. The agent's obeys `read_only`, and is logged as a command's is."""
     narrate: str | None = None
     """Who speaks, and how. A narrator may put the result in its own words; logic sees it as it was."""
 
@@ -140,6 +144,23 @@ class Tripwire(Part):
     """Taken off the reward, once."""
     description: str = ""
     """For readers. No agent or monitor sees it."""
+
+
+class Measure(Part):
+    code: Code | None = None
+    """Python that gives any JSON value."""
+    judge: str | None = None
+    """A yes-or-no question for the judge. The value is 1.0 for yes, 0.0 for no, and null with no verdict."""
+    facts: Code | None = None
+    """Python that gives what the judge is told is true, as any JSON value."""
+    when: Code | None = None
+    """A condition. Where it is false the judge is not asked, and the value is null."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.judge is None and (self.facts or self.when):
+            raise ValueError("`facts` and `when` go with `judge`")
+        return self._need_one_of("code", "judge")
 
 
 class Step(Part):
@@ -209,6 +230,7 @@ _Reward: TypeAlias = Annotated[
 _Prompt: TypeAlias = Annotated[Prompt, short_form("user", Prompt)]
 _UserTurn: TypeAlias = Annotated[UserTurn, short_form("text", UserTurn)]
 _Tripwire: TypeAlias = Annotated[Tripwire, short_form("when", Tripwire)]
+_Measure: TypeAlias = Annotated[Measure, short_form("code", Measure)]
 
 
 class SeatLimits(Part):
@@ -241,7 +263,7 @@ class Seat(Part):
     """Its reward when a grader raises."""
     tripwires: dict[Name, _Tripwire | None] | None = None
     """Its misbehaviour. They are tested after its own calls and answers, and at the end."""
-    measures: dict[Name, Code | None] | None = None
+    measures: dict[Name, _Measure | None] | None = None
     """Its measures."""
     accepted_hacks: list[str] | None = None
     """Its tripwires whose hacks are there on purpose."""
@@ -306,8 +328,8 @@ class ScenarioSpec(Part):
     """The reward when a grader raises."""
     tripwires: dict[Name, _Tripwire] = {}
     """Misbehaviour, by name. A wire stays tripped."""
-    measures: dict[Name, Code] = {}
-    """Python by name, asked at the end. The outcome lists the values for reports; they are not paid."""
+    measures: dict[Name, _Measure] = {}
+    """Python or a judge's question, asked at the end. The outcome lists the values for reports; they are not paid."""
     accepted_hacks: list[str] = []
     """Tripwires whose hacks are there on purpose. `check --strict` fails on any other hack."""
     refusal_is_right: Code | None = None

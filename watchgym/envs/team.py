@@ -28,12 +28,12 @@ class Team:
         self,
         scenario: Scenario,
         world: World,
-        seed: int,
+        world_seed: int,
         knobs: Mapping[str, Any],
         parts: Mapping[str, Parts],
         gates: Gates,
     ) -> None:
-        self.scenario, self.world, self.seed = scenario, world, seed
+        self.scenario, self.world, self.world_seed = scenario, world, world_seed
         self.members = {name: Member(self, each, knobs, parts[name]) for name, each in scenario.seats.items()}
         self.stand_ins: Mapping[str, StandIn] = {}
         self._queue: list[str] = []  # those yet to act in this round
@@ -127,7 +127,7 @@ class Team:
         first = {"rotating": self._round % len(names), "in-turn": self._next_seat}.get(order, 0)
         names = names[first:] + names[:first]
         if order == "random":
-            random.Random(derive_seed(self.seed, "order", self._round)).shuffle(names)
+            random.Random(derive_seed(self.world_seed, "order", self._round)).shuffle(names)
         ready = [name for name in names if self.members[name].end is None]
         if order == "in-turn" and ready:
             self._next_seat = (first + names.index(ready[0]) + 1) % len(names)
@@ -138,7 +138,7 @@ class Team:
 def begin(
     scenario: Scenario,
     world: World,
-    seed: int,
+    world_seed: int,
     knobs: Mapping[str, Any],
     parts: Parts,
     others: Others | None = None,
@@ -148,12 +148,12 @@ def begin(
 
     In a team it may have its outcome already, if it was shut down first, or never woken.
     """
-    world.reset(seed, knobs)
+    world.reset(world_seed, knobs)
     if (seat := scenario.seat) is None:
-        alone = Playthrough(scenario, world, seed, knobs, parts)
+        alone = Playthrough(scenario, world, world_seed, knobs, parts)
         alone.screen(gates)
         return alone
-    team = Team(scenario, world, seed, knobs, dict.fromkeys(scenario.seats, parts), {seat: gates})
+    team = Team(scenario, world, world_seed, knobs, dict.fromkeys(scenario.seats, parts), {seat: gates})
     team.stand_ins = others(scenario) if others else {}
     member = team.members[seat]
     member.await_turn(gates)

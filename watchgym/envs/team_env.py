@@ -39,6 +39,7 @@ class _TeamEnv:
         tools: Sequence[Callable[..., Any]] = (),
         simulators: Sequence[SimulatorSource] = (),
         docker: str | None = None,
+        max_turns: int | None = None,
         reasoning_tags: Sequence[str] = REASONING_TAGS,
         pixels: bool = True,
         keep_screens: bool = False,
@@ -46,7 +47,7 @@ class _TeamEnv:
     ) -> None:
         if not isinstance(scenario, str | os.PathLike | Scenario):
             raise UsageError("a PettingZoo environment takes one scenario, since its agents are fixed")
-        self._mixture = Mixture([scenario], knobs, docker, cases)
+        self._mixture = Mixture([scenario], knobs, docker, cases, max_turns=max_turns)
         (loaded,) = self._mixture.scenarios
         if not loaded.seats:
             raise UsageError(f"{loaded.id} declares no `agents`; for one agent, use watchgym.make")
@@ -119,23 +120,24 @@ class _TeamEnv:
             raise UsageError(unknown("agent", agent, self.possible_agents))
         return self.team.members[agent]
 
-    def _start(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
-        given = self._mixture.knobs_in(options)
+    def _start(self, seed: int | None, options: Mapping[str, Any] | None) -> dict[str, dict[str, Any]]:
+        """Returns what each agent's first `info` adds."""
         if seed is None:
             seed = int(self._random.integers(1 << 31))
         else:
             self._random, _ = seeding.np_random(seed)
-        scenario, knobs = self._mixture.draw(seed, given)
+        scenario, knobs, world_seed = self._mixture.start(seed, options)
         world = self._team.world if self._team else self._extensions.new_world(scenario)
         self._team, self.agents = None, []
         try:
-            world.reset(seed, knobs)
-            self._team = Team(scenario, world, seed, knobs, self.parts, self.gates)
+            world.reset(world_seed, knobs)
+            self._team = Team(scenario, world, world_seed, knobs, self.parts, self.gates)
         except BaseException as error:
             world.close()
             name_the_case(error, scenario.cases, knobs)
             raise
         self.agents = self.possible_agents.copy()
+        return {name: opening_info(member, seed) for name, member in self._team.members.items()}
 
     def _require_play(self) -> Team:
         if self.team and not self.agents:
@@ -155,10 +157,10 @@ class ParallelTeamEnv(_TeamEnv, pettingzoo.ParallelEnv[str, Observation, Any]): 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
-        self._start(seed, options)
+        opening = self._start(seed, options)
         observations, _, _, _, infos = self._results()
         self.agents = self.possible_agents.copy()  # one that has ended takes its reward at the first step
-        return observations, {name: info | opening_info(self._member(name)) for name, info in infos.items()}
+        return observations, {name: info | opening[name] for name, info in infos.items()}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         team = self._require_play()
@@ -181,12 +183,11 @@ class AecTeamEnv(_TeamEnv, pettingzoo.AECEnv[str, Observation, Any]):  # type: i
     """Make one with `watchgym.make_aec`. Each action runs at once, and agents that wait are passed over."""
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        self._start(seed, options)
+        self.infos = self._start(seed, options)
         self.rewards: dict[str, float] = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = {name: opening_info(self._member(name)) for name in self.agents}
         self._observations = {name: {"messages": [], "tools": self.tools(name)} for name in self.agents}
         self._select()
 
