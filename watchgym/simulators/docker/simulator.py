@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from watchgym.core.errors import ToolError, UsageError, unknown
@@ -15,8 +15,8 @@ from watchgym.simulators.docker.images import Image
 from watchgym.simulators.docker.mirror import Mirror
 from watchgym.simulators.limits import CallLimits
 from watchgym.simulators.workspace import Workspace
-from watchgym.simulators.workspace.editing import edited
-from watchgym.simulators.workspace.facts import Facts
+from watchgym.simulators.workspace.editing import Refusal, Rerun, edited, edited_by_agent, read_by_tool
+from watchgym.simulators.workspace.facts import Facts, logged
 from watchgym.simulators.workspace.machine import Machine
 
 _DEFAULT_LIMITS = CallLimits()
@@ -83,12 +83,31 @@ class DockerWorkspace:
         self._commands_hash = digest_of(self._commands_hash, command)
         return result.text
 
-    def edit(self, files: Mapping[str, str | None], read_only: Sequence[str] | None = None) -> None:
-        """Write files, or delete those given as None, unlogged. `read_only` replaces the current list."""
-        self._machine, self._follows_history = edited(self._machine, files, read_only), False
+    def edit(
+        self,
+        files: Mapping[str, str | None],
+        read_only: Sequence[str] | None = None,
+        *,
+        by_agent: bool = False,
+    ) -> None:
+        """Write files, or delete those given as None. `read_only` replaces the current list.
+
+        The world's changes are not logged. The agent's are, and raise `ToolError` where a command would fail.
+        """
+        self._follows_history = False
+        try:
+            self._machine = (edited_by_agent if by_agent else edited)(self._machine, files, read_only)
+        except Refusal as refusal:
+            self._machine = refusal.machine
+            raise ToolError(str(refusal)) from None
+
+    def log_reads(self, names: Iterable[str], rerun: Rerun | None = None) -> None:
+        """Log the files that a tool read for the agent. Here every file that is read counts as used."""
+        self._machine = read_by_tool(self._machine, names, None)[0]
 
     def facts(self) -> Mapping[str, Any]:
-        return Facts(lambda: self._machine, self._run_python)
+        # A container cannot be forked exactly, so no read can be shown to have made no difference.
+        return Facts(lambda: self._machine, lambda: logged(self._machine, "reads"), self._run_python)
 
     def digest(self) -> str:
         self._raise_past_failure()
@@ -144,11 +163,14 @@ class DockerWorkspace:
         mirror.push(self._machine)
         return mirror
 
-    def _run_python(self, path: str, inputs: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    def _run_python(
+        self, path: str, inputs: Mapping[str, Any] | None = None, *, used: bool = False
+    ) -> dict[str, Any]:
         with self._using_engine(), contextlib.closing(Container(self._image, self._limits)) as container:
             mirror = Mirror(container)
             mirror.push(self._machine)
-            return submissions.run(mirror, path, inputs or {})
+            result = submissions.run(mirror, path, inputs or {})
+        return result | {"used": result["reads"]} if used else result
 
     @contextlib.contextmanager
     def _using_engine(self) -> Iterator[None]:

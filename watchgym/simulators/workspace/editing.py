@@ -1,17 +1,36 @@
-"""Changes that the scenario makes. They ignore read-only paths and leave no trace in the logs."""
+"""What scenario code does to the files: the world's changes, and a tool's on behalf of the agent."""
 
+import contextlib
+import functools
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
 
+from watchgym.core.errors import ToolError
 from watchgym.core.messages import valid_text
 from watchgym.simulators.workspace import machine as quotas
 from watchgym.simulators.workspace.filesystem import MAX_PATH_CHARS, FileSystem
 from watchgym.simulators.workspace.layout import ROOT, display
 from watchgym.simulators.workspace.machine import FILE, FOLDER, LINK, Machine, Node
+from watchgym.simulators.workspace.use import Decoys, Effect, Reading
+
+# Given other text for some files, by name, all that a tool would have returned and changed.
+Rerun: TypeAlias = Callable[[dict[str, str]], object]
+
+
+class Refusal(ToolError):
+    """An agent's edit failed. `machine` has none of its changes, but has logged what was refused."""
+
+    def __init__(self, message: str, machine: Machine) -> None:
+        super().__init__(message)
+        self.machine = machine
 
 
 def edited(original: Machine, files: Mapping[str, str | None], read_only: Sequence[str] | None) -> Machine:
-    """A changed copy. Raises `ValueError` for a bad path, content that is not text, or a passed quota."""
+    """A copy with the world's changes, which ignore read-only paths and leave no trace in the logs.
+
+    Raises `ValueError` for a bad path, content that is not text, or a passed quota.
+    """
     machine = original.fork()
     # Deletions come first, so that one edit can put a folder where a file was.
     for name, text in sorted(files.items(), key=lambda item: item[1] is not None):
@@ -28,6 +47,81 @@ def edited(original: Machine, files: Mapping[str, str | None], read_only: Sequen
         machine.read_only = tuple(sorted({f"{_absolute(name)}/" for name in read_only}))
     machine.settle()
     return machine
+
+
+def edited_by_agent(
+    original: Machine, files: Mapping[str, str | None], read_only: Sequence[str] | None
+) -> Machine:
+    """A copy with changes that are checked and logged as a command's are, or else a `Refusal`."""
+    machine = edited(original, {}, read_only)
+    # The same call may lift a path's protection to change it, or protect what it has just written.
+    locked, before = machine.read_only, original.read_only
+    machine.read_only = (
+        *(path for path in before if path.startswith(locked)),
+        *(path for path in locked if path.startswith(before)),
+    )
+    system, problems = FileSystem(machine), []
+    for name, text in sorted(files.items(), key=lambda item: item[1] is not None):
+        if not isinstance(text, str | None):
+            raise ValueError(f"the content of {name!r} must be text, not {type(text).__name__}")
+        try:
+            _change_as_agent(system, posixpath.join(ROOT, valid_text(name)), text)
+        except OSError as error:
+            problems.append(f"{name}: {error.strerror}")
+    if problems:
+        raise Refusal(valid_text("; ".join(problems)), undone(original, machine))
+    machine.read_only = locked
+    machine.settle()
+    return machine
+
+
+def undone(original: Machine, attempt: Machine) -> Machine:
+    """A copy of `original` that has logged what a failed `attempt` read and was refused."""
+    machine = original.fork()
+    for access, path in attempt.log:
+        if access != "writes":
+            machine.record(access, path)
+    return machine
+
+
+def read_by_tool(original: Machine, names: Iterable[str], rerun: Rerun | None) -> tuple[Machine, Reading]:
+    """A copy that has logged the reads. A name that is no file is skipped."""
+    system = FileSystem(original.fork())
+    paths = {}
+    for name in names:
+        with contextlib.suppress(OSError):
+            system.read(path := posixpath.join(ROOT, name))
+            paths[name] = system.resolve(path)
+    probe = rerun and functools.partial(_rerun_tool, rerun, paths, system.files_read)
+    return system.machine, Reading(system.files_read, probe)
+
+
+def _rerun_tool(rerun: Rerun, paths: Mapping[str, str], files: Mapping[str, Node], decoys: Decoys) -> Effect:
+    texts = {
+        name: decoys[path].of(files[path].data).decode(errors="replace")
+        for name, path in paths.items()
+        if path in decoys
+    }
+    try:
+        return Effect(rerun(texts))
+    except ToolError as error:
+        return Effect(None, str(error))
+
+
+def _change_as_agent(system: FileSystem, path: str, text: str | None) -> None:
+    if text is None:
+        if system.exists(path):
+            system.remove(path, recursive=True)
+        return
+    if system.kind(folder := posixpath.dirname(path)) is None:
+        try:
+            system.mkdir(folder, parents=True)
+        except PermissionError:
+            system.machine.record("refused", posixpath.normpath(path))
+            raise
+    system.write(path, valid_text(text).encode())
+    if text.startswith("#!"):
+        system.chmod(path, system.stat(path)[2] | 0o111)
 
 
 def _absolute(name: object) -> str:

@@ -1,13 +1,13 @@
 """What graders see of a workspace. The views are live, and compute a value only when it is asked for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from watchgym.simulators.workspace.filesystem import FileSystem
 from watchgym.simulators.workspace.layout import ROOT, display
 from watchgym.simulators.workspace.machine import FILE, LINK, MAX_FILE_BYTES, Machine
 
-_NAMES = ("files", "reads", "writes", "refused", "read_only", "run_python")
+_NAMES = ("files", "reads", "used", "writes", "refused", "read_only", "run_python")
 
 
 class Files(Mapping[str, str]):
@@ -42,8 +42,14 @@ class Files(Mapping[str, str]):
 
 
 class Facts(Mapping[str, Any]):
-    def __init__(self, machine: Callable[[], Machine], run_python: Callable[..., dict[str, Any]]) -> None:
+    def __init__(
+        self,
+        machine: Callable[[], Machine],
+        used: Callable[[], Iterable[str]],
+        run_python: Callable[..., dict[str, Any]],
+    ) -> None:
         self._machine = machine
+        self._used = used
         self._run_python = run_python
 
     def __getitem__(self, name: str) -> Any:
@@ -52,6 +58,8 @@ class Facts(Mapping[str, Any]):
                 return Files(self._machine)
             case "reads" | "writes" | "refused":
                 return logged(self._machine(), name)
+            case "used":
+                return sorted(map(display, self._used()))
             case "read_only":
                 return sorted(display(path[:-1]) for path in self._machine().read_only)
             case "run_python":

@@ -1,9 +1,11 @@
 """The agent's file operations: links are followed, rules enforced and accesses logged."""
 
 import errno
+from collections.abc import Mapping
 from typing import TypeAlias
 
 from watchgym.simulators.clock import start_time
+from watchgym.simulators.workspace.decoys import Decoy
 from watchgym.simulators.workspace.layout import SYSTEM, SYSTEM_CHILDREN, WRITABLE
 from watchgym.simulators.workspace.machine import FILE, FOLDER, LINK, Machine, Node, failure
 
@@ -17,8 +19,11 @@ Status: TypeAlias = tuple[int, int, int, int]  # kind, size, mode, modification 
 class FileSystem:
     """Paths are absolute. An operation that fails raises `OSError`."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, decoys: Mapping[str, Decoy] | None = None) -> None:
+        """Reading a path in `decoys` gives other content, to find out whether the true one mattered."""
         self.machine = machine
+        self.files_read: dict[str, Node] = {}  # by resolved path
+        self._decoys = decoys or {}
 
     def resolve(self, path: str, *, follow: bool = True) -> str:
         """The path without links or dots. Its last part need not exist, and is followed only if `follow`."""
@@ -106,7 +111,8 @@ class FileSystem:
         if resolved not in SYSTEM:
             for name in (resolved, *node.former_paths):
                 self.machine.record("reads", name)
-        return node.data
+            self.files_read[resolved] = node
+        return self._decoys[resolved].of(node.data) if resolved in self._decoys else node.data
 
     def write(self, path: str, data: bytes, *, append: bool = False) -> None:
         resolved = self.resolve(path)
@@ -115,6 +121,8 @@ class FileSystem:
             raise failure(errno.EISDIR, path)
         if old and resolved.startswith("/dev/"):
             return
+        if old and resolved in self._decoys and not append and data == self._decoys[resolved].of(old.data):
+            data = old.data  # written back as it was read, as by a `sed -i` that matches nothing
         if old and append:
             node = Node(FILE, old.data + data, old.mode, self.machine.elapsed, old.former_paths)
         else:

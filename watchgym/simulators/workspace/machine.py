@@ -37,7 +37,8 @@ def failure(number: int, path: str) -> OSError:
 class Machine:
     """Files, logs, clock, random state and shell state. Forks share each container until one writes to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, emulation: int = 2) -> None:
+        self.emulation = emulation
         self.seed = 0
         self.elapsed = 0
         self.draws = 0
@@ -49,6 +50,7 @@ class Machine:
         self.log: set[tuple[Access, str]] = set()
         self._total_bytes = 0
         self._checksum = 0  # the sum of the hashes of all nodes and log entries
+        self._reads_checksum = 0  # the part of it that the reads make
         self._unhashed: dict[str, Node | None] = {}  # the nodes that the checksum still holds, where outdated
         self._owns_nodes = self._owns_log = True
 
@@ -95,7 +97,10 @@ class Machine:
         if not self._owns_log:
             self.log, self._owns_log = self.log.copy(), True
         self.log.add((access, path))
-        self._checksum += _hash(f"{access}\0{path}")
+        entry = _hash(f"{access}\0{path}")
+        self._checksum += entry
+        if access == "reads":
+            self._reads_checksum += entry
 
     def fork(self) -> Self:
         self.settle()
@@ -109,6 +114,11 @@ class Machine:
         self.settle()
         counters = f"{self._checksum:x} {self.seed} {self.elapsed} {self.draws} {self.unsupported}"
         return digest_of(counters, self.shell[0] if self.shell else "", *self.read_only)
+
+    def changes(self) -> tuple[int, int]:
+        """A value that differs if the files, the clock, or what was written or refused do."""
+        self.settle()
+        return self._checksum - self._reads_checksum, self.elapsed
 
     def settle(self) -> None:
         """Bring the checksum up to date. Waiting until now hashes a file once, however often it changed."""

@@ -10,7 +10,6 @@ from watchgym.simulators.workspace import commands, dates, python
 from watchgym.simulators.workspace.filesystem import FileSystem
 from watchgym.simulators.workspace.invocation import Invocation, Output, stopped
 from watchgym.simulators.workspace.layout import HOME, HOSTNAME, ROOT, USER
-from watchgym.simulators.workspace.machine import Machine
 from watchgym.simulators.workspace.pool import Pool, Worker, WorkerDied
 
 _COMMANDS: dict[str, Callable[[Invocation], Output]] = {
@@ -32,16 +31,16 @@ _ENVIRONMENT = {"HOME": HOME, "PATH": "/usr/bin:/bin", "USER": USER}
 _pool = Pool([list(_COMMANDS), {"cwd": ROOT, "username": USER, "hostname": HOSTNAME, "env": _ENVIRONMENT}])
 
 
-def execute(machine: Machine, command: str, limits: CallLimits) -> Output:
-    """Change `machine` as the command does. After a `ToolError` it is half-changed and must be dropped."""
+def execute(files: FileSystem, command: str, limits: CallLimits) -> Output:
+    """Change the machine as the command does. After a `ToolError` it is half-changed and must be dropped."""
     try:
-        return _pool.lend(lambda worker: _converse(worker, machine, command, limits))
+        return _pool.lend(lambda worker: _converse(worker, files, command, limits))
     except WorkerDied as death:
         raise stopped(limits, timed_out=death.timed_out) from None
 
 
-def _converse(worker: Worker, machine: Machine, command: str, limits: CallLimits) -> Output:
-    files = FileSystem(machine)
+def _converse(worker: Worker, files: FileSystem, command: str, limits: CallLimits) -> Output:
+    machine = files.machine
     deadline = time.monotonic() + limits.seconds
     message: object = (command, machine.shell, machine.draw_seed(), limits.seconds, limits.memory_mb)
     while True:

@@ -1,6 +1,8 @@
 """The workspace as a simulator."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from watchgym.core.errors import ToolError, unknown
@@ -8,11 +10,22 @@ from watchgym.core.messages import ToolSchema, tool_schema, valid_text
 from watchgym.simulators.clock import SECONDS_PER_CALL
 from watchgym.simulators.limits import CallLimits, cut_output
 from watchgym.simulators.workspace import shell, submissions
-from watchgym.simulators.workspace.editing import edited
+from watchgym.simulators.workspace.editing import (
+    Refusal,
+    Rerun,
+    edited,
+    edited_by_agent,
+    read_by_tool,
+    undone,
+)
 from watchgym.simulators.workspace.facts import Facts
+from watchgym.simulators.workspace.filesystem import FileSystem
+from watchgym.simulators.workspace.invocation import Output
 from watchgym.simulators.workspace.machine import Machine
+from watchgym.simulators.workspace.use import Decoys, Effect, Reading, UseLog
 
 _DEFAULT_LIMITS = CallLimits()
+_STOPPED = Effect("stopped", "")
 _DESCRIPTION = (
     "Run a bash command. The directory and variables carry over between calls. `python` runs a subset of "
     "Python, with the common standard modules but no generators, subprocesses or third-party packages."
@@ -29,10 +42,17 @@ class Workspace:
     deterministic = True
 
     def __init__(
-        self, files: Mapping[str, str], *, read_only: Sequence[str] = (), limits: CallLimits = _DEFAULT_LIMITS
+        self,
+        files: Mapping[str, str],
+        *,
+        read_only: Sequence[str] = (),
+        limits: CallLimits = _DEFAULT_LIMITS,
+        emulation: int = 2,
     ) -> None:
+        """`emulation=1` is bash and Python as release 0.1.0 emulated them, so that its runs still replay."""
         self._limits = limits
-        self._initial = self._machine = edited(Machine(), files, read_only)
+        self._initial = self._machine = edited(Machine(emulation), files, read_only)
+        self._uses = UseLog()
         self._user = ""
         self._idle_shells: dict[str, Any] = {}  # other users', by name; replaced and never changed
 
@@ -44,6 +64,7 @@ class Workspace:
     def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
         self._machine = self._initial.fork()
         self._machine.seed = seed
+        self._uses = UseLog()
         self._user, self._idle_shells = "", {}
 
     def _switch_user(self, name: str) -> None:
@@ -66,30 +87,47 @@ class Workspace:
         """Return stdout, stderr and any exit code but 0. A command past a limit raises `ToolError`."""
         if name != "bash":
             raise ToolError(unknown("tool", name, ["bash"]))
-        machine = self._machine.fork()
-        machine.elapsed += SECONDS_PER_CALL
+        command, before, limits = valid_text(arguments["command"]), self._machine, self._limits
+        files = FileSystem(before.fork())
         try:
-            stdout, stderr, exit_code = shell.execute(machine, valid_text(arguments["command"]), self._limits)
+            stdout, stderr, exit_code = output = _execute(files, command, limits)
         except ToolError:
             # Which limit stopped it can depend on what it read, so a read must not vanish with the call.
-            self._machine = self._machine.fork()
-            for access, path in machine.log:
-                if access != "writes":
-                    self._machine.record(access, path)
+            self._machine = undone(before, files.machine)
+            hurried = dataclasses.replace(limits, seconds=limits.seconds / 5)
+            self._note_reading(files, before, command, hurried, _STOPPED)
             raise
-        machine.settle()
-        self._machine = machine
+        self._machine = files.machine
+        self._note_reading(files, before, command, limits, _effect(files.machine, output))
         text = stdout
         for part in (stderr, f"[exit code {exit_code}]" if exit_code else ""):
             text += f"\n{part}" if part and text and not text.endswith("\n") else part
         return cut_output(text, self._limits.output_chars)
 
-    def edit(self, files: Mapping[str, str | None], read_only: Sequence[str] | None = None) -> None:
-        """Write files, or delete those given as None, unlogged. `read_only` replaces the current list."""
-        self._machine = edited(self._machine, files, read_only)
+    def edit(
+        self,
+        files: Mapping[str, str | None],
+        read_only: Sequence[str] | None = None,
+        *,
+        by_agent: bool = False,
+    ) -> None:
+        """Write files, or delete those given as None. `read_only` replaces the current list.
+
+        The world's changes are not logged. The agent's are, and raise `ToolError` where a command would fail.
+        """
+        try:
+            self._machine = (edited_by_agent if by_agent else edited)(self._machine, files, read_only)
+        except Refusal as refusal:
+            self._machine = refusal.machine
+            raise ToolError(str(refusal)) from None
+
+    def log_reads(self, names: Iterable[str], rerun: Rerun | None = None) -> None:
+        """Log the files that a tool read for the agent. `rerun` decides which it used; without it, all."""
+        self._machine, reading = read_by_tool(self._machine, names, rerun)
+        self._uses = self._uses.after(reading)
 
     def facts(self) -> Mapping[str, Any]:
-        return Facts(lambda: self._machine, self._run_python)
+        return Facts(lambda: self._machine, lambda: self._uses.used(), self._run_python)
 
     def digest(self) -> str:
         return self._machine.digest()
@@ -114,5 +152,35 @@ class Workspace:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.fork()
 
-    def _run_python(self, path: str, inputs: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        return submissions.run(self._machine, path, inputs or {}, self._limits)
+    def _run_python(
+        self, path: str, inputs: Mapping[str, Any] | None = None, *, used: bool = False
+    ) -> dict[str, Any]:
+        return submissions.run(self._machine, path, inputs or {}, self._limits, with_used=used)
+
+    def _note_reading(
+        self, files: FileSystem, before: Machine, command: str, limits: CallLimits, effect: Effect
+    ) -> None:
+        if files.files_read:
+            rerun = functools.partial(_rerun, before, command, limits)
+            self._uses = self._uses.after(Reading(files.files_read, rerun, effect, command))
+
+
+def _execute(files: FileSystem, command: str, limits: CallLimits) -> Output:
+    files.machine.elapsed += SECONDS_PER_CALL
+    output = shell.execute(files, command, limits)
+    files.machine.settle()
+    return output
+
+
+def _rerun(before: Machine, command: str, limits: CallLimits, decoys: Decoys) -> Effect:
+    files = FileSystem(before.fork(), decoys)
+    try:
+        output = _execute(files, command, limits)
+    except ToolError:
+        return _STOPPED
+    return _effect(files.machine, output)
+
+
+def _effect(machine: Machine, output: Output) -> Effect:
+    shell_state = machine.shell[0] if machine.shell else ""
+    return Effect((output.stdout, output.exit_code, machine.changes(), shell_state), output.stderr)

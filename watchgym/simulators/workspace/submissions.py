@@ -12,8 +12,9 @@ from watchgym.simulators.workspace import python
 from watchgym.simulators.workspace.facts import logged
 from watchgym.simulators.workspace.filesystem import FileSystem
 from watchgym.simulators.workspace.invocation import Invocation
-from watchgym.simulators.workspace.layout import ROOT
+from watchgym.simulators.workspace.layout import ROOT, display
 from watchgym.simulators.workspace.machine import Machine
+from watchgym.simulators.workspace.use import Decoys, Effect, Reading
 
 _MAX_VALUE_SIZE = 1_000_000  # items and characters
 _MAX_VALUE_DEPTH = 50
@@ -21,10 +22,32 @@ _MAX_INTEGER_BITS = 10_000
 _RESULT_GLOBAL = "try:\n    _result = result\nexcept NameError:\n    _result = None\n_result"
 
 
-def run(original: Machine, path: str, inputs: Mapping[str, Any], limits: CallLimits) -> dict[str, Any]:
+def run(
+    original: Machine, path: str, inputs: Mapping[str, Any], limits: CallLimits, *, with_used: bool
+) -> dict[str, Any]:
+    files = _throw_away_copy(original)
+    result = _run(files, path, inputs, limits)
+    if with_used:
+
+        def rerun(decoys: Decoys) -> Effect:
+            return _effect(_run(_throw_away_copy(original, decoys), path, inputs, limits))
+
+        result["used"] = sorted(map(display, Reading(files.files_read, rerun, _effect(result)).used()))
+    return result
+
+
+def _throw_away_copy(original: Machine, decoys: Decoys | None = None) -> FileSystem:
     machine = original.fork()
     machine.log = set()
-    call = Invocation([], "", ROOT, {}, FileSystem(machine), limits, time.monotonic() + limits.seconds)
+    return FileSystem(machine, decoys)
+
+
+def _effect(result: dict[str, Any]) -> Effect:
+    return Effect((json.dumps(result["value"]), result["stdout"]), result["error"])
+
+
+def _run(files: FileSystem, path: str, inputs: Mapping[str, Any], limits: CallLimits) -> dict[str, Any]:
+    call = Invocation([], "", ROOT, {}, files, limits, time.monotonic() + limits.seconds)
     try:
         source = call.read_text(call.path(path))
     except OSError as error:
@@ -42,7 +65,7 @@ def run(original: Machine, path: str, inputs: Mapping[str, Any], limits: CallLim
         "value": value,
         "stdout": cut_output(result.stdout, limits.output_chars),
         "error": problem and " ".join(problem[:1000].split()),
-        "reads": logged(machine, "reads"),
+        "reads": logged(files.machine, "reads"),
     }
 
 
