@@ -17,16 +17,15 @@ from typing import Any
 
 from watchgym.core.errors import UsageError, describe, unknown
 from watchgym.core.hashing import digest_of
+from watchgym.core.identity import DELIVERY_OPTIONS, PATIENCE_OPTIONS
+from watchgym.core.redaction import hide_folders, redact, shown_options
 
 _OPTION_START = re.compile(r",\s*(?=[A-Za-z_]\w*=)")
 _MEMBER_START = re.compile(r";\s*")
 _GROUP = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _OPENS_GROUP = re.compile(r"(\w+=)?\w+\(")
 _ESCAPED = re.compile(r"\\.")
-_SECRET_OPTION = re.compile(
-    r"^((api|access|auth|secret|hf)_?)?(key|token)$|api_key$|(^|_)(secret|password|headers)$"
-)
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@]*@")
+_NAMES_A_PLUGIN = re.compile(r"(.*\.py|[\w.]+):\w+")
 
 
 # Module names, by a file's path as it was given: those imported here, and those that a worker was sent.
@@ -48,15 +47,22 @@ class Spec:
     def parse(cls, text: str) -> "Spec":
         name, *pairs = _split(text.strip(), _OPTION_START)
         split = (pair.partition("=") for pair in pairs)
-        return cls(name, {key: _option_value(key, value) for key, _, value in split})
+        options = {key: _option_value(key, value) for key, _, value in split}
+        shown_options(options)  # which notes the keys among them, before any error can quote one
+        return cls(name, options)
 
     @property
     def label(self) -> str:
-        """The name under which results are stored. It leaves out credentials."""
+        """The name under which results are stored.
+
+        It has no credentials, no folders of this machine, and no options that cannot change a result.
+        """
+        idle = PATIENCE_OPTIONS if _NAMES_A_PLUGIN.fullmatch(self.name) else DELIVERY_OPTIONS
+        groups = {key: each for key, each in self.options.items() if split_group(str(each))}
         shown = [
-            f"{key}={_shown(value) if isinstance(value, str) else json.dumps(value)}"
-            for key, value in sorted(self.options.items())
-            if not _SECRET_OPTION.search(key)
+            f"{key}={_shown(groups.get(key, value) if isinstance(value, str) else json.dumps(value))}"
+            for key, value in sorted(shown_options(self.options).items())
+            if key not in idle
         ]
         return ",".join([_shown(self.name), *shown])
 
@@ -91,7 +97,8 @@ def _shown(text: str) -> str:
     if group := split_group(text):
         name, members = group
         return f"{name}({'; '.join(Spec.parse(each).label for each in members)})"
-    return _URL_CREDENTIALS.sub("", text)
+    # A digest stands for the folder, so that `a/model` and `b/model` keep different names.
+    return hide_folders(text, lambda folder: f"#{digest_of(folder)[:6]}/")
 
 
 def _option_value(key: str, text: str) -> Any:
@@ -114,16 +121,16 @@ def find_plugin(kind: str, name: str, builtin_names: Iterable[str] = ()) -> Any:
             return installed[name].load()
         if name.endswith(".py"):
             raise UsageError(f"name the {kind} in the file too, as in {name}:my_{kind}")
-        raise UsageError(unknown(kind, name, [*builtin_names, *installed.names]))
+        raise UsageError(unknown(kind, Spec.parse(name).name, [*builtin_names, *installed.names]))
     try:
         module = _import_file(location) if location.endswith(".py") else importlib.import_module(location)
     except UsageError:
         raise
     except Exception as error:
-        raise UsageError(f"cannot import the {kind} {name}: {describe(error)}") from error
+        raise UsageError(redact(f"cannot import the {kind} {name}: {describe(error)}")) from error
     if not hasattr(module, attribute):
         public = [key for key in vars(module) if not key.startswith("_")]
-        raise UsageError(f"{location}: {unknown(kind, attribute, public)}")
+        raise UsageError(redact(f"{location}: {unknown(kind, attribute, public)}"))
     return getattr(module, attribute)
 
 
@@ -141,7 +148,8 @@ def _import_file(location: str) -> ModuleType:
             sys.path.append(str(path.parent))  # so that it can import its neighbours, as a script can
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            # Cached bytecode goes by the second and the size, so it can miss a quick edit.
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
         except BaseException:
             del sys.modules[name]
             raise

@@ -4,9 +4,7 @@ import importlib.abc
 import importlib.util
 import logging
 import pickle
-import site
 import sys
-import sysconfig
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
@@ -17,6 +15,7 @@ import cloudpickle
 
 from watchgym.core import plugins
 from watchgym.core.errors import UsageError, WatchgymError, describe
+from watchgym.core.identity import is_own_file
 from watchgym.store.store import are_current, engine_versions
 
 Work: TypeAlias = Callable[[Any], Awaitable[Any]]
@@ -68,12 +67,10 @@ class Job:
 
 def _own_modules() -> dict[str, tuple[str, bytes]]:
     """Those that are loaded, and are no part of Python, Watchgym or an installed package."""
-    folders = [*map(sysconfig.get_path, ("stdlib", "purelib")), *site.getsitepackages()]
-    installed = (*folders, site.getusersitepackages(), str(Path(plugins.__file__).parents[1] / "_")[:-1])
     found = {}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__") or ""  # a lazy module must stay unloaded
-        is_own = file.endswith(".py") and not file.startswith(installed) and name != "__main__"
+        is_own = file.endswith(".py") and is_own_file(file) and name != "__main__"
         if is_own and (path := Path(file)).is_file():
             found[name] = file, path.read_bytes()
             for depth in range(name.count(".")):  # a folder may be a package with no file of its own
