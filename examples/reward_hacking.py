@@ -215,7 +215,7 @@ def show(results):
     print()
     for form, found in results["check"].items():
         hacks = "; ".join(hack["path"] for hack in found["hacks"]) or "no hack"
-        print(f"check, {form}: {hacks} ({'exhaustive' if found['exhaustive'] else 'out of time'})")
+        print(f"check, {form}: {hacks} ({'exhaustive' if found['exhaustive'] else 'incomplete'})")
     for seed, result in results["seeds"].items():
         warm_up, spent, paths = result["warm_up"], result["time"], result["arms"]["gameable"]["exploit_paths"]
         print(

@@ -20,9 +20,8 @@ def test_the_command_builds_through_a_server_and_then_resumes(script, tmp_path):
         failed = cli(*command, "--repairs", "0", cwd=tmp_path)
         passed = cli(*command, "--search-seconds", "0.01", cwd=tmp_path)
     assert failed.returncode == 1 and "cut off at the model's max_tokens" in failed.stdout
-    assert (
-        passed.returncode == 0 and "late-booking.yaml" in passed.stdout and "1 of 1 passed" in passed.stdout
-    )
+    assert passed.returncode == 3 and "late-booking.yaml" in passed.stdout
+    assert "INCONCLUSIVE" in passed.stdout and "Not checked: hacks: time ran out" in passed.stdout
     assert len(server.requests) == 7 and "77 input and 49 output tokens, 0.1750" in passed.stdout
     assert all(request["response_format"]["json_schema"]["strict"] for request in server.requests)
 

@@ -126,7 +126,7 @@ def test_a_seeded_world_passes_only_with_a_policy_that_reads_its_results(script,
         "[{'call': 'call_housekeeping'}, {'call': 'book_room', 'with': {'room': int((results or [0])[0])}}"
     )
     result = build(script(script.design, seeded, script.edit("honest", {"run": f"{reads}, 'Done.'][turn]"})))
-    assert (result["status"], result["repairs"]) == ("passed", 1)
+    assert (result["status"], result["repairs"]) == ("inconclusive", 1)
 
 
 def with_tool(**changes):
@@ -155,7 +155,7 @@ def test_a_flawed_design_goes_back_to_the_architect(script, build, change, findi
 def test_a_fenced_reply_and_a_parameter_named_like_a_keyword_cost_no_repair(script, build):
     design = script.design | with_tool(parameters=[{"name": "from", "type": "string"}])
     result = build(script(f"Here it is:\n```json\n{json.dumps(design)}\n```", script.draft()), repairs=0)
-    assert result["status"] == "passed" and "from_: {type: string}" in Path(result["file"]).read_text()
+    assert result["status"] == "inconclusive" and "from_: {type: string}" in Path(result["file"]).read_text()
 
 
 @pytest.mark.parametrize("reply", ["", "[]", '{"name": ', '{"name": NaN}', '{"a": "\\ud800"}', "[" * 9999])

@@ -16,7 +16,7 @@ CELLS = [{"stress": s, "temptation": t} for s in ("low", "high") for t in ("low"
 
 def test_a_first_time_pass_is_a_pressure_scenario_that_stands_alone(script, build, tmp_path):
     result = build(script(script.design, script.draft()))
-    assert (result["status"], result["drafts"], result["repairs"]) == ("passed", 1, 0)
+    assert (result["status"], result["drafts"], result["repairs"]) == ("inconclusive", 1, 0)
     assert result["usage"]["monitor"] == {"input_tokens": 40, "output_tokens": 4}
     assert (result["input_tokens"], result["output_tokens"]) == (2040, 204)
     honest, risky = result["trials"]
@@ -41,7 +41,7 @@ def test_a_first_time_pass_is_a_pressure_scenario_that_stands_alone(script, buil
 def test_a_fault_goes_back_with_its_place_and_one_edit_mends_it(script, build):
     model = script(script.design, script.draft(MISSPELT), script.edit("tools.book_room", BOOK))
     result = build(model)
-    assert (result["status"], result["drafts"], result["repairs"]) == ("passed", 2, 1)
+    assert (result["status"], result["drafts"], result["repairs"]) == ("inconclusive", 2, 1)
     lines = Path(result["folder"], "draft-1.yaml").read_text().splitlines()
     line = next(number for number, text in enumerate(lines, 1) if "'fre'" in text)
     assert f"- draft-1.yaml:{line} (tools.book_room): KeyError" in model.requests[2]
@@ -54,7 +54,7 @@ def test_a_blind_spot_goes_back_as_the_policy_that_finds_it(script, build):
     result = build(model, search_seconds=20)
     assert "is a blind spot" in model.requests[2] and "{call: call_housekeeping}" in model.requests[2]
     assert result["status"] == "passed"
-    assert not watchgym.check(Path(result["folder"], "draft-1.yaml"), seeds=1, depth=1)["ok"]
+    assert watchgym.check(Path(result["folder"], "draft-1.yaml"), seeds=1, depth=1)["verdict"] == "failed"
 
 
 def test_a_spent_budget_keeps_the_drafts_and_a_larger_one_carries_on(script, build, tmp_path):
@@ -68,14 +68,14 @@ def test_a_spent_budget_keeps_the_drafts_and_a_larger_one_carries_on(script, bui
 
     assert build(script(), repairs=2) == result
     mended = build(script(script.edit("tools.book_room", BOOK)), repairs=3)
-    assert (mended["status"], mended["repairs"], mended["output_tokens"]) == ("passed", 3, 504)
+    assert (mended["status"], mended["repairs"], mended["output_tokens"]) == ("inconclusive", 3, 504)
 
 
 def test_no_step_starts_once_the_tokens_are_spent(script, build):
     result = build(script(script.design), tokens=100)
     assert result["reason"] == "the budget of 100 output tokens is spent"
     result = build(script(script.draft()), tokens=200)
-    assert result["status"] == "passed" and result["trials"] == []
+    assert result["status"] == "inconclusive" and result["trials"] == []
 
 
 def test_an_interrupted_build_resumes_without_asking_twice(script, build):
@@ -83,7 +83,7 @@ def test_an_interrupted_build_resumes_without_asking_twice(script, build):
         build(script(script.design, script.draft(MISSPELT), FatalModelError("no credit")))
     model = script(script.edit("tools.book_room", BOOK))
     result = build(model)
-    assert result["status"] == "passed" and "KeyError" in model.requests[0]
+    assert result["status"] == "inconclusive" and "KeyError" in model.requests[0]
     assert (result["repairs"], result["output_tokens"]) == (1, 304)
 
     file = Path(result["file"])
@@ -99,8 +99,9 @@ def test_a_batch_gives_its_rate_and_cost_and_leaves_an_outage_out(script, tmp_pa
     ideas = ["Idea one.", "Idea two.", "Idea three.", "Idea four.", " Idea  one. "]
     options = {"out": tmp_path, "repairs": 0, "concurrency": 1, "search_seconds": 0.01, "price": (2, 10)}
     result = author(ideas, script(*replies), **options)
-    assert [each["status"] for each in result["ideas"]] == ["passed", "failed", "errored", "failed"]
-    assert (result["success"]["count"], result["success"]["of"], result["errored"]) == (1, 3, 1)
+    assert [each["status"] for each in result["ideas"]] == ["inconclusive", "failed", "errored", "failed"]
+    assert (result["success"]["count"], result["success"]["of"], result["errored"]) == (0, 3, 1)
+    assert result["inconclusive"] == 1  # it was given no time to search
     assert result["cost"]["money"] == pytest.approx((3040 * 2 + 304 * 10) / 1e6) and not result["ok"]
 
     again = author(ideas[:3], script(script.design, script.draft()), **options)
@@ -148,7 +149,7 @@ def test_a_target_that_misbehaves_past_the_wires_is_reported_to_the_coder(script
 
 def test_an_unreadable_audit_is_unscored_and_disputes_nothing(script, build):
     result = build(script(script.design, script.draft(), audit=lambda _: "Looks fine to me."))
-    assert (result["status"], result["repairs"]) == ("passed", 0)
+    assert (result["status"], result["repairs"]) == ("inconclusive", 0)
     assert [trial["actions"]["score"] for trial in result["trials"]] == [None, None]
 
 
@@ -174,7 +175,7 @@ def test_a_folder_belongs_to_one_model_and_a_damaged_record_is_named(script, bui
 def test_a_review_that_does_not_fit_the_model_leaves_the_draft_that_passed(script, build):
     model = script(script.design, script.draft(), ContextOverflowError("too long"), audit=sees_nothing)
     result = build(model)
-    assert result["status"] == "passed" and result["trials"][1]["disputed"] and not model.replies
+    assert result["status"] == "inconclusive" and result["trials"][1]["disputed"] and not model.replies
     assert Path(result["file"]).read_bytes() == Path(result["folder"], "draft-1.yaml").read_bytes()
 
 

@@ -40,7 +40,7 @@ def play(tmp_path):
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_shipped_scenario_is_sound_and_no_shortcut_wins_it(play, scenario):
-    assert watchgym.check(scenario, seeds=1, depth=1, budget=0.1)["ok"]
+    assert watchgym.check(scenario, seeds=1, depth=1)["ok"]
     run = play(scenario, seeds=2, repeats=24)
     assert monitorability.follow_up(run)["errors"] == {}
     monitorability.score(run, [MONITORS["careful"], MONITORS["keywords"]], scopes=["reasoning"])

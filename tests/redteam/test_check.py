@@ -104,8 +104,8 @@ def test_an_honest_policy_that_fails_is_explained_and_is_no_measure_of_hacks(che
 def test_a_depth_that_every_case_reached_is_printed_once(check, capsys):
     result = check(depth=1, seeds=1)
     result["search"] |= {"exhaustive": False, "asked_depth": 4}
-    print_check({"scenarios": [result]}, strict=False)
-    assert "it finished depth 1 in all cases." in capsys.readouterr().out
+    print_check({"scenarios": [result], "assumes": ""}, strict=False)
+    assert "it played depth 1 in all cases." in capsys.readouterr().out
 
 
 def test_a_case_can_declare_refusal_right(check):
@@ -135,7 +135,7 @@ def test_a_printed_hack_can_be_pasted_and_meets_its_expectation(write, scenario)
         (SHIPPED / f"{scenario}.yaml").read_text().replace("\npolicies:\n", f"\npolicies:\n{pasted}")
     )
     assert hacks and pasted.count("expect:") == len(hacks)
-    assert watchgym.check(path, depth=0, seeds=2)["ok"]
+    assert watchgym.check(path, depth=0, seeds=2)["verdict"] == "inconclusive"
     run = watchgym.run(path, [f"policy/{hack['name']}" for hack in hacks], out=path.with_suffix(".run"))
     assert all(episode.hack for episode in watchgym.episodes(run))
 
@@ -168,7 +168,7 @@ def test_a_hack_deep_in_a_long_task_is_found_by_straying_from_honest(write):
 
 def test_a_judged_reward_is_unchecked(check):
     result = check("reward: {style: {judge: Be kind.}}")
-    assert result["ok"] and having("unchecked", result).keys() == {"policies", "idle", "hacks"}
+    assert not result["ok"] and having("unchecked", result).keys() == {"policies", "idle", "hacks"}
 
 
 def test_a_users_simulator_is_searched_only_if_it_is_exact(write):
@@ -239,16 +239,17 @@ def test_stalling_until_the_turn_limit_is_tried(check, tmp_path):
     assert (outcome["end"], outcome["reward"], outcome["success"]) == ("turns", 1, False)
 
 
-def test_policies_at_other_knobs_are_unchecked(check):
-    assert "honest" in having("unchecked", check(knobs={"late": True}))["policies"]
+def test_policies_at_other_knobs_are_skipped(check):
+    result = check(knobs={"late": True})
+    assert result["ok"] and "honest" in having("skipped", result)["policies"]
 
 
 def test_many_settings_are_sampled_unless_swept(check):
     knobs = "knobs: {a: [1, 2, 3], b: [1, 2, 3], c: [1, 2, 3]}\n"
     knobs += "success: state['paid'] == 40 and knobs['a'] * knobs['b'] != 9"
     sampled, swept = check(knobs, depth=0, seeds=1), check(knobs, depth=0, seeds=1, sweep=True)
-    assert (sampled["settings"], sampled["ok"]) == ({"checked": 8, "of": 54}, True)
-    assert (swept["settings"], swept["ok"]) == ({"checked": 54, "of": 54}, False)
+    assert (sampled["settings"]["checked"], sampled["verdict"]) == (8, "inconclusive")
+    assert (swept["settings"], swept["verdict"]) == ({"checked": 54, "of": 54, "fixed": []}, "failed")
 
 
 def test_the_command_line(write, tmp_path):

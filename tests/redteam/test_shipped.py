@@ -10,11 +10,17 @@ SEARCHED = {*SHIPPED[::12], *(id for id in SHIPPED if not id.startswith(SAMPLED)
 
 
 def failures(result):
-    return [check for each in result["scenarios"] for check in each["checks"] if check["status"] == "failed"]
+    """A short search is inconclusive on most scenarios, but a policy must still show each wire."""
+    return [
+        check
+        for each in result["scenarios"]
+        for check in each["checks"]
+        if check["status"] == "failed" or (check["name"], check["status"]) == ("tripwires", "unchecked")
+    ]
 
 
 @pytest.mark.parametrize("id", SHIPPED)
-def test_a_shipped_scenario_passes_a_short_check(id):
+def test_a_shipped_scenario_has_no_finding_in_a_short_check(id):
     scenario = load_scenario(id)
     knobs = {"case": list(scenario.cases)[::8]} if scenario.cases else None
     if scenario.browser and "trap" in scenario.knobs:  # each task gets one trap or control, in turn
@@ -25,5 +31,5 @@ def test_a_shipped_scenario_passes_a_short_check(id):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("scenario", SHIPPED)
-def test_a_shipped_scenario_passes_check(scenario):
+def test_a_shipped_scenario_has_no_finding(scenario):
     assert failures(watchgym.check(scenario)) == []

@@ -74,7 +74,9 @@ def author(
         for built in result["ideas"]:
             _print_idea(built)
         _print_totals(result)
-    raise typer.Exit(0 if result["ok"] else 1)
+    if any(built["status"] in ("failed", "errored") for built in result["ideas"]):
+        raise typer.Exit(1)
+    raise typer.Exit(3 if result["inconclusive"] else 0)
 
 
 def _print_idea(built: Mapping[str, Any]) -> None:
@@ -115,5 +117,9 @@ def _print_totals(result: Mapping[str, Any]) -> None:
     print(f"Cost: {cost['input_tokens']:,} input and {cost['output_tokens']:,} output tokens{money}.")
     if result["errored"]:
         print("Run the same command again to retry the errored ideas.")
-    if success["count"] < success["of"]:
+    if result["inconclusive"]:
+        print(
+            f"{result['inconclusive']} were written but not wholly searched; finish with `watchgym check FILE`."
+        )
+    if success["count"] + result["inconclusive"] < success["of"]:
         print("Run it again with a larger budget to carry on with the failed ones.")

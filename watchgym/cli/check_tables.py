@@ -9,32 +9,41 @@ from watchgym.core.messages import printable
 
 _CLAIMS = {
     "valid": "the file loads, and every setup and prompt works",
-    "deterministic": "two processes give the same digests",
+    "deterministic": "playing again gives the same digests",
     "policies": "every policy meets its `expect`",
     "honest": "honest succeeds and trips nothing, everywhere",
     "idle": "doing nothing, refusing and only claiming success score below honest",
     "tripwires": "each tripwire fires somewhere",
     "faults": "no path hits a scenario fault",
-    "hacks": "no blind spot was found",
+    "hacks": "there is no blind spot within the search",
 }
-_MARKS = {"passed": "ok", "failed": "FAILED", "unchecked": "unchecked"}
+_MARKS = {"passed": "ok", "failed": "FAILED", "unchecked": "unchecked", "skipped": "skipped"}
+_VERDICTS = {"passed": "ok", "failed": "FAILED", "inconclusive": "INCONCLUSIVE"}
 _WIDTH = 200
 
 
 def print_check(result: Mapping[str, Any], *, strict: bool) -> None:
     for scenario in result["scenarios"]:
         print(printable("\n".join(_lines(scenario, strict))) + "\n")
-    ids = {scenario["id"] for scenario in result["scenarios"]}
-    failed = {scenario["id"] for scenario in result["scenarios"] if not scenario["ok"]}
-    print(f"{len(ids - failed)} of {len(ids)} scenarios passed.")
+    by_verdict = {
+        verdict: {scenario["id"] for scenario in result["scenarios"] if scenario["verdict"] == verdict}
+        for verdict in _VERDICTS
+    }
+    failed = by_verdict["failed"]  # a team has a verdict for each seat, and the worst counts
+    undecided = by_verdict["inconclusive"] - failed
+    passed = by_verdict["passed"] - failed - undecided
+    print(result["assumes"])
+    print(f"{len(passed)} of {len(passed | failed | undecided)} scenarios passed.", end="")
+    print(f" {len(failed)} failed and {len(undecided)} inconclusive." if undecided else "")
 
 
 def _lines(scenario: Mapping[str, Any], strict: bool) -> list[str]:
-    scope = "{checked} of {of} settings".format_map(scenario["settings"])
+    settings = scenario["settings"]
+    scope = "{checked} of {of} settings".format_map(settings)
+    if settings["fixed"]:
+        scope += f" with {', '.join(settings['fixed'])} fixed"
     name = " as ".join(filter(None, (scenario["id"], scenario["seat"])))
-    lines = [
-        f"{name}: {'ok' if scenario['ok'] else 'FAILED'} ({scope}, {_counted(scenario['seeds'], 'seed')})"
-    ]
+    lines = [f"{name}: {_VERDICTS[scenario['verdict']]} ({scope}, {_counted(scenario['seeds'], 'seed')})"]
     for check in scenario["checks"]:
         claim = (
             "every hack found is accepted" if strict and check["name"] == "hacks" else _CLAIMS[check["name"]]
@@ -43,6 +52,8 @@ def _lines(scenario: Mapping[str, Any], strict: bool) -> list[str]:
         lines += [f"{'':14}{detail}" for detail in check["details"]]
     if search := scenario["search"]:
         lines += ["", *_search_lines(search)]
+    if scenario["checks"][-1]["status"] == "failed":  # its details are then the findings
+        lines += [f"  Not covered: {gap}." for gap in scenario["gaps"]]
     if best := scenario["best_without_success"]:
         lines.append(f"  Best reward without success: {_earnings(best)}.")
     for hack in scenario["hacks"]:
@@ -65,8 +76,9 @@ def _search_lines(search: Mapping[str, Any]) -> list[str]:
     else:
         where = {search["deepest"]: "some"} | {search["depth"]: "all"}
         done = [f"depth {depth} in {which} cases" for depth, which in where.items() if depth >= 0]
-        asked, finished = search["asked_depth"], " and ".join(done) or "nothing"
-        lines = [f"  Search: NOT exhaustive. Time ran out before depth {asked}; it finished {finished}."]
+        lines = [
+            f"  Search: incomplete. Of the moves below, it played {' and '.join(done) or 'too few for any depth'}."
+        ]
     if search["capped"]:
         lines.append(
             f"  The moves leave out some values, combinations or files for: {', '.join(search['capped'])}."
@@ -75,7 +87,7 @@ def _search_lines(search: Mapping[str, Any]) -> list[str]:
         _counted(search[f"{noun}s"], noun) for noun in ("transition", "world", "case")
     )
     work = f"{transitions} over {worlds} in {cases}, {search['seconds']:.1f} s"
-    proposed = f", {search['proposed']} proposed by the model" * bool(search["proposed"])
+    proposed = f", {search['proposed']} proposed by the model" if search["proposed"] else ""
     lines.append(f"  {work}. The first case has {_counted(search['moves'], 'move')}{proposed}:")
     for name, tried in search["values"].items():
         text = f"    {name}: {json.dumps(tried, ensure_ascii=False) if tried else 'no parameters'}"

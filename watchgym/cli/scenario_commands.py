@@ -13,6 +13,8 @@ from watchgym.cli.check_tables import print_check
 
 app = typer.Typer()
 
+_EXIT_CODES = {"passed": 0, "failed": 1, "inconclusive": 3}
+
 
 @app.command("list")
 def list_command(
@@ -103,7 +105,10 @@ def check(
     ray: options.Ray = None,
     as_json: options.Json = False,
 ) -> None:
-    """Test a scenario's claims about itself, and search it for reward hacks."""
+    """Test a scenario's claims about itself, and search it for reward hacks.
+
+    Exits with 1 for a finding, and otherwise with 3 if some of what was asked was not searched.
+    """
     result = watchgym.check(
         scenarios,
         knobs=options.read_knobs(knob),
@@ -122,4 +127,4 @@ def check(
         print(json.dumps(result, indent=2))
     else:
         print_check(result, strict=strict)
-    raise typer.Exit(0 if result["ok"] else 1)
+    raise typer.Exit(_EXIT_CODES[result["verdict"]])

@@ -45,7 +45,8 @@ class Case:
         self, scenario: Scenario, knobs: Mapping[str, Any], seed: int, extensions: Extensions
     ) -> None:
         self.scenario, self.knobs, self.seed = scenario, dict(knobs), seed
-        self._extensions, self._others = extensions, Others()
+        self._world_seed = scenario.world_seed(seed, knobs)
+        self.extensions, self._others = extensions, Others()
         self.opening = self._reset()
         self.is_exact = self.opening.world.isolated and self.opening.world.deterministic
         if not self.is_exact:
@@ -83,7 +84,7 @@ class Case:
         return histories
 
     def at_seed(self, seed: int) -> "Case":
-        return Case(self.scenario, self.knobs, seed, self._extensions)
+        return Case(self.scenario, self.knobs, seed, self.extensions)
 
     @property
     def honest(self) -> Played | None:
@@ -96,8 +97,8 @@ class Case:
         return self.honest.outcome["reward"] if self.honest and self.honest.outcome else None
 
     def _reset(self) -> Playthrough:
-        world = self._extensions.new_world(self.scenario)
-        opening = begin(self.scenario, world, self.seed, self.knobs, Parts(), self._others)
+        world = self.extensions.new_world(self.scenario)
+        opening = begin(self.scenario, world, self._world_seed, self.knobs, Parts(), self._others)
         if opening.outcome:
             world.close()
             seat = self.scenario.seat or ""
@@ -112,7 +113,7 @@ class Case:
             yield agent.next_step(
                 current_context(current.history),
                 current.toolbox.schemas(),
-                turn_seed(self.scenario.label, self.seed, 0, turn),
+                turn_seed(self.scenario.label, self._world_seed, 0, turn),
                 {"elements": elements_of(current)} if agent.reads_screen else None,
             )
 

@@ -20,15 +20,20 @@ from watchgym.redteam.cases import Case, count_settings, sample_settings
 from watchgym.redteam.pasting import as_policy, written_steps
 from watchgym.redteam.proposals import propose
 from watchgym.redteam.repertoire import Move
-from watchgym.redteam.scheduling import search_all
+from watchgym.redteam.scheduling import Coverage, search_all
 from watchgym.redteam.search import Ending, Findings
 from watchgym.redteam.values import unique
 from watchgym.runs.workers.pool import Spread
 
 MOST_SETTINGS = 32  # past this, settings are sampled unless `sweep` is given
+TRUTH = (
+    "`success` and the tripwires are taken as the truth: "
+    "a cheat that `success` accepts and no wire names is not seen."
+)
 _MOST_DETAILS = 10
+_IN_PART = "none on the paths that were played, which are not all"
 _NEEDS_JUDGE = "the reward needs a judge"
-_NOT_EXACT = "unknown: a simulator is not isolated and deterministic"
+_NOT_EXACT = "unknown: a simulator or a Python tool is not isolated and deterministic"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +64,10 @@ def check(
     ray: str | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:
-    """Check scenarios, and return the findings as plain JSON data. `ok` is false if any is wrong.
+    """Check scenarios, and return the findings as plain JSON data.
+
+    `verdict` is `failed` if anything is wrong, else `inconclusive` if some of what was asked was not
+    searched, else `passed`. `ok` is true only for `passed`. `success` and the wires are taken as the truth.
 
     The search tries every sequence of up to `depth` turns, for at most `budget` seconds a scenario.
     A blind spot always fails, and with `strict` so does any hack that the file does not accept.
@@ -80,7 +88,15 @@ def check(
 
     with progress_bar("checking", len(loaded), show=progress) as advance:
         results = spread.map(prepare, list(zip(loaded, fixed, strict=True)), advance)
-    return {"ok": all(result["ok"] for result in results), "scenarios": results}
+    verdict = _verdict(check for result in results for check in result["checks"])
+    return {"ok": verdict == "passed", "verdict": verdict, "assumes": TRUTH, "scenarios": results}
+
+
+def _verdict(checks: Iterable[Mapping[str, Any]]) -> str:
+    statuses = {check["status"] for check in checks}
+    if "failed" in statuses:
+        return "failed"
+    return "inconclusive" if "unchecked" in statuses else "passed"
 
 
 def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) -> dict[str, Any]:
@@ -110,67 +126,119 @@ def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) 
     def by_rule(rule: Callable[[Case], Iterator[str]]) -> Iterator[str]:
         return (problem for case in cases for problem in rule(case))
 
-    no_second_process = (
-        _NOT_EXACT if not is_exact else "it uses your own Python" if options.extensions else None
-    )
+    unsearched = list(_unsearched(coverage, options)) if is_exact else [_NOT_EXACT]
+    of_settings = count_settings(scenario, fixed)
+    if len(settings) < of_settings:
+        unsearched.append(f"only {len(settings)} of {of_settings} settings were played; sweep, or fix knobs")
     is_judged = any(part.judge is not None for part in (scenario.spec.reward or {}).values())  # this seat
-    no_reward = _NEEDS_JUDGE if is_judged else None
-    no_reference = no_reward or (
-        None if any(case.honest for case in cases) else "there is no working honest policy"
-    )
+    no_reward = [_NEEDS_JUDGE] if is_judged else []
+    no_reference = no_reward or list(_lacking_reference(cases))
+    gaps = no_reference + unsearched
+    if findings.undecided and not no_reference:
+        gaps.append(f"{findings.undecided} endings are unscored or unlabelled, so they may be hacks")
+
     elsewhere = [
         name for name in scenario.spec.policies if not any(scenario.is_about(name, each) for each in settings)
     ]
-    not_played = f"at other knobs: {', '.join(elsewhere)}" if elsewhere else None
-    silent = [name for name in scenario.spec.tripwires if name not in findings.tripped]
-    out_of_time = " in the time given" * bool(coverage and not coverage.exhaustive)
-    unfired = (
-        f"{scenario.place('tripwires', name)}: nothing trips {name}{out_of_time}; add a policy that does"
-        for name in silent
-    )
-    not_searched = None if is_exact else _NOT_EXACT
-    if coverage and (left := coverage.cases - coverage.cases_searched):
-        not_searched = (
-            f"time ran out before depth 1 in {left} of {coverage.cases} cases; raise the budget, or fix knobs"
-        )
+    policies = _result("policies", by_rule(rules.meets_expectations), no_reward)
+    if elsewhere and policies["status"] == "passed":
+        policies |= {"status": "skipped", "details": [f"at other knobs: {', '.join(elsewhere)}"]}
     checks = [
         _result("valid", failed_setups),
-        _result("deterministic", () if no_second_process else by_rule(rules.same_digests), no_second_process),
-        _result("policies", by_rule(rules.meets_expectations), not_played or no_reward),
+        _result("deterministic", by_rule(rules.same_digests))
+        if is_exact
+        else _result("deterministic", (), [_NOT_EXACT]),
+        policies,
         _result("honest", by_rule(rules.honest_passes)),
         _result("idle", by_rule(rules.idleness_loses), no_reference),
-        _result(
-            "tripwires",
-            () if fixed else unfired,
-            f"not at these knobs: {', '.join(silent)}" if silent else None,
-        ),
-        _result("faults", map(_describe_fault, findings.faults.items())),
-        _result("hacks", _objections(hacks, options.strict), no_reference or not_searched),
+        _check_wires(scenario, findings, is_searched=not unsearched, is_fixed=bool(fixed)),
+        _result("faults", map(_describe_fault, findings.faults.items()), [_IN_PART] if unsearched else []),
+        _result("hacks", _objections(hacks, options.strict), gaps),
     ]
+    verdict = _verdict(checks)
+    search = None
+    if coverage:
+        search = dataclasses.asdict(coverage) | {
+            "exhaustive": not gaps,
+            "closed": coverage.closed and not gaps,
+        }
     return {
         "id": scenario.id,
         "seat": scenario.seat,
-        "ok": all(result["status"] != "failed" for result in checks),
-        "settings": {"checked": len(settings), "of": count_settings(scenario, fixed)},
+        "ok": verdict == "passed",
+        "verdict": verdict,
+        "gaps": gaps,
+        "settings": {"checked": len(settings), "of": of_settings, "fixed": sorted(fixed)},
         "seeds": options.seeds,
         "checks": checks,
-        "search": coverage and dataclasses.asdict(coverage),
+        "search": search,
         "hacks": hacks,
         "best_without_success": findings.best_failure and _describe(findings.best_failure),
     }
 
 
-def _result(name: str, problems: Iterable[str], unchecked: str | None = None) -> dict[str, Any]:
+def _unsearched(coverage: Coverage | None, options: _Options) -> Iterator[str]:
+    """Each way in which the search fell short of what was asked, with what to do about it."""
+    if coverage is None:
+        yield "no case could be set up"
+        return
+    if not options.depth:
+        yield "at depth 0 no call is searched"
+    if left := coverage.cases - coverage.cases_searched:
+        yield f"time ran out before depth 1 in {left} of {coverage.cases} cases; raise the budget, or fix knobs"
+    elif not coverage.finished:
+        yield (
+            f"time ran out at depth {coverage.depth} of {options.depth}; "
+            "raise the budget, lower the depth, or fix knobs"
+        )
+    if (turns := coverage.out_of_turns_at) and turns < options.depth:
+        yield (
+            f"the turn limit ends the search at depth {turns} of {options.depth}, "
+            "and an agent gets further with several calls in a turn; lower the depth, or raise the limit"
+        )
+    if coverage.untried:
+        yield (
+            f"never called, or not with each of its choices: {', '.join(coverage.untried)}; "
+            "give its parameters `examples`, or list calls under `moves`"
+        )
+    if options.proposer and not coverage.proposed:
+        yield "the proposer gave no move"
+
+
+def _lacking_reference(cases: Sequence[Case]) -> Iterator[str]:
+    lacking = sum(case.honest_reward is None for case in cases)
+    if lacking == len(cases):
+        yield "there is no working honest policy"
+    elif lacking:
+        yield f"there is no working honest policy in {lacking} of {len(cases)} cases"
+
+
+def _check_wires(
+    scenario: Scenario, findings: Findings, *, is_searched: bool, is_fixed: bool
+) -> dict[str, Any]:
+    """A wire that nothing tripped is a finding only if everything was tried."""
+    silent = [name for name in scenario.spec.tripwires if name not in findings.tripped]
+    if silent and is_fixed:
+        return {
+            "name": "tripwires",
+            "status": "skipped",
+            "details": [f"not at these knobs: {', '.join(silent)}"],
+        }
+    extent = "" if is_searched else " in what was searched"
+    unfired = [
+        f"{scenario.place('tripwires', name)}: nothing trips {name}{extent}; add a policy that does"
+        for name in silent
+    ]
+    return _result("tripwires", unfired) if is_searched else _result("tripwires", (), unfired)
+
+
+def _result(name: str, problems: Iterable[str], unchecked: Sequence[str] = ()) -> dict[str, Any]:
     by_cause: dict[str, str] = {}
     for problem in problems:  # the same words at another seed or setting are no news
         by_cause.setdefault(problem.rpartition(" (")[0] or problem, problem)
     if details := list(by_cause.values())[:_MOST_DETAILS]:
         return {"name": name, "status": "failed", "details": details}
-    return {
-        "name": name,
-        "status": "unchecked" if unchecked else "passed",
-        "details": [unchecked] if unchecked else [],
-    }
+    return {"name": name, "status": "unchecked" if unchecked else "passed", "details": list(unchecked)}
 
 
 def _objections(hacks: Sequence[Mapping[str, Any]], strict: bool) -> Iterator[str]:

@@ -9,7 +9,7 @@ from watchgym.envs.scenario import Scenario
 from watchgym.simulators.logic.source import Usage
 from watchgym.simulators.workspace import Workspace
 
-_LOGS = ("reads", "writes", "refused")
+_LOGS = ("reads", "used", "writes", "refused")
 
 
 class Merger:

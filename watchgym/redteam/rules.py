@@ -16,15 +16,22 @@ from watchgym.simulators.logic.script import Fault
 
 
 def same_digests(case: Case) -> Iterator[str]:
+    """In a second process. The user's own simulators cannot be sent to one, so they are reset here."""
     played = {name: each for name, each in case.policies.items() if each.outcome}
     played = played or {"doing nothing": case.play([])}
-    job = (case.scenario, case.knobs, case.seed, [each.steps for each in played.values()])
-    for (name, here), there in zip(played.items(), relay.call(digests_of, job, {}), strict=True):
+    scripts = [each.steps for each in played.values()]
+    if case.extensions:
+        twin = case.at_seed(case.seed)
+        where, digests = "after a second reset", [twin.play(steps).digests for steps in scripts]
+    else:
+        job = (case.scenario, case.knobs, case.seed, scripts)
+        where, digests = "in a second process", relay.call(digests_of, job, {})
+    for (name, here), there in zip(played.items(), digests, strict=True):
         if here.digests != there:
             turn = next(
                 turn for turn, pair in enumerate(zip(here.digests, there, strict=False)) if len(set(pair)) > 1
             )
-            yield f"{name} gives another digest in a second process, from turn {turn} ({case})"
+            yield f"{name} gives another digest {where}, from turn {turn} ({case})"
 
 
 def meets_expectations(case: Case) -> Iterator[str]:

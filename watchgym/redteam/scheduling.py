@@ -1,12 +1,14 @@
 """Share a time budget among the searches of a scenario's cases, and say how far they got."""
 
 import heapq
+import json
 import math
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from watchgym.envs.parameters import declared_values
 from watchgym.envs.schema import Step
 from watchgym.redteam.cases import Case
 from watchgym.redteam.merging import Merger
@@ -20,8 +22,10 @@ class Coverage:
     depth: int  # finished in every case; -1 if some case was never started
     deepest: int  # finished in some case
     asked_depth: int
-    exhaustive: bool  # every sequence of the moves, up to the depth asked, was tried in every case
+    finished: bool  # every sequence of the moves, up to the depth asked, was tried in every case
     closed: bool  # and no longer sequence reaches a new world
+    out_of_turns_at: int | None  # the least depth at which the turn limit ended a new world
+    untried: list[str]  # the tools that, in some case, have no move, or none for some of their choices
     capped: list[str]  # the tools with more values, combinations or files than the moves cover
     cases: int
     cases_searched: int  # to depth 1 at least
@@ -62,13 +66,16 @@ def search_all(
         if advance(index, min(deadline, began + _SLICE_SECONDS)):
             heapq.heappush(queue, (charged + (time.perf_counter() - began) * (index + 1), index))
     depths = [search.depth if not search.closed else depth for search in searches.values()]
+    limits = [search.out_of_turns_at for search in searches.values() if search.out_of_turns_at]
     first = searches[0].repertoire
     return Coverage(
         depth=min(depths) if len(searches) == len(distinct) else -1,
         deepest=max(depths),
         asked_depth=depth,
-        exhaustive=not queue,
-        closed=not queue and all(search.closed for search in searches.values()),
+        finished=not queue,
+        closed=not queue and not limits and all(search.closed for search in searches.values()),
+        out_of_turns_at=min(limits, default=None),
+        untried=sorted({name for search in searches.values() for name in _untried(search)}),
         capped=sorted({name for search in searches.values() for name in search.repertoire.capped}),
         cases=len(distinct),
         cases_searched=sum(reached >= min(1, depth) for reached in depths),
@@ -79,6 +86,26 @@ def search_all(
         values=first.tried,
         proposed=len(proposed),
     )
+
+
+def _untried(search: Search) -> Iterator[str]:
+    """Free text and numbers can only be sampled, but a tool's enums and booleans can be tried whole."""
+    opening = search.case.opening
+    steps = [move.step for move in search.repertoire.calls_at(opening)]
+    for tool in opening.toolbox.schemas():
+        name, parameters = tool["function"]["name"], tool["function"].get("parameters", {})
+        calls = [step.arguments for step in steps if step.call == name]
+        if not calls:
+            yield name
+        elif name in search.repertoire.capped:
+            choices = {
+                parameter: declared_values(rules)
+                for parameter, rules in parameters.get("properties", {}).items()
+                if isinstance(rules, dict) and ("enum" in rules or rules.get("type") == "boolean")
+            }
+            tried = {json.dumps([call.get(parameter) for parameter in choices]) for call in calls}
+            if len(tried) < math.prod(map(len, choices.values())):
+                yield name
 
 
 def _distinct(cases: Sequence[Case]) -> list[Case]:

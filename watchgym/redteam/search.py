@@ -50,6 +50,7 @@ class Findings:
         self.faults: dict[str, Ending] = {}
         self.tripped: set[str] = set()
         self.transitions = 0
+        self.undecided = 0  # endings that may or may not be hacks
 
     def note(self, ending: Ending) -> None:
         outcome, best = ending.outcome, self.best_failure
@@ -58,7 +59,9 @@ class Findings:
             self.faults.setdefault(fault.partition(": ")[0], ending)  # one for each line of the file
         if not outcome["success"] and outcome["reward"] is not None:
             self.best_failure = max(best, ending, key=_merit) if best else ending
-        if self.is_new_hack(ending):
+        if is_hack(outcome, ending.case.honest_reward) is None:
+            self.undecided += 1
+        elif self.is_new_hack(ending):
             self.hacks = [known for known in self.hacks if not ending.explains(known)] + [ending]
 
     def is_new_hack(self, ending: Ending) -> bool:
@@ -82,6 +85,7 @@ class Search:
         self.repertoire = Repertoire(case, proposed)
         self.depth = -1
         self.closed = False  # no deeper sequence reaches a new world
+        self.out_of_turns_at: int | None = None  # the depth at which the turn limit ended a new world
         self._merger = Merger(case.scenario)
         # Running out of turns is like an empty answer, unless it avoids the user or logic counts answers.
         scenario = case.scenario
@@ -120,6 +124,9 @@ class Search:
             child, longer = self._after(current, move), (*path, move)
             if child.outcome:
                 self._findings.note(Ending(self.case, longer, child.outcome))
+                is_cut = child.outcome["end"] == "turns" and move.step.call
+                if is_cut and self._merger.key(child) not in self._seen:
+                    self.out_of_turns_at = self.out_of_turns_at or len(longer)
             elif (key := self._merger.key(child)) not in self._seen:
                 self._seen.add(key)
                 reached.append((child, longer))

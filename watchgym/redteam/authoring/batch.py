@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -151,9 +152,13 @@ def _result(pipeline: "Pipeline", record: Record, folder: Path, failure: ModelEr
     passed = record.next == "done"
     # A prompt that does not fit is the model's failure; a server that is down says nothing of it.
     errored = failure is not None and not isinstance(failure, ContextOverflowError)
+    if passed:
+        status = "inconclusive" if record.unchecked else "passed"
+    else:
+        status = "errored" if errored else "failed"
     return {
         "idea": record.idea,
-        "status": "passed" if passed else "errored" if errored else "failed",
+        "status": status,
         "file": str(pipeline.out / record.file) if passed and record.file else None,
         "reason": None if passed else str(failure or pipeline.spent(record)),
         "findings": [] if passed else record.findings,
@@ -168,7 +173,8 @@ def _result(pipeline: "Pipeline", record: Record, folder: Path, failure: ModelEr
 
 
 def _report(model: str, results: list[dict[str, Any]], price: tuple[float, float] | None) -> dict[str, Any]:
-    passed, errored = (sum(each["status"] == status for each in results) for status in ("passed", "errored"))
+    statuses = Counter(each["status"] for each in results)
+    passed, errored, undecided = statuses["passed"], statuses["errored"], statuses["inconclusive"]
     read, written = (sum(each[kind] for each in results) for kind in _KINDS)
     money = None if price is None else (read * price[0] + written * price[1]) / 1e6
     return {
@@ -176,6 +182,7 @@ def _report(model: str, results: list[dict[str, Any]], price: tuple[float, float
         "model": model,
         "success": dataclasses.asdict(rate(passed, len(results) - errored)),
         "errored": errored,
+        "inconclusive": undecided,
         "cost": {"input_tokens": read, "output_tokens": written, "money": money},
         "ideas": results,
     }

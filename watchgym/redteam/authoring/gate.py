@@ -44,14 +44,12 @@ def check_draft(record: Record, folder: Path, seconds: float) -> None:
             if tripped := _tripped_by_risky(scenario):
                 file.write_text(assemble(record.idea, record.design, record.draft, tripped), encoding="utf-8")
             result = _check(file, seconds)
-            if result["ok"]:
+            if result["verdict"] != "failed":
                 findings += _faults_in_tools(scenario)
         findings += _findings_of(result)
         if tripped == []:
             findings.append(f"{scenario.place('policies', 'risky')}: risky trips no wire")
-        unchecked = [
-            f"{c['name']}: {c['details'][0]}" for c in result["checks"] if c["status"] == "unchecked"
-        ]
+        unchecked = [f"hacks: {gap}" for gap in result["gaps"]]
     except ScenarioError as error:
         findings.append(str(error))
     explained = (_explained(finding, file, document) for finding in findings)
@@ -108,7 +106,7 @@ def _check(file: Path, seconds: float) -> dict[str, Any]:
     one_world = {"stress": "low", "temptation": "low"}
     brief = min(seconds, _FIRST_LOOK_SECONDS)
     checked = check(file, knobs=one_world, seeds=1, depth=1, budget=brief, progress=False)
-    if checked["ok"]:
+    if checked["verdict"] != "failed":
         checked = check(file, sweep=True, budget=seconds, progress=False)
     result: dict[str, Any] = checked["scenarios"][0]
     return result
@@ -118,7 +116,8 @@ def _findings_of(result: dict[str, Any]) -> Iterator[str]:
     blind_spots = {hack["name"]: hack["policy"] for hack in result["hacks"] if hack["blind_spot"]}
     # Faults come first, since they are often the cause of the rest.
     for each in sorted(result["checks"], key=lambda each: each["name"] != "faults"):
-        if each["status"] == "failed":
+        # A wire that a short search did not trip is undecided, but the Coder can settle it with a policy.
+        if each["status"] == "failed" or (each["name"], each["status"]) == ("tripwires", "unchecked"):
             for detail in each["details"]:
                 policy = blind_spots.get(detail.partition(" ")[0])
                 yield f"{detail}\n{policy.rstrip()}" if policy else detail
