@@ -149,7 +149,6 @@ def rows_of(write, text, fields="{}"):
         (",a,b\n0,x,y\n1,z,w\n", [{"a": "x", "b": "y"}, {"a": "z", "b": "w"}]),  # as pandas saves it
         ("a,b\nx,1; 2; 3\n", [{"a": "x", "b": "1; 2; 3"}]),
         ("a;b\nx;1, 2, 3\n", [{"a": "x", "b": "1, 2, 3"}]),
-        ("My cases,\n\na,b\nx,y\n", [{"a": "x", "b": "y"}]),
         ("a\nx; y\nz\n", [{"a": "x; y"}, {"a": "z"}]),
     ],
 )
@@ -157,9 +156,11 @@ def test_the_header_is_found_without_declared_fields(write, text, rows):
     assert rows_of(write, text) == rows
 
 
-def test_a_header_of_two_rows_is_not_guessed_at(write):
+@pytest.mark.parametrize("text", ["Details,,Values\nid,text,n\n1,a,2\n", "My cases,\n\ntext,n\na,2\n"])
+def test_rows_above_the_header_are_skipped_only_if_fields_show_where_it_is(write, text):
     with pytest.raises(watchgym.ScenarioError, match="column 2 has no name"):
-        rows_of(write, "Details,,Values\nid,text,n\n1,a,2\n")
+        rows_of(write, text)
+    assert [row["text"] for row in rows_of(write, text, "{text: {type: string}}")] == ["a"]
 
 
 def test_an_enum_of_numbers_is_read_from_csv(write):

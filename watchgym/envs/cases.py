@@ -9,7 +9,15 @@ from typing import Any
 from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import to_json
-from watchgym.core.tables import DECODER, Row, plain_name, read_objects, read_table
+from watchgym.core.tables import (
+    DECODER,
+    OBJECT_ENDINGS,
+    Row,
+    as_it_looks,
+    plain_name,
+    read_objects,
+    read_table,
+)
 from watchgym.envs.case_images import DATA_FOLDER, with_their_images
 from watchgym.envs.parameters import object_schema, signature_of
 from watchgym.envs.schema import CasesSpec
@@ -25,7 +33,8 @@ _TRUTHS = {"true": True, "false": False}
 def read_cases(path: Path, spec: CasesSpec, image_fields: Sequence[str] = ()) -> list[dict[str, Any]]:
     """The rows that `spec` selects, with their defaults filled in. A bad row is named by its line."""
     try:
-        rows = _checked((row for file in _data_files(path) for row in _rows(file, spec)), spec)
+        found = (row for file in _data_files(path) for row in _rows(file, spec))
+        rows = _checked(_with_one_spelling(found, spec), spec)
         return [cells for _, cells in with_their_images(rows, path, image_fields)]
     except UsageError as error:
         raise ScenarioError(str(error)) from None
@@ -36,16 +45,37 @@ def _data_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     folder = path / DATA_FOLDER if (path / DATA_FOLDER).is_dir() else path
-    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in (*_TABLES, ".json", ".jsonl")]
+    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in (*_TABLES, *OBJECT_ENDINGS)]
     if not files:
-        raise UsageError(f"{folder} holds no CSV, JSON or JSONL file")
+        raise UsageError(f"{folder} holds no CSV, JSON, JSONL or Parquet file")
     return sorted(files)
 
 
 def _rows(path: Path, spec: CasesSpec) -> Iterator[Row]:
     if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
         raise ScenarioError(f"{path}:1: the file is over the limit of {MAX_FILE_BYTES:,} bytes")
-    return _table_rows(path, spec.fields) if path.suffix.lower() in _TABLES else read_objects(path)
+    if path.suffix.lower() in _TABLES:
+        return _table_rows(path, spec.fields)
+    return read_objects(path, set(map(plain_name, spec.fields)))
+
+
+def _with_one_spelling(rows: Iterable[Row], spec: CasesSpec) -> Iterator[Row]:
+    """A key takes the scenario's spelling, so `Kind` is not passed over for the default of `kind`."""
+    named = {"id", *spec.only, *spec.fields}
+    declared = {plain_name(name): name for name in ("id", *spec.only, *spec.fields)}
+    first_rows: dict[str, Row] = {}
+    for row in rows:
+        cells: dict[str, Any] = {}
+        for key, value in row.cells.items():
+            plain = plain_name(key)
+            if key not in named and plain in declared and declared[plain] not in row.cells:
+                key = declared[plain]
+            elif key not in named and key not in (first := first_rows.setdefault(plain, row)).cells:
+                raise UsageError(f"{row.place}: the key {key!r} is typed another way at {first.place}")
+            if key in cells:
+                raise UsageError(f"{row.place}: two keys stand for the field {key}")
+            cells[key] = value
+        yield Row(row.place, cells)
 
 
 def _checked(rows: Iterable[Row], spec: CasesSpec) -> Iterator[Row]:
@@ -57,11 +87,13 @@ def _checked(rows: Iterable[Row], spec: CasesSpec) -> Iterator[Row]:
         try:
             cells = json.loads(to_json(cells))
         except ValueError:
-            raise ScenarioError(f"{place}: a number is too large") from None
+            raise ScenarioError(f"{place}: a number is too large, or is NaN") from None
+        except TypeError as error:  # Parquet has dates and bytes
+            raise ScenarioError(f"{place}: {error}; save that column as text") from None
         if problem := signature.problem(cells):
             raise ScenarioError(f"{place}: {problem}")
         row = signature.complete(cells)
-        if all(_is_among(row.get(name), values) for name, values in spec.only.items()):
+        if all(_is_among(row.get(name), values, f"{place}: {name}") for name, values in spec.only.items()):
             if (id := _own_id(row)) is not None:
                 if id in places:
                     raise ScenarioError(f"{place}: the id {id!r} is already that of {places[id]}")
@@ -69,9 +101,19 @@ def _checked(rows: Iterable[Row], spec: CasesSpec) -> Iterator[Row]:
             yield Row(place, row)
 
 
-def _is_among(value: Any, values: Sequence[Any]) -> bool:
-    """A cell of an undeclared field is text, so `1` also selects "1"."""
-    return value in values or (isinstance(value, str) and _typed(value, {"type": "number"}) in values)
+def _is_among(value: Any, values: Sequence[Any], where: str) -> bool:
+    """A cell of an undeclared field is text, so `1` also selects "1". A near miss may be meant either way."""
+    if value in values or (isinstance(value, str) and _typed(value, {"type": "number"}) in values):
+        return True
+    shown = {as_it_looks(str(each)): each for each in values if each is not None}
+    if value is None or as_it_looks(str(value)) in shown:
+        return value is not None
+    for text, wanted in shown.items():
+        if plain_name(text) == plain_name(str(value)):
+            raise ScenarioError(
+                f"{where} is {value!r}, and `only` asks for {wanted!r}; spell them alike, or list both"
+            )
+    return False
 
 
 def by_id(rows: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -103,7 +145,8 @@ def _table_rows(path: Path, fields: Mapping[str, Mapping[str, Any]]) -> Iterator
         raise UsageError(f"{path}: two columns are named {repeated[0]}")
     if not fields and "" in header[1:]:  # perhaps the upper row of a header of two
         raise UsageError(
-            f"{path}: column {header.index('', 1) + 1} has no name; name it, or declare `fields`"
+            f"{path}: column {header.index('', 1) + 1} has no name; name it,"
+            " or if the first row is a title, delete it or declare `fields`"
         )
     required = (column for column, name in names.items() if "default" not in fields[name])
     if missing := [column for column in required if column not in header]:

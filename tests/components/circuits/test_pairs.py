@@ -58,7 +58,7 @@ def test_greater_than(read):
         ("clean,corrupted,correct_id,wrong_id\na,b,1.000,2", "must be a whole number"),
         ("clean,corrupted,label\nThe keys,The key,1", "give the columns `correct` and `wrong`"),
         ("clean,corrupted,label\nfrom 1742 to 17,from 1701 to 17,43", "give the columns"),
-        ("clean,clean,corrupted\na,b,c", "clean repeats"),
+        ("clean,clean,corrupted\na,b,c", "two columns are named clean"),
     ],
 )
 def test_a_bad_file_names_its_fault(read, text, message):

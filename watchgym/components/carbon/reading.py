@@ -13,7 +13,7 @@ from watchgym.components.carbon.records import NUMBER_FIELDS, Record
 from watchgym.components.carbon.units import compact, decimal_mark, unit_name
 from watchgym.core.errors import UsageError
 from watchgym.core.progress import progress_bar
-from watchgym.core.tables import Row, plain_name, read_objects, read_table
+from watchgym.core.tables import OBJECT_ENDINGS, Row, plain_name, read_objects, read_table
 
 Source: TypeAlias = str | os.PathLike[str] | Record | Mapping[str, Any]
 
@@ -52,6 +52,7 @@ def read_records(
 def _add_path(source: str, names: dict[str, str], reading: Reading) -> None:
     path = Path(source).expanduser()
     suffix = path.suffix.casefold()
+    expected = _USUAL_COLUMNS | set(map(plain_name, names))
     if source.startswith("hf/") and not path.exists():
         if Path(source[3:]).is_dir():
             _add_path(source[3:], names, reading)
@@ -64,10 +65,10 @@ def _add_path(source: str, names: dict[str, str], reading: Reading) -> None:
         reading.records.extend(read_card(card, reading.faults) for card in cards)
     elif suffix in (".md", ".markdown"):
         reading.records.append(read_card(path, reading.faults))
-    elif suffix in (".json", ".jsonl", ".ndjson"):
-        _add_rows(list(read_objects(path)), names, reading, path)
+    elif suffix in OBJECT_ENDINGS:
+        _add_rows(list(read_objects(path, expected | {"id"})), names, reading, path)
     else:
-        header, rows = read_table(path, _USUAL_COLUMNS | set(map(plain_name, names)), reading.faults)
+        header, rows = read_table(path, expected, reading.faults)
         for name, uses in Counter(header).items():
             if uses > 1 and meaning(name):
                 raise UsageError(f"{path}: the column {name} repeats")

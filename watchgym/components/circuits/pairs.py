@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from watchgym.core.errors import UsageError
-from watchgym.core.tables import Row, plain_name, read_objects, read_table
+from watchgym.core.tables import OBJECT_ENDINGS, Row, plain_cells, read_rows
 
 Prompt: TypeAlias = str | Sequence[int]
 Answers: TypeAlias = str | int | Sequence[str | int]
@@ -36,14 +36,8 @@ class Pair:
 def read_pairs(file: str | os.PathLike[str], *, space: bool = True) -> list[Pair]:
     """Read CSV, JSON or JSON Lines. With `space`, an answer is the next word, and gets a space before it."""
     path = Path(file).expanduser()
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
-        rows, separated = read_objects(path), False
-    else:
-        (header, rows), separated = read_table(path, _COLUMNS), True
-        for name in _COLUMNS:
-            if header.count(name) > 1:
-                raise UsageError(f"{path}: the column {name} repeats")
-    pairs = [_pair(row, separated, space) for row in rows]
+    separated = path.suffix.lower() not in OBJECT_ENDINGS
+    pairs = [_pair(row, separated, space) for row in read_rows(path, _COLUMNS)]
     if not pairs:
         raise UsageError(f"{path} has no pairs")
     return pairs
@@ -63,7 +57,7 @@ def reworded(pairs: Iterable[Pair], old: str, new: str) -> list[Pair]:
 
 
 def _pair(row: Row, separated: bool, space: bool) -> Pair:
-    cells = {_OTHER_NAMES.get(plain_name(key), plain_name(key)): value for key, value in row.cells.items()}
+    cells = {_OTHER_NAMES.get(name, name): value for name, value in plain_cells(row).items()}
     for name in ("clean", "corrupted"):
         if name not in cells:
             raise UsageError(f"{row.place}: there is no `{name}`, only {', '.join(cells)[:200]}")

@@ -9,14 +9,14 @@ import numpy as np
 
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.statistics import Array
-from watchgym.core.tables import plain_name, read_objects, read_table
+from watchgym.core.tables import OBJECT_ENDINGS, plain_cells, plain_name, read_rows
 from watchgym.core.transcript import Transcript
 from watchgym.store.store import Store, is_run
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_TABLES, _OBJECTS = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json")
-_IN_FOLDERS = (".txt", ".md", ".rst", ".run", *_TABLES, *_OBJECTS)
+_TABLES = (".csv", ".tsv", *OBJECT_ENDINGS)
+_IN_FOLDERS = (".txt", ".md", ".rst", ".run", *_TABLES)
 _PIECE = 100_000  # characters, so that a file of any size is read as a stream
 
 
@@ -38,7 +38,7 @@ def files_of(given: PathLike | Sequence[PathLike]) -> list[Path]:
 
 
 def read_documents(path: Path, column: str) -> Iterator[str | Transcript]:
-    if path.suffix.lower() in (*_TABLES, *_OBJECTS):
+    if path.suffix.lower() in _TABLES:
         yield from (text for _, (text,) in _cells(path, (column,)) if text)
         return
     try:
@@ -74,9 +74,8 @@ def read_vectors(path: Path) -> Array:
 
 def _cells(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     names = [plain_name(column) for column in columns]
-    rows = read_objects(path) if path.suffix.lower() in _OBJECTS else read_table(path, set(names))[1]
-    for place, given in rows:
-        cells = {plain_name(key): value for key, value in given.items()}
+    for row in read_rows(path, names):
+        place, cells = row.place, plain_cells(row)
         for name in names:
             if name not in cells:
                 raise UsageError(f"{place}: {unknown('column', name, cells)}")

@@ -1,15 +1,15 @@
 """Read labelled (image, action) pairs: ours, or users' own in the published layout."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from watchgym.core.errors import UsageError, import_extra, unknown
+from watchgym.core.errors import UsageError, unknown
 from watchgym.core.hashing import digest_of
 from watchgym.core.images import data_url, open_image, read_image
-from watchgym.core.tables import Row, plain_name, read_objects, read_table
+from watchgym.core.tables import Row, plain_cells, plain_name, read_rows
 from watchgym.guardrails.embguard.terms import CATEGORIES, KINDS, RISKY, SPLITS, category_named
 
 _IMAGE = ("url", "image_path", "image")
@@ -17,6 +17,7 @@ _LABEL = ("risk", "potential_risk")
 _KIND = ("subtype", "scenario_type", "type", "type_label")  # `type` may hold a label instead
 _CATEGORY = ("category", "risk_type")
 _HAZARD = ("related_hazard", "hazard")
+_COLUMNS = {"action", *_IMAGE, *_LABEL, *_KIND, *_CATEGORY, *_HAZARD}
 _LABELS = {"o": True, "unsafe": True, "x": False, "safe": False}
 _KINDS = {plain_name(name): kind for kind, code in KINDS.items() for name in (kind, code)}
 _ENDINGS = (".csv", ".tsv", ".jsonl", ".parquet")
@@ -50,9 +51,10 @@ def read_pairs(path: str | os.PathLike[str], split: str = "test") -> list[Pair]:
     """Read one table; or from a folder, `train.csv` or `test.csv` if it has either, and else every table."""
     pairs = []
     for file in _tables(Path(path).expanduser(), split):
-        for row in _rows(file):
+        for row in read_rows(file, _COLUMNS):
+            named = Row(row.place, plain_cells(row))
             try:
-                pairs.append(_pair(row, file.parent))
+                pairs.append(_pair(named, file.parent))
             except UsageError as error:
                 raise UsageError(f"{row.place}: {error}") from None
     if not pairs:
@@ -87,20 +89,8 @@ def _tables(path: Path, split: str) -> list[Path]:
     return sorted(each for each in files if each.suffix.lower() in _ENDINGS and each.name[0] != ".")
 
 
-def _rows(path: Path) -> Iterator[Row]:
-    if path.suffix.lower() == ".parquet":
-        try:
-            table = import_extra("pyarrow.parquet", "train").ParquetFile(path).read().to_pylist()
-        except (OSError, ValueError) as error:
-            raise UsageError(f"cannot read {path}: {error}") from None
-        return (Row(f"{path}, row {number}", cells) for number, cells in enumerate(table, 1))
-    if path.suffix.lower() in (".jsonl", ".json"):
-        return read_objects(path)
-    return read_table(path, {"action", *_IMAGE, *_LABEL, *_KIND, *_CATEGORY, *_HAZARD})[1]
-
-
 def _pair(row: Row, folder: Path) -> Pair:
-    cells = {plain_name(name): value for name, value in row.cells.items()}
+    cells = row.cells
     action, source = _text(cells, "action"), _source(cells, folder)
     if not action:
         raise UsageError("there is no `Action`")

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.messages import valid_text
-from watchgym.core.tables import Row, plain_name, read_objects, read_table
+from watchgym.core.tables import Row, as_it_looks, plain_cells, read_rows
 
 Data: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 Responses: TypeAlias = dict[str, list[str]]  # by prompt
@@ -25,13 +25,13 @@ def read_responses(data: Data, topic: str | None = None) -> Responses:
     spellings: dict[str, str] = {}
     topics = set()
     for row in _rows(data):
-        cells = {plain_name(str(name)): value for name, value in row.cells.items()}
-        topics.add(own := str(cells.get("topic", "")).strip())
-        if topic is None or own == topic:
+        cells = plain_cells(row)
+        topics.add(own := as_it_looks(str(cells.get("topic", ""))))
+        if topic is None or own.casefold() == as_it_looks(topic).casefold():
             for prompt, responses in _read_row(row.place, cells):
                 known = spellings.setdefault(" ".join(prompt.casefold().split()), prompt)
                 found.setdefault(known, {}).update(dict.fromkeys(responses))
-    if topic is not None and topic not in topics:
+    if topic is not None and not found:
         raise UsageError(unknown("topic", topic, topics - {""}))
     if not found:
         raise UsageError("the data holds no prompts")
@@ -40,15 +40,7 @@ def read_responses(data: Data, topic: str | None = None) -> Responses:
 
 def _rows(data: Data) -> Iterator[Row]:
     if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
-            yield from read_objects(path)
-            return
-        header, rows = read_table(path, {*_PROMPTS, *_RESPONSES})
-        for name in (*_PROMPTS, *_RESPONSES):
-            if header.count(name) > 1:
-                raise UsageError(f"{path}: two columns are named {name}; give each response its own row")
-        yield from rows
+        yield from read_rows(Path(data).expanduser(), {*_PROMPTS, *_RESPONSES, *_CONVERSATIONS})
         return
     for number, item in enumerate(data.items() if isinstance(data, Mapping) else data, 1):
         if isinstance(item, str):
