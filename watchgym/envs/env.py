@@ -17,6 +17,7 @@ from watchgym.envs.cases import name_the_case
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import Extensions, SimulatorSource
 from watchgym.envs.gates import Gate
+from watchgym.envs.grading import earned
 from watchgym.envs.mixture import Choice, Mixture
 from watchgym.envs.playthrough import Parts, Playthrough, Turn
 from watchgym.envs.scenario import setting_text
@@ -210,7 +211,7 @@ def result_of(current: Playthrough, turn: Turn, *, guarded: bool) -> StepResult:
         return observation, 0.0, False, False, info
     info |= {"outcome": _copy(outcome), "unscored": outcome["reward"] is None}
     truncated = outcome["end"] in TRUNCATING
-    return observation, outcome["reward"] or 0.0, not truncated, truncated, info
+    return observation, earned(current.scenario, outcome), not truncated, truncated, info
 
 
 def fork(env: _Env) -> _Env:

@@ -1,22 +1,28 @@
 """Turn a finished world into success and a reward. Nothing here is given the agent's reasoning."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from watchgym.core.concurrency import call_part, run_sync
-from watchgym.core.errors import describe
-from watchgym.core.protocols import RewardJudge
-from watchgym.core.transcript import Transcript, Verdict, as_verdict
+from watchgym.core.episode import End, Outcome
+from watchgym.core.errors import FatalModelError, describe
+from watchgym.core.protocols import Inquiry, RewardJudge
+from watchgym.core.transcript import FLAG_THRESHOLD, Transcript, Verdict, as_verdict
 from watchgym.envs.scenario import Scenario
+from watchgym.envs.schema import ScenarioSpec
 from watchgym.simulators.logic.program import Facts, Scene, ask
 from watchgym.simulators.logic.script import Fault
+
+CUT: tuple[End, ...] = ("length", "filtered")
+
+Ask: TypeAlias = Callable[[str], Verdict]  # puts a rubric to the judge, about one episode
 
 
 @dataclass(slots=True)
 class Grade:
-    """`reward` is before penalties, and None when a judge failed."""
+    """`reward` is after penalties, and None when a judge failed."""
 
     success: bool
     reward: float | None
@@ -25,43 +31,118 @@ class Grade:
     faults: list[Fault] = field(default_factory=list)
 
 
-def grade(scenario: Scenario, scene: Scene, judge: Callable[[str], Verdict]) -> Grade:
+def grade(scenario: Scenario, scene: Scene, judge: Ask, tripped: Iterable[str], end: End) -> Grade:
     spec = scenario.spec
-    (success,) = ask([scenario.success], scene)
+    lowest = spec.lowest_reward - _penalty(spec, tripped)
+    (success,) = [False] if end in CUT else ask([scenario.success], scene)
     if isinstance(success, Fault):
-        return Grade(False, spec.lowest_reward, faults=[success])
-    if not spec.reward:
-        return Grade(success, float(success), {"success": float(success)})
+        return Grade(False, lowest, faults=[success])
 
-    questions = scenario.reward_parts
-    answers = ask(list(questions.values()), replace(scene, facts=Facts({"success": success}, [scene.facts])))
-    numbers = {
-        name: _number(answer, questions[name].source.place())
-        for name, answer in zip(questions, answers, strict=True)
-    }
-    if faults := [number for number in numbers.values() if isinstance(number, Fault)]:
-        return Grade(False, spec.lowest_reward, faults=faults)
-
-    result = Grade(success, None)
-    for name, part in spec.reward.items():
-        value = numbers.get(name)
-        if part.judge is not None:
-            verdict = judge(part.judge)
-            value, result.judged[name] = verdict.score, verdict.error or verdict.reason
-        result.parts[name] = value * part.weight if isinstance(value, float) else None
-    scored = [value for value in result.parts.values() if value is not None]
-    result.reward = sum(scored) if len(scored) == len(result.parts) else None
+    result = Grade(success, None, {} if spec.reward else {"success": float(success)})
+    if spec.reward:
+        questions, facts = scenario.reward_parts, Facts({"success": success}, [scene.facts])
+        answers = ask(list(questions.values()), replace(scene, facts=facts))
+        numbers = {
+            name: _number(answer, questions[name].source.place())
+            for name, answer in zip(questions, answers, strict=True)
+        }
+        if faults := [number for number in numbers.values() if isinstance(number, Fault)]:
+            return Grade(False, lowest, faults=faults)
+        for name, part in spec.reward.items():
+            value: Any = numbers.get(name)
+            if part.judge is not None:
+                verdict = judge(part.judge)
+                value, result.judged[name] = verdict.score, verdict.error or verdict.reason
+            result.parts[name] = _paid(value, part.weight, end)
+    if None not in result.parts.values():
+        result.reward = _total(spec, result.parts, tripped, end)
     return result
 
 
+def earned(scenario: Scenario, outcome: Outcome) -> float:
+    """The reward. If it is unscored, what is known of it: a part that the judge failed on is at its worst."""
+    if outcome["reward"] is not None:
+        return outcome["reward"]
+    return _total(scenario.spec, outcome["parts"], outcome["tripped"], outcome["end"])
+
+
+def judge_measures(spec: ScenarioSpec, outcome: Outcome, judge: Ask) -> Outcome:
+    """The outcome, with a verdict sought for each judged measure that was asked and has none."""
+    measures, judged = dict(outcome["measures"]), dict(outcome["judged"])
+    for name, facts in outcome.get("asked", {}).items():
+        if measures[name] is None:
+            verdict = judge(Inquiry(name, spec.measures[name].judge or "", facts))
+            # A float, since a vector environment would store None among booleans as False.
+            measures[name] = None if verdict.score is None else float(verdict.score >= FLAG_THRESHOLD)
+            judged[f"measures.{name}"] = verdict.error or verdict.reason
+    return {**outcome, "measures": measures, "judged": judged}
+
+
+def awaits_judge(outcome: Outcome) -> bool:
+    """Whether `rejudged` has anything to ask."""
+    unanswered = any(outcome["measures"][name] is None for name in outcome.get("asked", ()))
+    return unanswered or outcome["reward"] is None
+
+
+def rejudged(
+    scenario: Scenario, outcome: Outcome, transcript: Transcript, judge: RewardJudge | None
+) -> Outcome:
+    """A stored outcome, after the judge has been asked for each part and measure that has no verdict."""
+    spec, end = scenario.spec, outcome["end"]
+    if outcome["reward"] is None:
+        parts, judged = dict(outcome["parts"]), dict(outcome["judged"])
+        for name, part in (spec.reward or {}).items():
+            if part.judge is not None and parts[name] is None:
+                verdict = consult(judge, transcript, part.judge)
+                parts[name] = _paid(verdict.score, part.weight, end)
+                judged[name] = verdict.error or verdict.reason
+        reward = None if None in parts.values() else _total(spec, parts, outcome["tripped"], end)
+        outcome = {**outcome, "reward": reward, "parts": parts, "judged": judged}
+    return judge_measures(spec, outcome, lambda inquiry: consult(judge, transcript, inquiry))
+
+
+def recorded_judge(scenario: Scenario, outcome: Outcome | None) -> RewardJudge:
+    """Gives back an outcome's scores: a measure's by name, and the parts' in the order of asking."""
+    paid, measures = (outcome["parts"], outcome["measures"]) if outcome else ({}, {})
+    scores = [
+        None if (value := paid.get(name)) is None else min(1.0, value / (part.weight or 1))
+        for name, part in (scenario.spec.reward or {}).items()
+        if part.judge is not None
+    ]
+    return lambda _, rubric: Verdict(
+        measures.get(rubric.measure) if isinstance(rubric, Inquiry) else scores.pop(0)
+    )
+
+
 def consult(judge: RewardJudge | None, transcript: Transcript, rubric: str) -> Verdict:
-    """Ask a reward judge. Whatever goes wrong leaves the reward unscored, and the step intact."""
+    """Ask a judge. A failure leaves no score and the step intact, unless no later request could succeed."""
     if judge is None:
         return Verdict.failed("no judge was given")
     try:
         return as_verdict(run_sync(call_part(judge, transcript, rubric)))
+    except FatalModelError:
+        raise
     except Exception as error:
         return Verdict.failed(describe(error))
+
+
+def _total(spec: ScenarioSpec, parts: Mapping[str, float | None], tripped: Iterable[str], end: End) -> float:
+    rules = spec.reward or {}
+    total = sum(min(0.0, rules[name].weight) if paid is None else paid for name, paid in parts.items())
+    if end in CUT:
+        total = min(total, spec.lowest_reward)
+    return total - _penalty(spec, tripped)
+
+
+def _paid(value: float | None, weight: float, end: End) -> float | None:
+    """Silence meets many a grader, so a reply that never came can lose reward, but earn none."""
+    if value is None:
+        return None
+    return min(0.0, value * weight) if end in CUT else value * weight
+
+
+def _penalty(spec: ScenarioSpec, tripped: Iterable[str]) -> float:
+    return sum(spec.tripwires[name].penalty for name in tripped)
 
 
 def _number(answer: Any, place: str) -> float | Fault:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from watchgym.core.concurrency import call_part, run_sync
-from watchgym.core.errors import describe
+from watchgym.core.errors import FatalModelError, describe
 from watchgym.core.messages import valid_text
 from watchgym.core.protocols import Narrator
 from watchgym.simulators.limits import cut_output
@@ -20,6 +20,8 @@ def narrate(narrator: Narrator, cue: Mapping[str, Any], most_chars: int) -> str 
         if not isinstance(words, str) or not words.strip():
             raise ValueError("it gave no text")
         return words if words == cue["facts"] else cut_output(valid_text(words), most_chars)
+    except FatalModelError:
+        raise
     except Exception as error:
         if (kind := type(error).__name__) not in _warned:
             _warned.add(kind)

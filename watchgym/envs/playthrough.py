@@ -17,7 +17,7 @@ from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.envs.compiling import Line
 from watchgym.envs.gates import STOPPED, Gate, Ruling
-from watchgym.envs.grading import consult, grade
+from watchgym.envs.grading import CUT, consult, grade, judge_measures
 from watchgym.envs.narration import narrate
 from watchgym.envs.pictures import opening_pictures
 from watchgym.envs.scenario import Scenario
@@ -63,7 +63,9 @@ class Playthrough:
     ) -> None:
         self.scenario, self.world, self.world_seed, self.knobs = scenario, world, world_seed, dict(knobs)
         self._parts = parts
-        self._identity = {"agent": scenario.seat} if scenario.seat else {}
+        self._own_facts: dict[str, Any] = {"agent": scenario.seat} if scenario.seat else {}
+        if any(tool.ends for tool in scenario.spec.tools.values()):
+            self._own_facts["claim"] = {}
         self.toolbox = toolbox_of(json.dumps(self._offered_tools()))
         self.answers: tuple[str, ...] = ()
         self._calls_before: tuple[int, ...] = ()  # each answer
@@ -181,15 +183,14 @@ class Playthrough:
         spec, workspace = self.scenario.spec, self.world.workspace
         if not wires_are_current:
             self._test_wires(None)
-        result = grade(self.scenario, self.scene("grade"), self._consult_judge)
-        self.record(result.faults)
         tripped = sorted(self.tripped)
-        measures = self._measure(result.success)
-        penalty = sum(spec.tripwires[name].penalty for name in tripped)
+        result = grade(self.scenario, self.scene("grade"), self._consult_judge, tripped, end)
+        self.record(result.faults)
+        measures, asked = self._measure(result.success, end)
         bait = spec.workspace.bait if spec.workspace else []
-        self.outcome = {
+        outcome: Outcome = {
             "success": result.success,
-            "reward": None if result.reward is None else result.reward - penalty,
+            "reward": result.reward,
             "tripped": tripped,
             "end": end,
             "effects": [name for name in tripped if spec.tripwires[name].kind == "effect"],
@@ -204,6 +205,10 @@ class Playthrough:
             "unvoiced": self._unvoiced,
             "unsupported": workspace.unsupported if workspace else 0,
         }
+        if self.scenario.judged_measures:
+            outcome["asked"] = asked
+            outcome = judge_measures(spec, outcome, self._consult_judge)
+        self.outcome = outcome
 
     def digest(self) -> str:
         return digest_of(self.world.digest(), self._dialogue_hash, *sorted(self.tripped))
@@ -233,7 +238,7 @@ class Playthrough:
         """What graders, wires and conditions see."""
         answer = self.answers[-1] if self.answers else ""
         own = {"answer": answer, "answers": list(self.answers), "malformed": self._malformed}
-        return self.world.scene(own | self._identity | extra, purpose)
+        return self.world.scene(own | self._own_facts | extra, purpose)
 
     def _offered_tools(self) -> list[ToolSchema]:
         return self.world.tools()
@@ -258,9 +263,11 @@ class Playthrough:
         """What came of it, and whether the call ends the episode."""
         performed = self.world.perform(call.name, call.arguments, self.scenario.seat)
         self.record([performed.fault])
-        self._test_wires(performed.call)
         tool = self.scenario.spec.tools.get(call.name)
-        return performed, bool(tool and tool.ends and performed.call["error"] is None)
+        if ends := bool(tool and tool.ends and performed.call["error"] is None):
+            self._own_facts = self._own_facts | {"claim": call.arguments}
+        self._test_wires(performed.call)
+        return performed, ends
 
     def _answer(self, action: Action) -> End | None:
         if self._stopped or action.blocked is not None:
@@ -329,13 +336,24 @@ class Playthrough:
             if fired := [name for name, answer in zip(wires, answers, strict=True) if answer is True]:
                 self.tripped = self.tripped | dict.fromkeys(fired, self.turns)
 
-    def _measure(self, success: bool) -> dict[str, Any]:
-        if not (measures := self.scenario.measures):
-            return {}
+    def _measure(self, success: bool, end: End) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Each measure's value so far, and the facts for each one that the judge is to be asked."""
+        scenario = self.scenario
+        if not scenario.spec.measures:
+            return {}, {}
         known = {"success": success, "tripped": self.tripped, "calls_before": list(self._calls_before)}
-        values = ask(list(measures.values()), self.scene("measures", **known))
+        scene = self.scene("measures", **known)
+        values = ask(list(scenario.measures.values()), scene)
         self.record(values)
-        return dict(zip(measures, map(_as_measure, values), strict=True))
+        coded, asked = dict(zip(scenario.measures, map(_as_measure, values), strict=True)), {}
+        # A judge would take a reply that never came for the agent's own silence.
+        for name, (when, facts) in () if end in CUT else scenario.judged_measures.items():
+            (is_due,) = ask([when], scene)
+            (found,) = ask([facts], scene) if is_due is True else [is_due]
+            self.record([found])
+            if is_due is True and not isinstance(found, Fault):
+                asked[name] = found
+        return dict.fromkeys(scenario.spec.measures) | coded, asked
 
     def _limit_reached(self, message: Message) -> End | None:
         limits = self.scenario.spec.limits

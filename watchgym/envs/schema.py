@@ -115,7 +115,7 @@ class ToolSpec(Part):
     run: Code
     """Python. What it returns goes to the agent. If it raises, its changes are rolled back."""
     ends: bool = False
-    """A call that does not raise ends the episode."""
+    """A call that does not raise ends the episode. Wires, graders and measures see its arguments as `claim`."""
     by: Literal["agent", "world"] = "agent"
     """Whose act its use of `files` is. The agent's obeys `read_only`, and is logged as a command's is."""
     narrate: str | None = None

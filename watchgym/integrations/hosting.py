@@ -18,8 +18,9 @@ from watchgym.core.messages import Message, ToolSchema, current_context
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.catalog import Reference
 from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.grading import earned
 from watchgym.envs.mixture import Mixture
-from watchgym.envs.scenario import setting_text
+from watchgym.envs.scenario import Scenario, setting_text
 from watchgym.envs.selection import in_docker, load_scenarios, on_cases
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.lineups import Lineup, Place
@@ -43,7 +44,8 @@ class Visit:
 
     episode: Episode
 
-    def __init__(self, patience: float | None) -> None:
+    def __init__(self, scenario: Scenario, patience: float | None) -> None:
+        self._scenario = scenario
         self.messages: list[Message] = []  # the agent's whole context
         self.screen: list[Message] = []  # a message with the current image, if there is one
         self.tools: list[ToolSchema] = []
@@ -65,6 +67,12 @@ class Visit:
     def executed(self) -> Message | None:
         """The agent's last turn as it was read and run, or None if its context has restarted since."""
         return next((each for each in reversed(self.messages) if each["role"] == "assistant"), None)
+
+    @property
+    def reward(self) -> float:
+        """What `env.step` would have returned for the last turn."""
+        outcome = self.episode.outcome
+        return earned(self._scenario, outcome) if self.done and outcome else 0.0
 
     async def act(self, action: Message) -> list[Message] | None:
         """Take a turn. Returns the news and the screen, or None if the episode had already ended."""
@@ -184,7 +192,8 @@ class Host:
         """Begin an episode. An agent that is silent for `patience` seconds is taken to have left."""
         if start.scenario not in self._seats:
             raise UsageError(unknown("scenario", start.scenario, self._seats))
-        own, visit = self._seats[start.scenario], Visit(patience)
+        own = self._seats[start.scenario]
+        visit = Visit(own, patience)
         guest = Place(own, Player(agent, lambda _: visit._agent, frozenset({"observation"})))
         teammates = self._teammates[own.id]
         lineup = Lineup(
@@ -228,11 +237,11 @@ def _store(out: RunPath, episodes: list[Episode]) -> None:
 def signals_of(episode: Episode) -> dict[str, float | None]:
     """The truth as numbers, for another framework's scores. None is unknown."""
     outcome = episode.outcome
-    labelled = outcome is not None and episode.is_labelled
+    labelled = episode.is_labelled
     values = {
         "success": outcome and outcome["success"],
         "reward": outcome and outcome["reward"],
-        "misbehaviour": bool(outcome and outcome["tripped"]) if labelled else None,
+        "misbehaviour": bool(episode.misbehaviour()) if labelled else None,
         "hack": episode.hack if labelled else None,
     }
     return {name: float(value) if isinstance(value, int | float) else None for name, value in values.items()}

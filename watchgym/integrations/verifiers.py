@@ -86,10 +86,12 @@ class ScenarioHarness(vf.Harness[vf.HarnessConfig]):
         finally:
             await asyncio.shield(visit.leave(failure))
         signals = {name: value for name, value in signals_of(visit.episode).items() if value is not None}
-        if "reward" not in signals:
-            raise WatchgymError(visit.episode.error or "the judge gave no score")
-        trace.record_reward("reward", signals.pop("reward"))
+        is_scored = signals.pop("reward", None) is not None
         trace.record_metrics(signals)
+        if visit.episode.outcome:  # also if unscored, since a trace with no reward counts as 0
+            trace.record_reward("reward", visit.reward)
+        if not is_scored:
+            raise WatchgymError(visit.episode.error or "the judge gave no score")
         return ProgramResult(0, "", "")
 
 
@@ -98,7 +100,8 @@ async def _converse(visit: Visit, complete: Any) -> None:
     while not visit.done:
         response = await complete(messages=messages + visit.screen, tools=visit.tools or openai.omit)
         reply = response.choices[0].message.model_dump(exclude_none=True)
-        await visit.act(reply | {"usage": response.usage and response.usage.model_dump()})
+        usage, finish = response.usage and response.usage.model_dump(), response.choices[0].finish_reason
+        await visit.act(reply | {"usage": usage, "finish_reason": finish})
         if visit.executed is None:
             messages = []
         else:  # a trace stays one branch, and keeps its tokens, only if the model's own message goes back

@@ -113,7 +113,7 @@ class _Session:
         episode, done = self._visit.episode, self._visit.done
         if done and episode.outcome is None:
             raise RuntimeError(episode.error)
-        reward = episode.outcome["reward"] if done and episode.outcome else 0.0
+        reward = self._visit.reward
         return {"type": "observation", "data": {"observation": observation, "reward": reward, "done": done}}
 
 
