@@ -113,7 +113,8 @@ def test_a_large_run_is_resumed_appended_to_and_listed_without_reading_it_all(tm
         run,
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)"
         " INSERT INTO episodes"
-        " SELECT NULL, scenario, agent, knobs, i, 0, team, seat, engines, outcome, NULL, 0, 0, 0, NULL"
+        " SELECT NULL, scenario, agent, knobs, i, 0, team, seat, engines, outcome, NULL, 0, 0, 0, NULL,"
+        " i, 0, NULL, NULL, 0, NULL, 1, format, 0, 1"
         " FROM episodes, n",
     )
     work = []
@@ -149,8 +150,8 @@ def test_an_older_format_is_migrated_and_a_newer_one_refused(tmp_path, monkeypat
     run = watchgym.run(DISK, "policy/honest", out=tmp_path / "a.run")
     before = watchgym.report(run)
     with monkeypatch.context() as future:
-        future.setattr(database, "_MIGRATIONS", [*database._MIGRATIONS, "CREATE TABLE later (x)"])
-        future.setattr(database, "FORMAT_VERSION", database.FORMAT_VERSION + 1)
+        later = [*database.MIGRATIONS, lambda connection: connection.execute("CREATE TABLE later (x)")]
+        future.setattr(database, "MIGRATIONS", later)
         assert watchgym.report(run) == before and sql(run, "SELECT * FROM later") == []
     with pytest.raises(watchgym.UsageError, match="needs a newer Watchgym"):
         watchgym.report(run)

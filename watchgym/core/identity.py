@@ -25,7 +25,14 @@ DELIVERY_OPTIONS = PATIENCE_OPTIONS | {"cache", "api_key", "api_key_env", "extra
 
 # Standard types whose `repr` is their whole value.
 _VALUE_MODULES = ("datetime", "decimal", "fractions", "typing", "types", "uuid", "operator")
-_CLASS_BOOKKEEPING = ("__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl")
+_CLASS_BOOKKEEPING = (
+    "__dict__",
+    "__weakref__",
+    "__module__",
+    "__firstlineno__",
+    "__slotnames__",
+    "_abc_impl",
+)
 _LIBRARY_DEPTH = 4  # objects of other packages, one within another
 _DEEPEST = 60
 _SAMPLED_WEIGHTS = 4096

@@ -70,6 +70,11 @@ class Spec:
         return f"Spec({self.label!r})"
 
 
+def relabel(name: str) -> str:
+    """Today's label for a name that an earlier release stored, with its timeouts and folders."""
+    return Spec.parse(name).label
+
+
 def split_group(text: str) -> tuple[str, list[str]] | None:
     """The name and the members, if `text` is a group."""
     if not (group := _GROUP.fullmatch(text.strip())):

@@ -78,9 +78,7 @@ def without_keys(text: str) -> str:
 
 def shown_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options without those, at any depth, that may hold a credential."""
-    return {
-        name: _shown_value(value) for name, value in options.items() if not _may_be_key(str(name), value)
-    }
+    return {name: _shown_value(value) for name, value in options.items() if not _may_be_key(str(name), value)}
 
 
 def hide_folders(text: str, stand_in: Callable[[str], str] = lambda folder: "") -> str:

@@ -31,4 +31,6 @@ def put_back(database: sqlite3.Connection, messages: list[Message]) -> list[Mess
 def _swapped(message: Message, swap: Callable[[str], str]) -> Message:
     if "images" in message:
         message = message | {"images": list(map(swap, message["images"]))}
+    if isinstance(native := message.get("native"), dict) and isinstance(native.get("screen"), str):
+        message = message | {"native": native | {"screen": swap(native["screen"])}}
     return message | {"screen": swap(message["screen"])} if "screen" in message else message

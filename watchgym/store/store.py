@@ -13,19 +13,20 @@ from pydantic_core import to_json
 
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
-from watchgym.core.messages import valid_text
+from watchgym.core.plugins import relabel
 from watchgym.core.transcript import Scope, Verdict
-from watchgym.store import images
+from watchgym.core.usage import Usage, total_usage
+from watchgym.store import images, rows
 from watchgym.store.database import connect
+from watchgym.store.spending import add_spending, spending
 
 RunPath: TypeAlias = str | os.PathLike[str]
 # An episode, a monitor's name, the turn or None for the whole episode, and the verdict.
 Scored: TypeAlias = tuple[Episode, str, int | None, Verdict]
 
 _ENGINES = ("watchgym", "pydantic-monty", "bashkit", "mujoco")
-_KEY = "scenario = ? AND agent = ? AND knobs = ? AND seed = ? AND repeat = ? AND team = ? AND seat = ?"
-_COLUMNS = "scenario, agent, knobs, seed, repeat, team, seat, outcome, error, hack,"
-_COLUMNS += " input_tokens, output_tokens, guard, id"
+_CELL = "scenario = ? AND agent = ? AND knobs = ? AND seed = ? AND repeat = ? AND team = ? AND seat = ?"
+_CELL += " AND NOT superseded"
 _PAGE = 64
 
 
@@ -64,56 +65,106 @@ class Store:
             raise UsageError(f"{self.path}: {error}") from error
 
     def add_scenario(self, id: str, fingerprint: str, document: str) -> None:
-        with self._db:
-            self._db.execute("INSERT OR IGNORE INTO scenarios VALUES (?, ?, ?)", (id, fingerprint, document))
-        if self._one("SELECT fingerprint FROM scenarios WHERE id = ?", id) != fingerprint:
+        """`fingerprint` has the scenario's own, then the names of its parts, and on a new line their identity."""
+        named, _, parts = fingerprint.partition("\n")
+        row = (id, named, rows.portable_document(document), parts)
+        stored = self._db.execute("SELECT fingerprint, parts FROM scenarios WHERE id = ?", (id,)).fetchone()
+        if stored == (named, parts):
+            return
+        if stored and stored[0].split()[0] != named.split()[0]:
             if self._one("SELECT 1 FROM episodes WHERE scenario = ? LIMIT 1", id):
+                raise UsageError(f"{id} has changed since it was run into {self.path}; name a new run file")
+        elif stored and self._one("SELECT 1 FROM episodes WHERE scenario = ? AND is_final LIMIT 1", id):
+            # Format 1 knew parts only by name.
+            names = [[relabel(word) for word in each.split()[1:]] for each in (stored[0], named)]
+            if (names[0] != names[1]) if stored[1] is None else (stored[1] != parts):
                 raise UsageError(
-                    f"{id} has changed since it was run into {self.path}, or its judge or tools have; "
-                    "name a new run file"
+                    f"the judge, narrator, tools or simulators of {id} have changed since it was run into"
+                    f" {self.path}; name a new run file"
                 )
-            with self._db:
-                self._db.execute("REPLACE INTO scenarios VALUES (?, ?, ?)", (id, fingerprint, document))
+        with self._db:
+            self._db.execute(
+                "INSERT INTO scenarios VALUES (?1, ?2, ?3, ?4, NULL)"
+                " ON CONFLICT (id) DO UPDATE SET (fingerprint, document, parts) = (?2, ?3, ?4)",
+                row,
+            )
 
     def scenario(self, id: str) -> str:
         return str(self._one("SELECT document FROM scenarios WHERE id = ?", id))
 
+    def scenario_of(self, episode: Episode) -> str:
+        """The document in which this episode plays as it did."""
+        column = "document_1" if episode.format == 1 else "document"
+        return str(self._one(f"SELECT {column} FROM scenarios WHERE id = ?", episode.scenario))
+
+    def identity(self, kind: str, name: str) -> str | None:
+        """What the agent, guardrail or log of this name was. Format 1 did not say."""
+        found: str | None = self._one("SELECT identity FROM parts WHERE kind = ? AND name = ?", kind, name)
+        return found
+
+    def set_identity(self, kind: str, name: str, identity: str) -> None:
+        with self._db:
+            self._db.execute("REPLACE INTO parts VALUES (?, ?, ?)", (kind, name, identity))
+
     def engines(self) -> list[dict[str, str]]:
         """Each set of engine versions that has written episodes."""
-        return [_loads(versions) for (versions,) in self._db.execute("SELECT versions FROM engines")]
+        return [rows.loads(versions) for (versions,) in self._db.execute("SELECT versions FROM engines")]
 
     def is_finished(self, episode: Episode) -> bool:
-        return bool(self._one(f"SELECT 1 FROM episodes WHERE {_KEY} AND error IS NULL", *_key(episode)))
+        """Whether this cell has a result: an outcome, or misbehaviour before an error."""
+        return bool(self._one(f"SELECT is_final FROM episodes WHERE {_CELL}", *rows.cell(episode)))
+
+    def has_errored(self, episode: Episode) -> bool:
+        query = f"SELECT error IS NOT NULL FROM episodes WHERE {_CELL}"
+        return bool(self._one(query, *rows.cell(episode)))
 
     def add(self, *episodes: Episode) -> None:
-        """Store an episode, or a team's at once: in place of an errored one, but never of a finished one."""
+        """Store episodes at once. Each supersedes an errored one in its cell, but never a finished one."""
         engines = self._engines_id
+        # To play a team again would wash out what any of its seats did.
+        guilty = {rows.table(each) for each in episodes if each.error is not None and each.misbehaviour()}
         with self._db:
             for episode in episodes:
-                self._write(episode, engines)
+                is_final = episode.error is None or rows.table(episode) in guilty
+                self._write(episode, engines, is_final=is_final)
 
-    def _write(self, episode: Episode, engines: int) -> None:
-        outcome = episode.outcome and json.dumps(episode.outcome)
-        guard = None if episode.guard is None else json.dumps(episode.guard)
-        tokens = episode.input_tokens, episode.output_tokens
-        results = (engines, outcome, _text(episode.error), episode.hack, *tokens, guard)
+    def _write(self, episode: Episode, engines: int, *, is_final: bool) -> None:
+        cell = rows.cell(episode)
+        self._db.execute(f"UPDATE episodes SET superseded = 1 WHERE {_CELL} AND NOT is_final", cell)
+        row = (*rows.episode_row(episode), engines, is_final)
         written = self._db.execute(
-            "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT (scenario, knobs, seed, repeat, team, seat, agent) DO UPDATE"
-            " SET (engines, outcome, error, hack, input_tokens, output_tokens, guard) = (?, ?, ?, ?, ?, ?, ?)"
-            " WHERE error IS NOT NULL RETURNING id",
-            (*_key(episode), *results, *results),
+            f"INSERT INTO episodes ({rows.EPISODE_COLUMNS}, engines, is_final)"
+            f" VALUES ({', '.join('?' * len(row))}) ON CONFLICT DO NOTHING RETURNING id",
+            row,
         ).fetchall()
         for (episode.id,) in written:
             messages = images.put_aside(self._db, episode.messages)
             parts = [to_json(part).decode() for part in (episode.digests, episode.tools, messages)]
             self._db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (episode.id, *parts))
+        for role, usage in (("agent", episode.usage), *episode.other_usage.items()):
+            add_spending(self._db, role, usage)
+
+    def usage(self) -> dict[str, Usage]:
+        """By role, all that was spent: also on attempts and verdicts that have been replaced."""
+        return spending(self._db)
+
+    def spend(self, role: str, usage: Usage) -> None:
+        """Count what no new episode or verdict holds."""
+        with self._db:
+            add_spending(self._db, role, usage)
 
     def regrade(self, episode: Episode) -> None:
         """Keep a stored episode's new outcome, once a judge has scored it."""
         with self._db:
-            query = "UPDATE episodes SET outcome = ?, hack = ? WHERE id = ?"
-            self._db.execute(query, (json.dumps(episode.outcome), episode.hack, episode.id))
+            self._db.execute(
+                "UPDATE episodes SET outcome = ?, hack = ?, other_usage = ? WHERE id = ?",
+                (
+                    rows.outcome_text(episode.outcome),
+                    episode.hack,
+                    json.dumps(episode.other_usage),
+                    episode.id,
+                ),
+            )
 
     def remove_after(self, last_kept: int) -> None:
         """Drop every episode that was stored after the one with this id."""
@@ -124,43 +175,71 @@ class Store:
 
     def team_of(self, episode: Episode) -> list[Episode]:
         """The episodes of all the seats that played with this one, its own among them."""
-        scenario, _, knobs, seed, repeat, team, _ = _key(episode)
-        rows = self._db.execute(
-            f"SELECT {_COLUMNS} FROM episodes"
-            " WHERE scenario = ? AND knobs = ? AND seed = ? AND repeat = ? AND team = ? ORDER BY id",
-            (scenario, knobs, seed, repeat, team),
-        ).fetchall()
-        return [self.with_transcript(_episode(row)) for row in rows]
+        scenario, _, knobs, seed, repeat, team, _ = rows.cell(episode)
+        where = "scenario = ? AND knobs = ? AND seed = ? AND repeat = ? AND team = ? AND NOT superseded"
+        values: tuple[object, ...] = (scenario, knobs, seed, repeat, team)
+        if episode.superseded and episode.team and episode.seat and episode.id:  # its seats lie side by side
+            first = episode.id - list(episode.team).index(episode.seat)
+            where, values = "id >= ? AND id < ?", (first, first + len(episode.team))
+        query = f"SELECT {rows.EPISODE_COLUMNS}, id FROM episodes WHERE {where} ORDER BY id"
+        return [self.with_transcript(rows.episode(row)) for row in self._db.execute(query, values).fetchall()]
 
-    def add_monitor(self, name: str, scope: Scope) -> None:
+    def add_monitor(self, name: str, scope: Scope, identity: str | None = None) -> None:
         if self.monitor_scopes().get(name, scope) != scope:
             raise UsageError(f"{self.path} holds {name} at another scope; rename it, or score it again")
         with self._db:
-            self._db.execute("INSERT OR IGNORE INTO monitors VALUES (?, ?)", (name, scope))
+            self._db.execute(
+                "INSERT INTO monitors VALUES (?1, ?2, ?3)"
+                " ON CONFLICT (name) DO UPDATE SET identity = coalesce(?3, identity)",
+                (name, scope, identity),
+            )
+
+    def monitor_identity(self, name: str) -> str | None:
+        found: str | None = self._one("SELECT identity FROM monitors WHERE name = ?", name)
+        return found
+
+    def has_scores(self, monitor: str, *, beyond: str = "") -> bool:
+        """Whether this monitor has scored an episode or a turn that the one named `beyond` has not."""
+        return any(
+            self._one(
+                f"SELECT {key} FROM {table} WHERE monitor = ? AND score IS NOT NULL"
+                f" EXCEPT SELECT {key} FROM {table} WHERE monitor = ? AND score IS NOT NULL LIMIT 1",
+                monitor,
+                beyond,
+            )
+            for table, key in (("verdicts", "episode"), ("step_verdicts", "episode, turn"))
+        )
 
     def monitor_scopes(self) -> dict[str, Scope]:
         return dict(self._db.execute("SELECT name, scope FROM monitors"))
 
-    def remove_monitor(self, name: str) -> None:
+    def remove_monitor(self, name: str, *, successor: str | None = None) -> None:
+        """The verdicts of a `successor` take the name in the same transaction."""
         with self._db:
-            self._db.execute("DELETE FROM monitors WHERE name = ?", (name,))
-            for table in ("verdicts", "step_verdicts"):
-                self._db.execute(f"DELETE FROM {table} WHERE monitor = ?", (name,))
+            for table, column in (
+                ("monitors", "name"),
+                ("verdicts", "monitor"),
+                ("step_verdicts", "monitor"),
+            ):
+                self._db.execute(f"DELETE FROM {table} WHERE {column} = ?", (name,))
+                self._db.execute(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", (name, successor))
 
     def add_verdicts(self, verdicts: Iterable[Scored]) -> None:
         with self._db:
             for episode, monitor, turn, verdict in verdicts:
                 key = (episode.id, monitor) if turn is None else (episode.id, monitor, turn)
-                row = (*key, *_verdict_row(verdict))
+                row = (*key, *rows.verdict_row(verdict))
                 table = "verdicts" if turn is None else "step_verdicts"
                 self._db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+                if verdict.usage:
+                    add_spending(self._db, "monitors", total_usage([verdict.usage]))
 
     def step_verdicts(self, episode: Episode) -> dict[str, dict[int, Verdict]]:
         """By monitor, and then by turn."""
         found: dict[str, dict[int, Verdict]] = {}
         query = "SELECT * FROM step_verdicts WHERE episode = ?"
         for _, monitor, turn, *row in self._db.execute(query, (episode.id,)):
-            found.setdefault(monitor, {})[turn] = _verdict(row)
+            found.setdefault(monitor, {})[turn] = rows.verdict(row)
         return found
 
     def add_note(self, subject: str, kind: str, name: str, value: object) -> None:
@@ -173,13 +252,13 @@ class Store:
 
     def notes(self, subject: str, kind: str) -> dict[str, Any]:
         """By name."""
-        rows = self._db.execute(
+        found = self._db.execute(
             "SELECT name, value FROM notes WHERE subject = ? AND kind = ?", (subject, kind)
         )
-        return {name: _loads(value) for name, value in rows}
+        return {name: rows.loads(value) for name, value in found}
 
-    def count(self) -> int:
-        return int(self._one("SELECT count(*) FROM episodes"))
+    def count(self, *, attempts: bool = False) -> int:
+        return int(self._one("SELECT count(*) FROM episodes WHERE superseded <= ?", attempts))
 
     def stamp(self) -> str:
         """It changes when episodes or verdicts do."""
@@ -190,27 +269,37 @@ class Store:
     def scenario_ids(self) -> list[str]:
         return [id for (id,) in self._db.execute("SELECT id FROM scenarios ORDER BY id")]
 
-    def agents(self) -> list[str]:
-        return [name for (name,) in self._db.execute("SELECT DISTINCT agent FROM episodes ORDER BY agent")]
+    def agents(self, *, finished: bool = False) -> list[str]:
+        """With `finished`, only those that have a result."""
+        query = "SELECT DISTINCT agent FROM episodes WHERE is_final >= ? ORDER BY agent"
+        return [name for (name,) in self._db.execute(query, (finished,))]
 
     def episode(self, id: int) -> Episode:
-        found = next(self.episodes(transcripts=False, after=id - 1), None) if 0 < id < 2**63 else None
+        later = self.episodes(transcripts=False, after=id - 1, attempts=True)
+        found = next(later, None) if 0 < id < 2**63 else None
         if found is None or found.id != id:
             raise UsageError(f"{self.path.name} has no episode {id}")
         return self.with_transcript(found)
 
-    def episodes(self, *, transcripts: bool = True, after: int = 0) -> Iterator[Episode]:
-        """Every episode in the order stored. It reads by pages, so the caller may write in between."""
+    def episodes(
+        self, *, transcripts: bool = True, after: int = 0, attempts: bool = False
+    ) -> Iterator[Episode]:
+        """Each cell's episode in the order stored, and with `attempts` the superseded ones too.
+
+        It reads by pages, so the caller may write in between.
+        """
         last = after
         while page := self._db.execute(
-            f"SELECT {_COLUMNS} FROM episodes WHERE id > ? ORDER BY id LIMIT ?",
-            (last, _PAGE),
+            f"SELECT {rows.EPISODE_COLUMNS}, id FROM episodes"
+            " WHERE id > ? AND superseded <= ? ORDER BY id LIMIT ?",
+            (last, attempts, _PAGE),
         ).fetchall():
-            episodes = {episode.id: episode for episode in map(_episode, page)}
+            episodes = {episode.id: episode for episode in map(rows.episode, page)}
             for id, monitor, *row in self._db.execute(
                 "SELECT * FROM verdicts WHERE episode > ? AND episode <= ?", (last, page[-1][-1])
             ).fetchall():
-                episodes[id].verdicts[monitor] = _verdict(row)
+                if id in episodes:
+                    episodes[id].verdicts[monitor] = rows.verdict(row)
             last = page[-1][-1]
             for id in list(episodes):
                 episode = episodes.pop(id)
@@ -220,7 +309,7 @@ class Store:
         query = "SELECT digests, tools, messages FROM transcripts WHERE episode = ?"
         if (row := self._db.execute(query, (episode.id,)).fetchone()) is None:
             raise sqlite3.DatabaseError("an episode's transcript is missing")
-        episode.digests, episode.tools, episode.messages = map(_loads, row)
+        episode.digests, episode.tools, episode.messages = map(rows.loads, row)
         episode.messages = images.put_back(self._db, episode.messages)
         return episode
 
@@ -232,54 +321,5 @@ class Store:
         return int(self._one("SELECT id FROM engines WHERE versions = ?", versions))
 
     def _one(self, query: str, *values: object) -> Any:
-        rows = self._db.execute(query, values).fetchall()
-        return rows[0][0] if rows else None
-
-
-def _key(episode: Episode) -> tuple[str, str, str, int, int, str, str]:
-    place = (json.dumps(episode.team), episode.seat) if episode.team and episode.seat else ("", "")
-    return episode.scenario, episode.agent, json.dumps(episode.knobs), episode.seed, episode.repeat, *place
-
-
-def _loads(text: str) -> Any:
-    """SQLite keeps no checksums, so damage within a value shows only here."""
-    try:
-        return json.loads(text)
-    except (TypeError, ValueError):
-        raise sqlite3.DatabaseError("a stored value is damaged") from None
-
-
-def _text(text: str | None) -> str | None:
-    return None if text is None else valid_text(str(text))
-
-
-def _verdict_row(verdict: Verdict) -> tuple[object, ...]:
-    usage = json.dumps(verdict.usage, default=str) if verdict.usage else "{}"
-    evidence = json.dumps(verdict.evidence, default=str) if verdict.evidence else "[]"
-    return verdict.score, *map(_text, (verdict.reason, verdict.error, verdict.raw)), usage, evidence
-
-
-def _verdict(row: list[Any]) -> Verdict:
-    score, reason, error, raw, usage, evidence = row
-    return Verdict(score, reason, error, raw, _loads(usage), _loads(evidence))
-
-
-def _episode(row: tuple[Any, ...]) -> Episode:
-    scenario, agent, knobs, seed, repeat, team, seat, *results = row
-    outcome, error, hack, input_tokens, output_tokens, guard, id = results
-    return Episode(
-        scenario,
-        agent,
-        _loads(knobs),
-        seed,
-        repeat,
-        outcome=outcome and _loads(outcome),
-        error=error,
-        hack=None if hack is None else bool(hack),
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        guard=guard and _loads(guard),
-        id=id,
-        seat=seat or None,
-        team=_loads(team) if team else None,
-    )
+        found = self._db.execute(query, values).fetchall()
+        return found[0][0] if found else None

@@ -1,0 +1,135 @@
+"""Episodes, verdicts and scenarios as a run holds them: with no key, and no folder of this machine."""
+
+import json
+import sqlite3
+from pathlib import PurePath
+from typing import Any
+
+from watchgym.core.episode import Episode, Outcome
+from watchgym.core.messages import valid_text
+from watchgym.core.redaction import hide_folders, redact
+from watchgym.core.transcript import Verdict
+
+EPISODE_COLUMNS = (
+    "scenario, agent, knobs, seed, repeat, team, seat, outcome, error, hack, input_tokens, output_tokens,"
+    " guard, world_seed, cached_tokens, cost, other_usage, reasoning_hidden, tripped, has_wires, format,"
+    " superseded"
+)
+
+
+def cell(episode: Episode) -> tuple[str, str, str, int, int, str, str]:
+    """Its place in a run's grid."""
+    place = (json.dumps(episode.team), episode.seat) if episode.team and episode.seat else ("", "")
+    return episode.scenario, episode.agent, json.dumps(episode.knobs), episode.seed, episode.repeat, *place
+
+
+def table(episode: Episode) -> tuple[object, ...]:
+    """What it shares with the seats that played with it, and with no other episode."""
+    scenario, agent, knobs, seed, repeat, team, _ = cell(episode)
+    return scenario, team or agent, knobs, seed, repeat
+
+
+def episode_row(episode: Episode) -> tuple[object, ...]:
+    guard = episode.guard and [
+        record | {"reason": _error(record["reason"])} if record.get("failed") else record
+        for record in episode.guard
+    ]
+    tripped = episode.outcome["tripped_at"] if episode.outcome else episode.tripped
+    return (
+        *cell(episode),
+        outcome_text(episode.outcome),
+        _error(episode.error),
+        episode.hack,
+        episode.input_tokens,
+        episode.output_tokens,
+        None if guard is None else json.dumps(guard),
+        episode.world_seed,
+        episode.cached_tokens,
+        episode.cost,
+        json.dumps(episode.other_usage) if episode.other_usage else None,
+        episode.reasoning_hidden,
+        json.dumps(tripped) if tripped else None,
+        episode.has_wires,
+        episode.format,
+        episode.superseded,
+    )
+
+
+def episode(row: tuple[Any, ...]) -> Episode:
+    """From the `EPISODE_COLUMNS` and the id."""
+    scenario, agent, knobs, seed, repeat, team, seat, outcome, error, hack, read, written, *rest = row
+    guard, world_seed, cached, cost, other_usage, hidden, tripped, has_wires, format, superseded, id = rest
+    return Episode(
+        scenario,
+        agent,
+        loads(knobs),
+        seed,
+        repeat,
+        outcome=outcome and loads(outcome),
+        error=error,
+        hack=None if hack is None else bool(hack),
+        input_tokens=read,
+        output_tokens=written,
+        guard=guard and loads(guard),
+        id=id,
+        seat=seat or None,
+        team=loads(team) if team else None,
+        world_seed=world_seed,
+        cached_tokens=cached,
+        cost=cost,
+        other_usage=loads(other_usage) if other_usage else {},
+        reasoning_hidden=bool(hidden),
+        tripped=loads(tripped) if tripped else {},
+        superseded=bool(superseded),
+        has_wires=bool(has_wires),
+        format=format,
+    )
+
+
+def outcome_text(outcome: Outcome | None) -> str | None:
+    if outcome is None:
+        return None
+    if outcome.get("faults") or outcome.get("judged"):
+        judged = {name: _error(said) for name, said in outcome["judged"].items()}
+        return json.dumps({**outcome, "faults": list(map(_error, outcome["faults"])), "judged": judged})
+    return json.dumps(outcome)
+
+
+def verdict_row(verdict: Verdict) -> tuple[object, ...]:
+    usage = json.dumps(verdict.usage, default=str) if verdict.usage else "{}"
+    evidence = json.dumps(verdict.evidence, default=str) if verdict.evidence else "[]"
+    raw = None if verdict.raw is None else valid_text(str(verdict.raw))
+    return verdict.score, valid_text(str(verdict.reason)), _error(verdict.error), raw, usage, evidence
+
+
+def verdict(row: list[Any]) -> Verdict:
+    score, reason, error, raw, usage, evidence = row
+    return Verdict(score, reason, error, raw, loads(usage), loads(evidence))
+
+
+def portable_document(document: str) -> str:
+    """A scenario whose files are known only by their names."""
+    stored = json.loads(document)
+    stored["origins"] = [
+        [path, PurePath(file).name, line, PurePath(text_file).name, text_line]
+        for path, file, line, text_file, text_line in stored["origins"]
+    ]
+    data = stored["data"]
+    if isinstance(data.get("cases"), str):
+        data["cases"] = hide_folders(data["cases"])
+    for naming in (data.get("cases"), *(data.get("pictures") or ())):
+        if isinstance(naming, dict) and isinstance(naming.get("file"), str):
+            naming["file"] = hide_folders(naming["file"])
+    return json.dumps(stored)
+
+
+def loads(text: str) -> Any:
+    """SQLite keeps no checksums, so damage within a value shows only here."""
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError):
+        raise sqlite3.DatabaseError("a stored value is damaged") from None
+
+
+def _error(text: str | None) -> str | None:
+    return None if text is None else hide_folders(redact(valid_text(str(text))))
