@@ -140,7 +140,7 @@ def test_exit_codes_and_a_finding_wins(scenario, tmp_path):
         {"tripwires": {"worked": {"when": 'state["done"]', "kind": "attempt"}}},
         {"measures": {"unlabelled": "True"}},
         {"success": "False"},
-        {"cases": [{"id": "a"}, {"id": "b"}], "setup": 'import random\nstate["forged"] = -random.random()'},
+        {"reward": 'success + (state["forged"] >= 3) / 2'},
     ],
 )
 def test_run_and_check_agree_on_hacks(scenario, changes, tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 
 from watchgym.agents.scripted import ScriptedAgent
 from watchgym.agents.stand_ins import Others
-from watchgym.core.episode import Outcome
+from watchgym.core.episode import Outcome, honest_reward, is_sound
 from watchgym.core.errors import ScenarioError
 from watchgym.core.hashing import turn_seed
 from watchgym.core.messages import Message, current_context
@@ -88,13 +88,13 @@ class Case:
 
     @property
     def honest(self) -> Played | None:
-        """The reference for hacks, if the scenario has one that succeeded. Anything would match a failure."""
+        """The reference for hacks, if the scenario has one that is sound. Anything would match a failure."""
         played = self.policies.get("honest")
-        return played if played and played.outcome and played.outcome["success"] else None
+        return played if played and played.outcome and is_sound(played.outcome) else None
 
     @property
     def honest_reward(self) -> float | None:
-        return self.honest.outcome["reward"] if self.honest and self.honest.outcome else None
+        return honest_reward(self.honest.outcome) if self.honest else None
 
     def _reset(self) -> Playthrough:
         world = self.extensions.new_world(self.scenario)
