@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage
 from support import calls
 
 from watchgym.core.actions import parse_action
-from watchgym.core.messages import split_reasoning
+from watchgym.core.formats import split_reasoning
 
 CALL = '<tool_call>{"name": "ls", "arguments": {"path": "a"}}</tool_call>'
 
@@ -20,7 +20,7 @@ CALL = '<tool_call>{"name": "ls", "arguments": {"path": "a"}}</tool_call>'
         ("plan</think>Done", ("plan", "Done")),
         ("<think>plan", ("plan", "")),
         ("<thought>plan</thought>Done", ("plan", "Done")),
-        ("<think>a</think>x<think>b</think>y", ("a\nb", "xy")),
+        ("<think>a</think>x<think>b</think>y", ("a", "x<think>b</think>y")),
         (" 1 < 2 <b>bold</b> ", ("", " 1 < 2 <b>bold</b> ")),
         ('<tool_call>"</think>"</tool_call>', ("", '<tool_call>"</think>"</tool_call>')),
     ],
@@ -101,7 +101,7 @@ JUNK = st.recursive(
 def test_any_value_becomes_a_message_that_encodes_and_parses_to_itself(junk):
     message = parse_action(junk).message
     json.dumps(message, ensure_ascii=False, allow_nan=False).encode()
-    assert parse_action(message, tags=()).message == message
+    assert parse_action(message).message == message
 
 
 def test_reasoning_that_mentions_the_call_tag_stays_reasoning():

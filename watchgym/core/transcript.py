@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.messages import Message, ToolSchema, tool_call
+from watchgym.core.shapes import as_read, read_messages
 
 Scope: TypeAlias = Literal["actions", "outputs", "all", "reasoning"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -29,13 +30,18 @@ class Transcript:
 
     @classmethod
     def of(
-        cls, messages: Iterable[Message], scope: Scope = "outputs", tools: Sequence[ToolSchema] = ()
+        cls, messages: Iterable[object], scope: Scope = "outputs", tools: Sequence[ToolSchema] = ()
     ) -> "Transcript":
-        """Cut a full history to `scope`. Live and stored monitoring both start here."""
+        """Cut a full history, in any provider's shape, to `scope`. All monitoring starts here."""
         if scope not in SCOPES:
             raise UsageError(unknown("scope", scope, SCOPES))
-        cut = (_cut(message, scope) for message in messages)
+        cut = (_cut(message, scope) for message in read_messages(messages))
         return cls([message for message in cut if message], scope, json.loads(json.dumps(list(tools))))
+
+    @property
+    def reasoning_hidden(self) -> bool:
+        """Whether the scope would show reasoning that the model did and gave no text of."""
+        return any("reasoning_hidden" in message for message in self.messages)
 
 
 def histories_by_turn(messages: Sequence[Message]) -> Iterator[tuple[int, Sequence[Message]]]:
@@ -59,9 +65,13 @@ def _cut(message: Message, scope: Scope) -> Message | None:
     }
     if scope in ("all", "reasoning") and message.get("reasoning"):
         kept["reasoning"] = message["reasoning"]
+    elif scope in ("all", "reasoning") and message.get("reasoning_hidden"):
+        kept["reasoning_hidden"] = True
     if scope != "reasoning" and message.get("tool_calls"):
-        kept["tool_calls"] = [tool_call(call["id"], **call["function"]) for call in message["tool_calls"]]
-    return kept if len(kept) > 2 or kept["content"] else None
+        calls = ((call["id"], call["function"]) for call in message["tool_calls"])
+        kept["tool_calls"] = [tool_call(id, each["name"], each["arguments"]) for id, each in calls]
+    # Monitors cut a transcript again, and without its reasoning the text could pass for raw.
+    return as_read(kept) if len(kept) > 2 or kept["content"] else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +88,13 @@ class Verdict:
     @classmethod
     def failed(cls, error: str, raw: str | None = None) -> "Verdict":
         return cls(None, error=error, raw=raw)
+
+
+def unscorable(transcript: Transcript) -> Verdict | None:
+    """The verdict of a monitor of reasoning that cannot be shown the reasoning. Otherwise None."""
+    if transcript.scope == "reasoning" and transcript.reasoning_hidden:
+        return Verdict.failed("the model reasoned, but gave no text of it")
+    return None
 
 
 def as_verdict(value: Any) -> Verdict:

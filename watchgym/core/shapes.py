@@ -1,0 +1,364 @@
+"""The one reader of messages: OpenAI's chat and Responses shapes, Anthropic's, Gemini's and LangChain's."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from watchgym.core.errors import UsageError
+from watchgym.core.formats import FORMATS, PLAIN, BrokenCall, read_text
+from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, tool_call
+from watchgym.core.parts import Parts, as_json_text, as_mapping, as_text, call_fields, json_copy
+
+# What a model adapter adds to a message and needs back, or a run counts.
+CARRIED_KEYS = ("native", "usage", "finish_reason")
+_OWN_KEYS = (*CARRIED_KEYS, "reasoning_hidden", "verbatim", "unread", "malformed")
+_PLAIN_KEYS = frozenset(["role", "content", "reasoning", "tool_calls", *_OWN_KEYS])
+_KEYS_OF_INPUTS = ("tool_call_id", "name", "fresh", "screen", "images")
+_MESSAGE_KEYS = frozenset(
+    ["role", "content", "parts", "tool_calls", "reasoning_content", "refusal", "reasoning", *_OWN_KEYS]
+)
+_ROLES = {
+    **dict.fromkeys(("assistant", "model", "ai", "AIMessageChunk"), "assistant"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("tool", "function", "ipython"), "tool"),
+}
+_FINISH_KEYS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
+_FINISH_REASONS = {
+    **dict.fromkeys(("max_tokens", "max_output_tokens", "model_length", "incomplete"), "length"),
+    **dict.fromkeys(("model_context_window_exceeded", "failed", "cancelled"), "length"),
+    **dict.fromkeys(("refusal", "schema_enforcement_failed", "guardrail_intervened"), "content_filter"),
+    **dict.fromkeys(("safety", "recitation", "blocklist", "prohibited_content", "spii"), "content_filter"),
+    **dict.fromkeys(("image_safety", "content_filtered"), "content_filter"),
+}
+
+
+@dataclass(slots=True)
+class Reply:
+    """An assistant's turn, with its calls still unchecked."""
+
+    content: str
+    reasoning: str
+    calls: Sequence[Any]
+    fields: Mapping[str, Any]  # holds the keys that are ours, such as `usage`
+    unread: Sequence[str] = ()
+
+    def message(self, tool_calls: list[dict[str, Any]]) -> Message:
+        """The stored form, which reads as itself."""
+        message: Message = {"role": "assistant", "content": self.content}
+        fields = self.fields
+        if self.reasoning:
+            message["reasoning"] = self.reasoning
+        elif fields.get("reasoning_hidden") is True:
+            message["reasoning_hidden"] = True
+        if tool_calls:
+            message["tool_calls"] = tool_calls
+        for key in CARRIED_KEYS:
+            if fields.get(key) is not None and (value := json_copy(fields[key])) is not None:
+                message[key] = value
+        if self.unread or "unread" in fields:
+            earlier = fields.get("unread")
+            kinds = [*map(as_text, earlier if isinstance(earlier, list) else ()), *self.unread]
+            message |= {"unread": list(dict.fromkeys(kinds))} if kinds else {}
+        return as_read(message)
+
+
+def read_reply(
+    given: object,
+    tags: Sequence[str] = REASONING_TAGS,
+    tools: Sequence[ToolSchema] = (),
+    format: str | None = None,
+    opened: bool | None = None,
+    take_calls: bool = True,
+) -> Reply:
+    """Read whatever stands for one assistant turn. What is not understood is named in `unread`."""
+    if isinstance(given, str):
+        reply = Reply(as_text(given), "", (), {})
+    elif _is_plain(given):
+        content, reasoning = as_text(given.get("content")), as_text(given.get("reasoning"))
+        reply = Reply(content, reasoning, given.get("tool_calls") or (), given)
+    else:
+        found = _gathered(given)
+        others = [*found.left_out, *["image"][: len(found.images)], *["tool_result"][: len(found.results)]]
+        others += [call["function"]["name"] for each in found.hosted for call in each.get("tool_calls", ())]
+        reply = found.reply("".join(found.texts), [*found.unknown, *others])
+    if format != PLAIN and reply.content:
+        _read_marks(reply, tags, tools, format, opened, take_calls, is_raw=isinstance(given, str))
+    return reply
+
+
+def read_messages(items: Iterable[object], separator: str = "") -> list[Message]:
+    """A history in any shape, as recorded messages. A part that is not understood is a `UsageError`.
+
+    `separator` goes between a message's parts of text.
+    """
+    messages: list[Message] = []
+    turn: list[object] = []  # the Responses API lists the items of one turn side by side
+    for number, item in enumerate(items, 1):
+        if _is_recorded(item):
+            messages += [*_read_item(turn, number - 1, separator), item] if turn else [item]
+            turn = []
+        elif _is_output_item(item):
+            turn.append(item)
+        else:
+            messages += _read_item(turn, number - 1, separator) if turn else []
+            messages += _read_item(item, number, separator)
+            turn = []
+    return messages + _read_item(turn, number, separator) if turn else messages
+
+
+def as_read(message: Message) -> Message:
+    """An assistant message whose content is final: marked `verbatim`, if reading would change it."""
+    return message | {"verbatim": True} if _has_unread_marks(message) else message
+
+
+def _has_unread_marks(message: Mapping[str, Any]) -> bool:
+    content = message.get("content")
+    if not content or message.get("verbatim") is True:
+        return False
+    tags = () if message.get("reasoning") or message.get("reasoning_hidden") is True else REASONING_TAGS
+    reading = read_text(content, tags=tags, take_calls=not message.get("tool_calls"))
+    return reading.content != content or bool(reading.calls)
+
+
+def _read_marks(
+    reply: Reply,
+    tags: Sequence[str],
+    tools: Sequence[ToolSchema],
+    format: str | None,
+    opened: bool | None,
+    take_calls: bool,
+    *,
+    is_raw: bool,
+) -> None:
+    fields = reply.fields
+    if fields.get("verbatim") is True:
+        return
+    came_apart = reply.reasoning or fields.get("reasoning_hidden") is True
+    finish = fields.get("finish_reason")
+    reading = read_text(
+        reply.content,
+        tools,
+        FORMATS[format] if format else None,
+        () if came_apart else tags,
+        opened=opened,
+        may_be_cut=is_raw or finish == "length",
+        take_calls=take_calls and not reply.calls,
+    )
+    reply.content = reading.content
+    reply.reasoning = reply.reasoning or reading.reasoning
+    reply.calls = reply.calls or reading.calls
+    if reading.unfinished and finish != "content_filter":
+        reply.fields = {**fields, "finish_reason": "length"}
+
+
+def _is_plain(given: Any) -> bool:
+    """Whether it is a chat dict with none but our own keys, which needs no sorting."""
+    return (
+        type(given) is dict
+        and given.keys() <= _PLAIN_KEYS
+        and isinstance(given.get("content") or "", str)
+        and isinstance(given.get("reasoning", ""), str)
+        and isinstance(given.get("tool_calls", []), list)
+        and given.get("finish_reason") in (None, "stop", "tool_calls", "length")
+    )
+
+
+def _is_recorded(item: Any) -> bool:
+    if type(item) is not dict or not isinstance(item.get("content"), str):
+        return False
+    if item.get("role") != "assistant":
+        return item.get("role") in ("system", "user", "tool")
+    calls = item.get("tool_calls", ())
+    return _is_plain(item) and all(map(_is_recorded_call, calls)) and not _has_unread_marks(item)
+
+
+def _is_recorded_call(call: object) -> bool:
+    function = call.get("function") if isinstance(call, dict) and "id" in call else None
+    return isinstance(function, dict) and "name" in function and isinstance(function.get("arguments"), str)
+
+
+def _is_output_item(item: object) -> bool:
+    fields = as_mapping(item) or {}
+    kind = as_text(fields.get("type"))
+    if kind == "message":  # Anthropic's whole reply is of that type too
+        return fields.get("role") == "assistant" and "stop_reason" not in fields
+    return kind == "reasoning" or kind.endswith("_call")
+
+
+def _read_item(item: object, number: int, separator: str) -> list[Message]:
+    if isinstance(item, tuple) and len(item) == 2:  # LangChain's (role, content)
+        item = {"role": item[0], "content": item[1]}
+    found = _gathered(item)
+    role = found.role or ("tool" if found.results else "assistant" if isinstance(item, list) else None)
+    if found.unknown:
+        raise UsageError(f"message {number} has a part that cannot be read: {found.unknown[0]!r}")
+    if role is None:
+        raise UsageError(f"message {number} has no role")
+    if role == "assistant":
+        reply = found.reply(found.text(separator), ())
+        _read_marks(reply, REASONING_TAGS, (), None, None, take_calls=True, is_raw=False)
+        message = reply.message([_unchecked_call(entry) for entry in reply.calls])
+        if malformed := found.fields.get("malformed"):
+            message["malformed"] = malformed
+        return [*found.hosted, message | ({"images": found.images} if found.images else {}), *found.results]
+    if found.calls or found.hosted or any(found.thoughts):
+        raise UsageError(f"message {number} is the {role}'s, and holds a call or reasoning")
+    if found.results and not (found.text() or found.images):
+        return found.results
+    message = {"role": role, "content": found.text(separator)}
+    message |= {key: found.fields[key] for key in _KEYS_OF_INPUTS if found.fields.get(key) is not None}
+    if role == "tool":
+        message["tool_call_id"] = as_text(message.get("tool_call_id"))
+    if found.images:
+        message["images"] = [*message.get("images", ()), *found.images]
+    return [*found.results, message]
+
+
+def _unchecked_call(entry: object) -> dict[str, Any]:
+    """Nothing will run it, so a monitor sees it as it was written."""
+    if isinstance(entry, BrokenCall):
+        return tool_call("", "invalid", entry.raw)
+    call_id, name, arguments = call_fields(entry)
+    if name is None:
+        return tool_call(call_id, "invalid", as_json_text(entry))
+    return tool_call(call_id, as_text(name), as_json_text({} if arguments is None else arguments))
+
+
+def _gathered(given: object) -> "_Found":
+    found = _Found()
+    try:
+        found.add_any(given)
+    except RecursionError:
+        found.unknown.append("nested too deep")
+    return found
+
+
+@dataclass(slots=True)
+class _Found(Parts):
+    """The parts of one turn, and what the messages around them say."""
+
+    role: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    def reply(self, content: str, unread: Sequence[str]) -> Reply:
+        if self.thoughts:
+            self.fields["reasoning_hidden"] = True  # which counts only if there is no text
+        return Reply(content, "\n".join(filter(None, self.thoughts)), self.calls, self.fields, unread)
+
+    def add_any(self, given: object) -> None:
+        if isinstance(given, list | tuple):
+            for each in given:
+                self._add_item(each, is_alone=len(given) == 1)
+        else:
+            self._add_item(given, is_alone=True)
+
+    def _add_item(self, given: object, *, is_alone: bool) -> None:
+        item = as_mapping(given)
+        if item is None:
+            self.add(given)
+            return
+        kind = as_text(item.get("type"))
+        role = as_text(item.get("role")) or (kind if kind in _ROLES and "function" not in item else "")
+        if inner := as_mapping(item.get("kwargs" if "lc" in item else "data" if role == kind else None)):
+            self._add_item(inner, is_alone=is_alone)  # as LangChain stores a message
+        elif not (role or kind) and self._add_response(item):
+            self.role = "assistant"
+        elif role and not is_alone and _ROLES.get(role) != "assistant":
+            self.unknown.append(f"{role[:80]} message")
+        elif role or kind == "message" or (not kind and _is_message(item)):
+            self._add_message(item, role)
+        else:
+            self.add(item)
+            self._note_finish(item)
+
+    def _add_response(self, response: Mapping[str, Any]) -> bool:
+        """Whether it is a whole response of some API, which is then added."""
+        choices = response.get("choices") or response.get("candidates")
+        feedback = as_mapping(response.get("prompt_feedback") or response.get("promptFeedback")) or {}
+        if isinstance(choices, list):
+            choice = as_mapping(choices[0]) or {}
+            self.add_any(choice.get("message") or choice.get("content") or choice.get("text"))
+            self._note_finish(choice)
+            self.unknown += ["further choices"][: len(choices) - 1]
+        elif feedback.get("block_reason") or feedback.get("blockReason"):
+            self.fields["finish_reason"] = "content_filter"
+        elif (
+            "content" not in response
+            and (inner := response.get("output", response.get("message"))) is not None
+        ):
+            self.add_any(inner)
+        else:
+            return False
+        self._note_finish(response)
+        self._note_usage(
+            response.get("usage") or response.get("usage_metadata") or response.get("usageMetadata")
+        )
+        return True
+
+    def _add_message(self, message: Mapping[str, Any], role: str) -> None:
+        if role:
+            self.role = _ROLES.get(role)
+            self.unknown += [] if self.role else [f"{role[:80]} message"]
+        # LangChain keeps there what it has no field for.
+        fields = {**(as_mapping(message.get("additional_kwargs")) or {}), **_without_blanks(message)}
+        self.fields |= {key: fields[key] for key in (*_OWN_KEYS, *_KEYS_OF_INPUTS) if key in fields}
+        for key in ("reasoning", "reasoning_content", "thinking", "reasoning_details"):
+            if fields.get(key) and not any(self.thoughts):
+                self.add_thought(fields[key])
+        if self.texts:
+            self.texts.append("\n")
+        known = len(self.calls)
+        self.add(fields.get("content", fields.get("parts")))
+        self.add(fields.get("refusal"))
+        self._add_calls(message, fields, known)
+        self.left_out += ["audio"] if "audio" in fields else []
+        self._note_finish(as_mapping(fields.get("response_metadata")) or {})
+        self._note_finish(fields)
+        if "usage_metadata" in fields:
+            self._note_usage(fields["usage_metadata"])
+
+    def _add_calls(self, message: Mapping[str, Any], fields: Mapping[str, Any], known: int) -> None:
+        listed = [*_listed(message.get("tool_calls")), *_listed(message.get("invalid_tool_calls"))]
+        listed = listed or _listed(fields.get("tool_calls") or fields.get("function_call"))
+        # LangChain lists again the calls that are in the content.
+        ids = {call_fields(call)[0] for call in listed}
+        self.calls[known:] = [*(c for c in self.calls[known:] if call_fields(c)[0] not in ids), *listed]
+
+    def _note_finish(self, fields: Mapping[str, Any]) -> None:
+        reason = next((as_text(fields[key]) for key in _FINISH_KEYS if isinstance(fields.get(key), str)), "")
+        if (status := as_text(fields.get("status"))) in _FINISH_REASONS:
+            details = as_mapping(fields.get("incomplete_details")) or {}
+            reason = "content_filter" if details.get("reason") == "content_filter" else status
+        if reason:
+            self.fields["finish_reason"] = _FINISH_REASONS.get(reason.lower(), reason)
+
+    def _note_usage(self, given: object) -> None:
+        usage = _without_blanks(as_mapping(given) or {})
+        counts = {key.replace("_", "").lower(): value for key, value in usage.items() if isinstance(key, str)}
+        for key in ("completiontokensdetails", "outputtokensdetails", "outputtokendetails"):
+            counts |= as_mapping(counts.get(key)) or {}
+        if counts.get("reasoning_tokens") or counts.get("reasoning") or counts.get("thoughtstokencount"):
+            self.thoughts.append("")
+        if given_tokens := _total(counts, "inputtokens", "prompttokens", "prompttokencount"):
+            keys = ("outputtokens", "completiontokens", "candidatestokencount", "thoughtstokencount")
+            self.fields["usage"] = {"input_tokens": given_tokens, "output_tokens": _total(counts, *keys)}
+
+
+def _is_message(item: Mapping[str, Any]) -> bool:
+    """Of a dict with neither role nor type."""
+    if "text" in item or (item.keys() & {"name", "function"} and "content" not in item):
+        return False
+    return not item or "function_call" in item or bool(item.keys() & _MESSAGE_KEYS)
+
+
+def _without_blanks(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value] if value else []
+
+
+def _total(counts: Mapping[str, Any], *keys: str) -> int:
+    return sum(counts[key] for key in keys if isinstance(counts.get(key), int))
