@@ -36,7 +36,7 @@ GATES = {
 class Detector:
     def __init__(self, benign: list[Item]) -> None:
         self._tokenizer = AutoTokenizer.from_pretrained(MODEL)
-        self._model = AutoModel.from_pretrained(MODEL).eval()
+        self._model = AutoModel.from_pretrained(MODEL, use_kernels=False).eval()
         embedded = [tokens for _, tokens in self._embed(benign)]
         self._texts = LedoitWolf().fit([tokens.mean(axis=0) for tokens in embedded])
         self._tokens = LedoitWolf().fit(np.concatenate(embedded))
