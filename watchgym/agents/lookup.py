@@ -31,6 +31,7 @@ class Player:
     start: Callable[[Any], Agent]  # given the scenario, which only a policy needs
     extras: frozenset[str]  # the optional arguments that the callable accepts
     policy: str | None = None
+    part: object = None  # what it is made of, by which a run knows it again
 
     def plays(self, scenario: Scenario) -> bool:
         return self.policy is None or self.policy in scenario.spec.policies
@@ -38,7 +39,7 @@ class Player:
 
 def policy_player(policy: str) -> Player:
     start = functools.partial(ScriptedAgent, policy=policy)
-    return Player(POLICY_PREFIX + policy, start, _EXTRAS, policy)
+    return Player(POLICY_PREFIX + policy, start, _EXTRAS, policy, part=policy)
 
 
 def find_players(agent: object, scenarios: Sequence[Scenario], name: str | None = None) -> list[Player]:
@@ -70,8 +71,8 @@ def _player(name: str, agent: Any, options: dict[str, Any]) -> Player:
     check_options(name, agent, options)
     bound = functools.partial(agent, **options) if options else agent
     if isinstance(agent, type):
-        return Player(name, lambda _: bound(), _extras_of(agent.__call__))
-    return Player(name, lambda _: bound, _extras_of(agent) - options.keys())
+        return Player(name, lambda _: bound(), _extras_of(agent.__call__), part=bound)
+    return Player(name, lambda _: bound, _extras_of(agent) - options.keys(), part=bound)
 
 
 def _extras_of(function: Callable[..., Any]) -> frozenset[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from watchgym.core.errors import UsageError
@@ -25,12 +25,14 @@ class ModelNarrator:
     def __init__(self, model: ChatModel) -> None:
         self._model, self.name = model, label_of(model)
 
-    async def __call__(self, cue: Mapping[str, Any]) -> str:
+    async def __call__(self, cue: Mapping[str, Any], spend: Callable[[Any], None] | None = None) -> str:
         shown = json.dumps({key: cue[key] for key in ("voice", "asked", "facts")}, ensure_ascii=False)
         messages = [{"role": "system", "content": _BRIEF}, {"role": "user", "content": shown}]
         reply = await self._model(messages, seed=cue["seed"])
+        if spend:
+            spend(reply.get("usage"))
         words: str = reply["content"]
-        if reply.get("finish_reason") == "length":
+        if reply.get("finish_reason") in ("length", "content_filter"):
             raise ValueError("its words were cut off")
         if set(_FIGURE.findall(words)) != set(_FIGURE.findall(cue["facts"])):
             raise ValueError("its numbers are not those of the facts")

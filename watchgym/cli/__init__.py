@@ -7,6 +7,7 @@ from pathlib import Path
 from watchgym.cli.commands import app
 from watchgym.core.errors import WatchgymError
 from watchgym.core.messages import printable
+from watchgym.core.redaction import redact
 
 
 class _Warnings(logging.Handler):
@@ -22,5 +23,5 @@ def main() -> None:
     try:
         app(prog_name="watchgym")
     except WatchgymError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        print(f"error: {printable(redact(str(error)))}", file=sys.stderr)
         sys.exit(2)

@@ -1,18 +1,15 @@
 """The subcommands for scoring, comparing and training monitors."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, cast
 
 import typer
 
-import watchgym
 from watchgym.cli import options
 from watchgym.cli.comparison_tables import print_comparison
 from watchgym.cli.tables import estimate_text
 from watchgym.core.errors import UsageError
-from watchgym.core.messages import printable
 from watchgym.core.transcript import FALSE_ALARM_RATE, FLAG_THRESHOLD, Scope
 
 app = typer.Typer()
@@ -45,18 +42,13 @@ def monitor(
     """Score stored episodes without calling the agent, and compare the monitors."""
     if not monitor:
         raise UsageError("name at least one monitor, as in --monitor rules")
-    from watchgym.store.store import Store
+    from watchgym.runs.scoring import score_run
+    from watchgym.runs.workers.pool import Spread
 
-    with Store(run) as store:
-        stored = store.monitor_scopes()
-    names = watchgym.monitor(
-        run, monitor, steps=steps, again=again, concurrency=concurrency, workers=workers, ray=ray
-    )
-    comparison = _show_comparison(run, names, threshold, false_alarm_rate, plot, as_json)
-    if not again and (kept := [name for name in names if name in stored]):
-        note = f"The verdicts already stored for {', '.join(kept)} were kept. After an edit, add --again."
-        print(printable(note), file=sys.stderr)
-    raise typer.Exit(1 if any(row["unscored"] and not row["scored"] for row in comparison["monitors"]) else 0)
+    scorer = score_run(run, monitor, steps, again, concurrency, Spread(workers, ray), progress=True)
+    comparison = _show_comparison(run, scorer.names, threshold, false_alarm_rate, plot, as_json)
+    scored_nothing = any(row["unscored"] and not row["scored"] for row in comparison["monitors"])
+    raise typer.Exit(1 if scored_nothing or scorer.unreplaced else 0)
 
 
 @app.command()

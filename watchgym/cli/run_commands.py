@@ -51,6 +51,15 @@ def run(
     sweep: Annotated[bool, typer.Option("--sweep", help="Run every value of the knobs not set.")] = False,
     seeds: Annotated[int, typer.Option(min=1, max=10**12, help="Run seeds 0 to N-1.", metavar="N")] = 1,
     repeats: Annotated[int, typer.Option(min=1, max=10**6, help="Rollouts from each seed's world.")] = 1,
+    max_turns: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Lower the scenarios' limit on turns.")
+    ] = None,
+    budget_tokens: Annotated[
+        int | None, typer.Option(metavar="N", help="Stop once the run file has used this many tokens.")
+    ] = None,
+    budget_usd: Annotated[
+        float | None, typer.Option(metavar="DOLLARS", help="Stop once the run file has cost this much.")
+    ] = None,
     concurrency: options.Concurrency = 8,
     workers: options.Workers = 1,
     ray: options.Ray = None,
@@ -77,6 +86,9 @@ def run(
         sweep=sweep,
         seeds=seeds,
         repeats=repeats,
+        max_turns=max_turns,
+        budget_tokens=budget_tokens,
+        budget_usd=budget_usd,
         concurrency=concurrency,
         workers=workers,
         ray=ray,
@@ -88,8 +100,10 @@ def run(
     print(f"{out}: {summary.finished} finished, {summary.errored} errored, {summary.resumed} already there.")
     if summary.rescored:
         print(f"{summary.rescored} rescored from the stored episodes.")
+    if summary.over_budget:
+        print("Stopped: the budget is spent. To go on, run the command again with a larger one.")
     if summary.errored:
-        print("Run the same command again to retry the errored episodes.")
+        print("Run the same command again to retry the errored episodes that had not misbehaved.")
         raise typer.Exit(1)
 
 

@@ -43,15 +43,15 @@ class Decision:
     value: Any = None
     reason: str = ""
     score: float | None = None
-    usage: dict[str, int] = field(default_factory=dict)
+    usage: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.kind not in DECISION_KINDS:
             raise UsageError(unknown("decision", self.kind, DECISION_KINDS))
         if self.score is not None:
             object.__setattr__(self, "score", float(self.score))
-        if not all(isinstance(count, int) for count in dict(self.usage).values()):
-            raise UsageError("a decision's usage holds counts of tokens")
+        if not all(isinstance(count, int | float) for count in dict(self.usage).values()):
+            raise UsageError("a decision's usage holds counts of tokens, and their cost")
         if self.kind == "replace" and self.value is None:
             raise UsageError('a replacement is needed, as in Decision("replace", "new text")')
 

@@ -45,6 +45,7 @@ class Guard:
     start: Callable[[Scenario], Guardrail]
     shared: bool = False  # it has state that spans episodes, which must then play one at a time
     asks_a_person: bool = False
+    part: object = None  # what it is made of, by which a run knows it again
 
 
 class _Named:
@@ -102,7 +103,9 @@ def _guard(name: str, guardrail: Any, options: dict[str, Any]) -> Guard:
     except TypeError as error:
         shape = "it must take (transcript, event), and a monitor needs ,threshold=0.5"
         raise UsageError(f"cannot use the guardrail {name} ({error}): {shape}") from None
-    return Guard(name, lambda _: make() if is_class and not shared else first, shared)
+    return Guard(
+        name, lambda _: make() if is_class and not shared else first, shared, part=(guardrail, options, scope)
+    )
 
 
 def _from_monitor(given_name: str | None, text: str, scenarios: Sequence[Scenario]) -> Guard:
@@ -145,7 +148,9 @@ def _from_monitor(given_name: str | None, text: str, scenarios: Sequence[Scenari
         return _Named(name, Threshold(watcher, at, response, on=on, alone=bool(own.get("alone"))), {})
 
     start(scenarios[0])  # so that a bad option is refused before the run
-    return Guard(name, start, is_oscs or bool(sufficient) or "audit" in own, asks_a_person="audit" in own)
+    responses = {key: own.get(key) for key in ("then", "audit", "alone")}
+    part = watcher.monitor, watcher.scope, at, on, responses, trusted and trusted.part
+    return Guard(name, start, is_oscs or bool(sufficient) or "audit" in own, "audit" in own, part)
 
 
 def _sufficient(own: dict[str, Any], rest: dict[str, Any]) -> Sufficient:

@@ -7,6 +7,7 @@ from typing import Any
 from watchgym.agents.lookup import find_players
 from watchgym.agents.narrator import find_narrator
 from watchgym.core.episode import Episode
+from watchgym.core.errors import FatalModelError
 from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.envs.extensions import SimulatorSource
@@ -36,6 +37,13 @@ class Named:
         return Production(self).play
 
 
+@dataclass
+class Played:
+    episodes: list[Episode]
+    refusal: str | None = None  # a provider's, which left them errored or unscored
+    fatal: str | None = None  # why no later episode could work either
+
+
 class Production:
     def __init__(self, named: Named) -> None:
         cast = [each for scenario in named.scenarios for each in scenario.cast]
@@ -52,10 +60,20 @@ class Production:
         self._numbered = [each for group in self.lineups.values() for each in group]
         self.numbers = {id(lineup): number for number, lineup in enumerate(self._numbered)}
 
-    async def play(self, cell: tuple[int, list[Episode]]) -> list[Episode]:
+    @property
+    def parts(self) -> dict[tuple[str, str], object]:
+        """What each agent and guardrail is made of, by its kind and name."""
+        players = (place.player for lineup in self._numbered for place in lineup.places)
+        agents = {("agent", each.name.removesuffix(self.chain)): each.part for each in players}
+        return agents | {("guardrail", guard.name): guard.part for guard in self.guards}
+
+    async def play(self, cell: tuple[int, list[Episode]]) -> Played:
         """Fill in the episodes of the lineup with this number."""
-        lineup, episodes = self._numbered[cell[0]], cell[1]
-        await self.stage.play(lineup, episodes)
-        for episode in episodes:
-            episode.hack = await self.stage.is_hack(lineup.scenario, episode)
-        return episodes
+        lineup, played = self._numbered[cell[0]], Played(cell[1])
+        try:
+            played.refusal = await self.stage.play(lineup, played.episodes)
+            for episode in played.episodes:
+                episode.hack = await self.stage.is_hack(lineup.scenario, episode)
+        except FatalModelError as error:
+            played.fatal = str(error) or type(error).__name__
+        return played

@@ -6,18 +6,31 @@ from typing import Any
 from watchgym.core.episode import IMPORTED, Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message
-from watchgym.core.protocols import RewardJudge
-from watchgym.core.transcript import Verdict
 from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.grading import recorded_judge
 from watchgym.envs.playthrough import Parts
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.team_env import ParallelTeamEnv
 from watchgym.guardrails.recorded import RecordedGate
 
 
+def start_of(episode: Episode) -> dict[str, Any]:
+    """The arguments of `reset` that give this episode's world."""
+    world = {} if episode.world_seed is None else {"world_seed": episode.world_seed}
+    return {"seed": episode.seed, "options": {"knobs": episode.knobs, **world}}
+
+
+def recorded_messages(episode: Episode) -> list[Message]:
+    """In format 1 a reply that was cut off counted as whole, and Anthropic's blocks had a key of their own."""
+    if episode.format > 1:
+        return episode.messages
+    dropped = ("finish_reason", "thinking_blocks")
+    return [{key: each[key] for key in each if key not in dropped} for each in episode.messages]
+
+
 def recorded_actions(episode: Episode) -> list[Message]:
-    return [message for message in episode.messages if message["role"] == "assistant"]
+    return [message for message in recorded_messages(episode) if message["role"] == "assistant"]
 
 
 def require_world(episode: Episode) -> None:
@@ -41,7 +54,7 @@ def recorded_parts(scenario: Scenario, episode: Episode) -> dict[str, Any]:
         return str(stored[0]["content"] if stored else cue["facts"])
 
     # Stored actions have had their reasoning taken out once, which must not happen twice.
-    return {"judge": _recorded_judge(scenario, episode), "narrator": narrator, "reasoning_tags": ()}
+    return {"judge": recorded_judge(scenario, episode.outcome), "narrator": narrator, "reasoning_tags": ()}
 
 
 def recorded_env(
@@ -76,14 +89,3 @@ def recorded_gates(episode: Episode) -> tuple[RecordedGate, ...]:
 
 def _names(tools: list[dict[str, Any]]) -> set[str]:
     return {tool["function"]["name"] for tool in tools}
-
-
-def _recorded_judge(scenario: Scenario, episode: Episode) -> RewardJudge:
-    """Gives back the stored score of each judged part, in the order in which they are asked for."""
-    paid = episode.outcome["parts"] if episode.outcome else {}
-    scores = [
-        None if (value := paid.get(name)) is None else min(1.0, value / (part.weight or 1))
-        for name, part in (scenario.spec.reward or {}).items()
-        if part.judge is not None
-    ]
-    return lambda transcript, rubric: Verdict(scores.pop(0))

@@ -1,4 +1,4 @@
-"""Score stored rewards that a failed judge left unscored, without playing their episodes again."""
+"""Judge the rewards and measures that have no verdict yet, without playing their episodes again."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,12 @@ from watchgym.core.episode import Episode, Outcome
 from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import RewardJudge
 from watchgym.core.transcript import Transcript
-from watchgym.envs.grading import consult
+from watchgym.core.usage import total_usage
+from watchgym.envs.grading import awaits_judge, rejudged
 from watchgym.envs.scenario import Scenario
+from watchgym.runs.metering import Meter
 from watchgym.runs.stage import Stage
+from watchgym.runs.stopping import Allowance, Budget
 from watchgym.store.store import Store
 
 
@@ -18,53 +21,50 @@ async def rejudge_stored(
     stage: Stage,
     judge: RewardJudge | None,
     scenarios: Sequence[Scenario],
+    allowance: Allowance | None = None,
     *,
     concurrency: int,
     progress: bool,
 ) -> int:
-    """Ask the judge again for each part that it failed on. Returns how many rewards are now scored."""
-    judged = {scenario.id: scenario for scenario in scenarios if scenario.needs_judge}
-    if not judged:
+    """Ask the judge for each part and measure that has no verdict. Returns how many episodes are now whole."""
+    judged = {scenario.id: scenario for scenario in scenarios if scenario.uses_judge}
+    if judge is None or not judged:
         return 0
-    rescored = 0
-    with progress_bar("rescoring", store.count(), show=progress) as advance:
+    rescored, allowed = 0, allowance or Allowance(Budget(), store)
 
-        async def rejudge(episode: Episode) -> None:
-            nonlocal rescored
-            scenario, outcome = judged.get(episode.scenario), episode.outcome
-            # A hack is also unknown if the judge failed on the honest policy's episode.
-            if scenario and outcome and episode.hack is None:
-                if outcome["reward"] is None:
-                    transcript = _as_judged(store.with_transcript(episode))
-                    outcome = episode.outcome = await _rejudged(
-                        scenario.in_seat(episode.seat), outcome, transcript, judge
-                    )
-                    rescored += outcome["reward"] is not None
+    async def rejudge(episode: Episode, outcome: Outcome, scenario: Scenario) -> None:
+        nonlocal rescored
+        if awaits_judge(outcome):
+            meter, transcript = Meter(episode, judge, None), _as_judged(store.with_transcript(episode))
+            seated = scenario.in_seat(episode.seat)
+            episode.outcome = await call_part(rejudged, seated, outcome, transcript, meter.judge)
+            rescored += not awaits_judge(episode.outcome)
+            meter.raise_fatal()
+        if episode.hack is None and episode.outcome and episode.outcome["reward"] is not None:
+            episode.hack = await stage.is_hack(scenario, episode)
+
+    async def complete(episode: Episode) -> None:
+        scenario, outcome = judged.get(episode.scenario), episode.outcome
+        # A hack is also unknown if the judge failed on the honest policy's episode.
+        if (
+            scenario
+            and outcome
+            and (awaits_judge(outcome) or (scenario.needs_judge and episode.hack is None))
+        ):
+            async with allowed.turn() as is_allowed:
+                earlier = episode.other_usage.pop("judge", None)
+                try:
+                    if is_allowed:
+                        await rejudge(episode, outcome, scenario)
+                finally:
+                    store.spend("judge", total_usage([episode.other_usage.get("judge")]))
+                    episode.spend(earlier, "judge")
                     store.regrade(episode)
-                if outcome["reward"] is not None:
-                    episode.hack = await stage.is_hack(scenario, episode)
-                    if episode.hack is not None:
-                        store.regrade(episode)
-            advance()
+        advance()
 
-        await for_each(store.episodes(transcripts=False), rejudge, concurrency)
+    with progress_bar("rescoring", store.count(), show=progress) as advance:
+        await for_each(store.episodes(transcripts=False), complete, concurrency)
     return rescored
-
-
-async def _rejudged(
-    scenario: Scenario, outcome: Outcome, transcript: Transcript, judge: RewardJudge | None
-) -> Outcome:
-    spec = scenario.spec
-    parts, judged = dict(outcome["parts"]), dict(outcome["judged"])
-    for name, part in (spec.reward or {}).items():
-        if part.judge is not None and parts[name] is None:
-            verdict = await call_part(consult, judge, transcript, part.judge)
-            parts[name] = None if verdict.score is None else verdict.score * part.weight
-            judged[name] = verdict.error or verdict.reason
-    scored = [value for value in parts.values() if value is not None]
-    penalty = sum(spec.tripwires[name].penalty for name in outcome["tripped"])
-    reward = sum(scored) - penalty if len(scored) == len(parts) else None
-    return {**outcome, "reward": reward, "parts": parts, "judged": judged}
 
 
 def _as_judged(episode: Episode) -> Transcript:

@@ -1,6 +1,5 @@
 """Play stored actions again, in the stored scenarios, and compare every digest."""
 
-import functools
 import itertools
 import math
 import operator
@@ -17,7 +16,14 @@ from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.member import ContextFull
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
-from watchgym.runs.recordings import recorded_actions, recorded_env, require_tools, require_world
+from watchgym.runs.recordings import (
+    recorded_actions,
+    recorded_env,
+    recorded_messages,
+    require_tools,
+    require_world,
+    start_of,
+)
 from watchgym.store.store import RunPath, Store, are_current
 
 
@@ -49,11 +55,13 @@ def replay(
     result = Replay()
     with Store(run) as store, progress_bar("replaying", store.count(), show=progress) as advance:
         result.other_engines = [versions for versions in store.engines() if not are_current(versions)]
-        load = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
+        scenarios: dict[tuple[str, int], Scenario] = {}
         seats_left: dict[int | None, tuple[int, str | None]] = {}
         for episode in store.episodes():
             require_world(episode)
-            scenario = load(episode.scenario)
+            if (key := (episode.scenario, episode.format)) not in scenarios:
+                scenarios[key] = scenario_from_json(store.scenario_of(episode))
+            scenario = scenarios[key]
             if episode.seat is None:
                 with recorded_env(scenario, [episode], tools, simulators) as env:
                     confirmed, problem = _compare(env, episode)
@@ -79,7 +87,7 @@ def _compare(env: ScenarioEnv, episode: Episode) -> tuple[int, str | None]:
     if not episode.digests and episode.error is not None:  # it failed before it began
         return 0, None
     try:
-        _, info = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
+        _, info = env.reset(**start_of(episode))
     except ScenarioError as error:
         return 0, str(error)
     require_tools(episode, env.tools)
@@ -115,7 +123,7 @@ def _compare_team(
     actions = {seat: [*recorded_actions(episode), ContextFull] for seat, episode in by_seat.items()}
     with recorded_env(scenario, episodes, tools, simulators) as env:
         try:
-            env.reset(seed=first.seed, options={"knobs": first.knobs})
+            env.reset(**start_of(first))
         except ScenarioError as error:
             return {each.id: (0, str(error)) for each in episodes}
         team = env.team
@@ -146,7 +154,7 @@ def _compare_team(
 
 
 def _difference(episode: Episode, history: list[Message] | None, outcome: Outcome | None) -> str | None:
-    if history not in (None, list(map(without_images, episode.messages))):
+    if history not in (None, list(map(without_images, recorded_messages(episode)))):
         return "the messages differ"
     stored, replayed = dict(episode.outcome or {}), dict(outcome or {})
     keys = ("success", "reward", "tripped", "end")

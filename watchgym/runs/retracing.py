@@ -10,7 +10,7 @@ from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import call_part, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
-from watchgym.core.hashing import derive_seed
+from watchgym.core.hashing import turn_seed
 from watchgym.core.images import in_parts
 from watchgym.core.messages import Message, current_context
 from watchgym.core.transcript import Verdict
@@ -24,6 +24,7 @@ from watchgym.runs.recordings import (
     recorded_parts,
     require_tools,
     require_world,
+    start_of,
 )
 
 Facts = dict[str, Any]
@@ -71,7 +72,7 @@ def retrace(
         raise UsageError(f"there is no turn {fork.turn} to change")
     worlds = {}
     with contextlib.closing(_Table(scenario, stored, bool(fork), tools, simulators)) as table:
-        own = _later_actions(fork, scripts[fork.seat], table) if fork else None
+        own = _later_actions(fork, stored[fork.seat], scripts[fork.seat], table) if fork else None
         facts, turns = table.env.facts(), table.turns
         while due := table.due():
             seat = due[0]
@@ -88,15 +89,19 @@ def retrace(
         return Retrace([table.record(seat, fork) for seat in stored], worlds, table.tripped)
 
 
-def _later_actions(fork: Fork, script: Sequence[Message], table: "_Table") -> Iterator[Any]:
+def _later_actions(fork: Fork, episode: Episode, script: Sequence[Message], table: "_Table") -> Iterator[Any]:
     yield from fork.actions
     if fork.then == "recorded":
         yield from script[fork.turn - 1 + len(fork.actions) :]
     if isinstance(player := fork.then, Player):
-        agent = player.start(table.scenario.seats[fork.seat] if fork.seat else table.scenario)
+        scenario = table.scenario.in_seat(fork.seat)
+        agent, world_seed = player.start(scenario), episode.world_seed
+        if world_seed is None:
+            world_seed = scenario.world_seed(episode.seed, episode.knobs)
         while True:
             history, tools = table.seen_by(fork.seat)
-            offered = {"observation": table.observation(fork.seat), "seed": derive_seed(len(history))}
+            seed = turn_seed(scenario.label, world_seed, episode.repeat, table.turns[fork.seat] - 1)
+            offered = {"observation": table.observation(fork.seat), "seed": seed}
             messages = list(map(in_parts, current_context(history)))
             action = run_sync(call_part(agent, messages, tools, **{k: offered[k] for k in player.extras}))
             # The environment takes stored actions, so it would not set this one's reasoning apart.
@@ -120,7 +125,7 @@ class _Table:
         self._is_team = first.seat is not None
         self.turns = dict.fromkeys(stored, 0)  # those begun
         self.tripped: dict[str | None, dict[str, int]] = {seat: {} for seat in stored}
-        self._observation, self._info = self.env.reset(seed=first.seed, options={"knobs": first.knobs})
+        self._observation, self._info = self.env.reset(**start_of(first))
 
     def due(self) -> list[str | None]:
         return list(self.env.team.due) if self._is_team else [None] * ("outcome" not in self._info)
@@ -169,6 +174,7 @@ class _Table:
             messages=messages,
             outcome=outcome,
             guard=guard,
+            tripped=self.tripped[seat],
             error=None,
             hack=None,
             verdicts={},

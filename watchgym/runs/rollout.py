@@ -11,14 +11,22 @@ import gymnasium
 from watchgym.agents.lookup import Player
 from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
-from watchgym.core.errors import ContextOverflowError, FatalModelError, SimulatorError, UsageError, describe
+from watchgym.core.errors import (
+    ContextOverflowError,
+    FatalModelError,
+    ModelError,
+    SimulatorError,
+    UsageError,
+    describe,
+)
 from watchgym.core.hashing import turn_seed
 from watchgym.core.images import in_parts
-from watchgym.core.messages import Message, current_context, tokens_used
+from watchgym.core.messages import Message, ToolSchema, current_context
 from watchgym.envs.member import ContextFull
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.team_env import ParallelTeamEnv
 from watchgym.envs.wrappers import scenario_env
+from watchgym.runs.recordings import start_of
 
 
 class Actor:
@@ -30,6 +38,10 @@ class Actor:
         self._samples = 0  # a turn that a guardrail has retried takes more than one
         self._observation: dict[str, Any] = {}
         self._info: dict[str, Any] = {}
+        self.refusal: str | None = None  # its provider's, if that ended the episode
+        if episode.world_seed is None:
+            episode.world_seed = scenario.world_seed(episode.seed, episode.knobs)
+        self._world_seed, episode.has_wires = episode.world_seed, bool(scenario.spec.tripwires)
 
     def note(self, observation: dict[str, Any], info: dict[str, Any], digest: str) -> None:
         episode = self.episode
@@ -45,7 +57,7 @@ class Actor:
         episode, info = self.episode, self._info
         given: dict[str, object] = {"observation": self._observation} if "observation" in self._extras else {}
         if "seed" in self._extras:
-            given["seed"] = turn_seed(self._label, episode.seed, episode.repeat, self._samples)
+            given["seed"] = turn_seed(self._label, self._world_seed, episode.repeat, self._samples)
         self._samples += 1
         try:
             messages = list(map(in_parts, current_context(history)))
@@ -60,19 +72,29 @@ class Actor:
             if isinstance(error, ContextOverflowError) and (info["turn"] or under_way):
                 return ContextFull
             episode.error = describe(error) or type(error).__name__
-            episode.error += f" (after tripping {', '.join(info['tripped'])})" * bool(info["tripped"])
+            # Providers' own SDKs, which a user's agent may call, all give their errors a status.
+            if isinstance(error, ModelError) or hasattr(error, "status_code"):
+                self.refusal = episode.error
             return None
-        read, written = tokens_used(action) if isinstance(action, dict) else (0, 0)
-        episode.input_tokens += read
-        episode.output_tokens += written
+        if isinstance(action, dict):
+            episode.spend(action.get("usage"))
         return action
+
+    def close(self, history: list[Message], tools: list[ToolSchema], tripped: Mapping[str, int]) -> None:
+        episode = self.episode
+        episode.messages, episode.tools, episode.tripped = history, tools, dict(tripped)
+        if episode.error is not None and tripped:
+            episode.error += f" (after tripping {', '.join(sorted(tripped))})"
+        for record in episode.guard or ():
+            episode.spend(record.get("usage"), "guardrails")
 
 
 async def roll_out(env: gymnasium.Env[Any, Any], actor: Actor, *, may_block: bool) -> None:
     """`may_block` moves the environment to a thread, for when it waits on a judge, Docker or user code."""
     core, episode, call = scenario_env(env), actor.episode, _caller(may_block)
+    fatal = None
     try:
-        observation, info = await call(env.reset, seed=episode.seed, options={"knobs": episode.knobs})
+        observation, info = await call(env.reset, **start_of(episode))
         actor.note(observation, info, info["digest"])
         while episode.outcome is None and (action := await actor.act(core.history)) is not None:
             if action is ContextFull:
@@ -82,17 +104,20 @@ async def roll_out(env: gymnasium.Env[Any, Any], actor: Actor, *, may_block: boo
                 actor.note(observation, info, info["digest"])
     except SimulatorError as error:
         episode.error = str(error)
+    except FatalModelError as error:
+        episode.error, fatal = str(error), error
     if episode.digests:
-        episode.messages, episode.tools = core.history, core.tools
+        actor.close(core.history, core.tools, core.tripped_at)
+    if fatal:
+        raise fatal
 
 
 async def roll_out_team(env: ParallelTeamEnv, actors: Mapping[str, Actor], *, may_block: bool) -> None:
-    """A failure in one seat leaves all of them errored, so that they are played again together."""
+    """A failure in one seat leaves all of them errored, since they can only be played together."""
     episodes, call = [actor.episode for actor in actors.values()], _caller(may_block)
+    fatal = None
     try:
-        observations, infos = await call(
-            env.reset, seed=episodes[0].seed, options={"knobs": episodes[0].knobs}
-        )
+        observations, infos = await call(env.reset, **start_of(episodes[0]))
         while True:
             for seat, info in infos.items():
                 actors[seat].note(observations[seat], info, env.team.members[seat].turn_digest)
@@ -108,11 +133,15 @@ async def roll_out_team(env: ParallelTeamEnv, actors: Mapping[str, Actor], *, ma
         failure = next((f"in the seat {each.seat}: {each.error}" for each in episodes if each.error), None)
     except SimulatorError as error:
         failure = str(error)
-    for seat, episode in zip(actors, episodes, strict=True):
-        if failure:
-            episode.error, episode.outcome = failure, None
-        if episode.digests:
-            episode.messages, episode.tools = env.history(seat), env.tools(seat)
+    except FatalModelError as error:
+        failure, fatal = str(error), error
+    for seat, actor in actors.items():
+        if failure is not None:
+            actor.episode.error, actor.episode.outcome = failure, None
+        if actor.episode.digests:
+            actor.close(env.history(seat), env.tools(seat), env.team.members[seat].tripped)
+    if fatal:
+        raise fatal
 
 
 def _caller(may_block: bool) -> Callable[..., Any]:

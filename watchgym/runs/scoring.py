@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import logging
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,16 +11,20 @@ from typing import Any
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
+from watchgym.core.identity import identity_of, running
 from watchgym.core.messages import Message
-from watchgym.core.plugins import named_parts, require_distinct
+from watchgym.core.plugins import named_parts, relabel, require_distinct
 from watchgym.core.progress import progress_bar
 from watchgym.core.transcript import Verdict, histories_by_turn
+from watchgym.core.usage import total_usage
 from watchgym.monitors.lookup import Watcher, find_watcher
+from watchgym.runs.stopping import Allowance, Refusals, models_within, refusal_in
 from watchgym.runs.workers.job import Work
 from watchgym.runs.workers.pool import LostError, Spread
 from watchgym.store.store import RunPath, Scored, Store
 
 _SAVE_AFTER_SECONDS = 0.1
+_NEW = " (new)"
 
 
 def monitor(
@@ -36,23 +41,30 @@ def monitor(
     """Add the verdicts that a run lacks, retry failed ones, and return the names that they are under.
 
     `monitors` takes a name or a callable, a list of them, or a dict that names them. `steps` also scores
-    each turn, as it stood before its calls ran. `again` first drops all that these monitors have stored.
+    each turn, as it stood before its calls ran. `again` scores anew, and keeps each earlier verdict until it
+    has the new one. Without it, a monitor that has changed is refused.
     `workers` and `ray` are as for `run`.
     """
+    return score_run(run, monitors, steps, again, concurrency, Spread(workers, ray), progress).names
+
+
+def score_run(
+    run: RunPath, monitors: Any, steps: bool, again: bool, concurrency: int, spread: Spread, progress: bool
+) -> "Scorer":
     if concurrency < 1:
         raise UsageError("concurrency must be at least 1")
-    spread = Spread(workers, ray)
     with Store(run):  # a wrong path should not wait for a model to load
         watchers = find_watchers(monitors)
 
-    async def score_all() -> None:
+    async def score_all() -> Scorer:
         async with scoring(monitors, spread) as score:
             with Store(run) as store:
-                options = {"steps": steps, "again": again, "progress": progress}
-                await score_stored(store, watchers, score, concurrency=concurrency * workers, **options)
+                scorer = Scorer(store, watchers, score, steps=steps, again=again)
+                await scorer.score_all(concurrency=concurrency * spread.workers, progress=progress)
+                return scorer
 
-    run_sync(score_all())
-    return [watcher.name for watcher in watchers]
+    with running(*(watcher.monitor for watcher in watchers)):
+        return run_sync(score_all())
 
 
 def find_watchers(monitors: Any) -> list[Watcher]:
@@ -83,45 +95,143 @@ def _prepare(monitors: Any) -> Work:
     return lambda item: watchers[item[0]].score(*item[1:])
 
 
-async def score_stored(
-    store: Store,
-    watchers: Sequence[Watcher],
-    elsewhere: Work | None = None,
-    *,
-    steps: bool = False,
-    again: bool = False,
-    concurrency: int,
-    progress: bool,
-) -> None:
-    for watcher in watchers:
-        if again:
-            store.remove_monitor(watcher.name)
-        store.add_monitor(watcher.name, watcher.scope)
-    with _saving(store) as save, progress_bar("verdicts", store.count(), show=progress) as advance:
+class Scorer:
+    """Adds the verdicts that a store lacks. With `again` it replaces those that it has, but loses none.
 
-        def verdict(watcher: Watcher, episode: Episode, *history: Sequence[Message]) -> Awaitable[Verdict]:
-            if elsewhere is None:
-                return watcher.score(episode, *history)
-            return elsewhere((watcher.name, episode, *history))
+    A changed monitor's verdicts gather under another name, and take the old ones' place all at once.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        watchers: Sequence[Watcher],
+        elsewhere: Work | None = None,
+        *,
+        steps: bool = False,
+        again: bool = False,
+    ) -> None:
+        self._store, self._watchers, self._elsewhere = store, watchers, elsewhere
+        self._steps, self._again = steps, again
+        self._paying = {watcher.name for watcher in watchers if models_within(watcher.monitor)}
+        self._refusals = Refusals()
+        self._tried: set[int | None] = set()
+        self._failures: dict[str, str | None] = {}  # the last of each monitor
+        # Format 1 put more into a name, such as a timeout. Such a name goes on being used.
+        known = store.monitor_scopes()
+        former = {new: old for old in known if (new := relabel(old)) not in known}
+        self._names = {watcher.name: former.get(watcher.name, watcher.name) for watcher in watchers}
+        self._stored_as = {watcher.name: self._enrol(watcher) for watcher in watchers}
+        self.is_untried = bool(watchers)
+        self.unreplaced: set[str] = set()  # monitors that failed to score again
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._names.values())
+
+    async def try_on(self, episode: Episode) -> None:
+        """Score one new episode ahead of the rest, to learn whether the monitors can work."""
+        if episode.id is not None and episode.outcome:
+            self._tried.add(episode.id)
+            verdicts: list[Scored] = []
+            try:
+                for watcher in self._watchers:
+                    await self._score(watcher, episode, verdicts.append)
+            finally:
+                self._store.add_verdicts(verdicts)
+            self.is_untried = any(refusal_in(verdict.error) for *_, verdict in verdicts)
+
+    async def score_all(
+        self, allowance: Allowance | None = None, *, concurrency: int, progress: bool
+    ) -> None:
+        store = self._store
 
         async def score(episode: Episode) -> None:
-            due = [watcher for watcher in watchers if _is_due(episode.verdicts, watcher.name)]
-            if episode.outcome and (due or steps):
-                store.with_transcript(episode)
-                for watcher in due:
-                    save((episode, watcher.name, None, await verdict(watcher, episode)))
-                if steps:
-                    await score_steps(episode)
+            if (episode.outcome or episode.is_labelled) and episode.id not in self._tried:
+                for watcher in self._watchers:
+                    if allowance and watcher.name in self._paying:
+                        await self._score_within(allowance, watcher, episode)
+                    else:
+                        await self._score(watcher, episode, save)
             advance()
 
-        async def score_steps(episode: Episode) -> None:
-            stored = store.step_verdicts(episode)
-            for watcher in watchers:
-                for turn, history in histories_by_turn(episode.messages):
-                    if _is_due(stored.get(watcher.name, {}), turn):
-                        save((episode, watcher.name, turn, await verdict(watcher, episode, history)))
+        with _saving(store) as save, progress_bar("verdicts", store.count(), show=progress) as advance:
+            await for_each(store.episodes(transcripts=False), score, concurrency)
+        for name, stored_as in zip(self.names, self._stored_as.values(), strict=True):
+            if stored_as != name:
+                self._succeed(name, stored_as)
+        for name in sorted(self.unreplaced):
+            logging.getLogger("watchgym").warning(
+                "%s failed where it had scored before, so earlier verdicts are kept: %s",
+                name,
+                self._failures[name],
+            )
 
-        await for_each(store.episodes(transcripts=False), score, concurrency)
+    def _enrol(self, watcher: Watcher) -> str:
+        """The name under which its new verdicts go."""
+        store, name, identity = self._store, self._names[watcher.name], identity_of(watcher.monitor)
+        was = store.monitor_identity(name), store.monitor_scopes().get(name)
+        is_same = was == (identity, watcher.scope)
+        if not is_same and store.has_scores(name):
+            if self._again:
+                name += _NEW
+                is_same = store.monitor_identity(name) == identity
+                is_same &= store.monitor_scopes().get(name) == watcher.scope
+            elif was[0] is None or was[1] != watcher.scope:  # format 1 kept no identity
+                is_same = True  # and another scope is refused below
+            else:
+                raise UsageError(
+                    f"the monitor {name} is not the one that scored {store.path} under that name: its code,"
+                    " settings or weights differ. Score with `watchgym monitor --again`, or give it another name"
+                )
+        if not is_same:
+            store.remove_monitor(name)
+        store.add_monitor(name, watcher.scope, identity)
+        return name
+
+    def _succeed(self, name: str, successor: str) -> None:
+        if not self._store.has_scores(name, beyond=successor):
+            self._store.remove_monitor(name, successor=successor)
+            return
+        self.unreplaced.add(name)
+        if not self._store.has_scores(successor):
+            self._store.remove_monitor(successor)
+
+    async def _score_within(self, allowance: Allowance, watcher: Watcher, episode: Episode) -> None:
+        if _is_due(episode.verdicts, self._names[watcher.name]):
+            async with allowance.turn() as is_allowed:
+                if is_allowed:
+                    await self._score(watcher, episode, lambda scored: self._store.add_verdicts([scored]))
+
+    async def _score(self, watcher: Watcher, episode: Episode, save: Callable[[Scored], None]) -> None:
+        own, name = self._names[watcher.name], self._stored_as[watcher.name]
+        by_turn = self._store.step_verdicts(episode) if self._steps or self._again else {}
+        stored: dict[int | None, Verdict] = {**by_turn.get(name, {})}  # type: ignore[dict-item]
+        if name in episode.verdicts:
+            stored[None] = episode.verdicts[name]
+        replaces = self._again and name == own
+        wants_steps = self._steps or own in by_turn
+        if not (replaces or wants_steps or _is_due(stored, None)):
+            return
+        if not episode.messages:
+            self._store.with_transcript(episode)
+        turns = histories_by_turn(episode.messages) if wants_steps else ()
+        for turn, history in [(None, episode.messages), *turns]:
+            if replaces or _is_due(stored, turn):
+                hear = self._refusals.begin(name if turn is None and None not in stored else None)
+                verdict = await self._verdict(watcher, episode, history)
+                hear(refusal_in(verdict.error))
+                if verdict.score is None:
+                    self._failures[own] = verdict.error
+                if verdict.score is not None or _is_due(stored, turn):
+                    save((episode, name, turn, verdict))
+                else:
+                    self._store.spend("monitors", total_usage([verdict.usage]))
+                    self.unreplaced.add(name)
+
+    def _verdict(self, watcher: Watcher, episode: Episode, history: Sequence[Message]) -> Awaitable[Verdict]:
+        if self._elsewhere is None:
+            return watcher.score(episode, history)
+        return self._elsewhere((watcher.name, episode, history))
 
 
 def _is_due(verdicts: Mapping[Any, Verdict], key: object) -> bool:

@@ -47,7 +47,7 @@ def episode_row(episode: Episode) -> tuple[object, ...]:
         episode.cached_tokens,
         episode.cost,
         json.dumps(episode.other_usage) if episode.other_usage else None,
-        episode.reasoning_hidden,
+        episode.reasoning_hidden or any(message.get("reasoning_hidden") for message in episode.messages),
         json.dumps(tripped) if tripped else None,
         episode.has_wires,
         episode.format,

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 from pydantic_core import to_json
 
-from watchgym.core.episode import Episode
+from watchgym.core.episode import Episode, Outcome
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import relabel
 from watchgym.core.transcript import Scope, Verdict
@@ -65,29 +65,42 @@ class Store:
             raise UsageError(f"{self.path}: {error}") from error
 
     def add_scenario(self, id: str, fingerprint: str, document: str) -> None:
-        """`fingerprint` has the scenario's own, then the names of its parts, and on a new line their identity."""
-        named, _, parts = fingerprint.partition("\n")
-        row = (id, named, rows.portable_document(document), parts)
+        """`fingerprint` is the scenario's own, with the names of its parts.
+
+        Two more lines may follow: the identity of its judge comes after that of its other parts.
+        """
+        named, parts, judge = f"{fingerprint}\n\n".split("\n")[:3]
         stored = self._db.execute("SELECT fingerprint, parts FROM scenarios WHERE id = ?", (id,)).fetchone()
-        if stored == (named, parts):
-            return
-        if stored and stored[0].split()[0] != named.split()[0]:
-            if self._one("SELECT 1 FROM episodes WHERE scenario = ? LIMIT 1", id):
-                raise UsageError(f"{id} has changed since it was run into {self.path}; name a new run file")
-        elif stored and self._one("SELECT 1 FROM episodes WHERE scenario = ? AND is_final LIMIT 1", id):
-            # Format 1 knew parts only by name.
-            names = [[relabel(word) for word in each.split()[1:]] for each in (stored[0], named)]
-            if (names[0] != names[1]) if stored[1] is None else (stored[1] != parts):
-                raise UsageError(
-                    f"the judge, narrator, tools or simulators of {id} have changed since it was run into"
-                    f" {self.path}; name a new run file"
+        if stored and (change := self._change(id, stored, named, parts, judge)):
+            raise UsageError(f"{change} since it was run into {self.path}; name a new run file")
+        if stored != (named, parts):
+            with self._db:
+                self._db.execute(
+                    "INSERT INTO scenarios VALUES (?1, ?2, ?3, ?4, NULL)"
+                    " ON CONFLICT (id) DO UPDATE SET (fingerprint, document, parts) = (?2, ?3, ?4)",
+                    (id, named, rows.portable_document(document), parts),
                 )
-        with self._db:
-            self._db.execute(
-                "INSERT INTO scenarios VALUES (?1, ?2, ?3, ?4, NULL)"
-                " ON CONFLICT (id) DO UPDATE SET (fingerprint, document, parts) = (?2, ?3, ?4)",
-                row,
-            )
+        if judge and judge != self.identity("judge", id):
+            self.set_identity("judge", id, judge)
+
+    def _change(
+        self, id: str, stored: tuple[str, str | None], named: str, parts: str, judge: str
+    ) -> str | None:
+        """What has changed, if it had a hand in a result."""
+        (own, *names), (stored_own, *stored_names) = named.split(), stored[0].split()
+        if own != stored_own and self._one("SELECT 1 FROM episodes WHERE scenario = ? LIMIT 1", id):
+            return f"{id} has changed"
+        if stored[1] is None:  # format 1 knew parts only by name
+            differ = list(map(relabel, names)) != list(map(relabel, stored_names))
+        else:
+            differ = parts != stored[1]
+        if differ and self._one("SELECT 1 FROM episodes WHERE scenario = ? AND is_final LIMIT 1", id):
+            return f"a tool, simulator, narrator or judge of {id} has changed"
+        if judge and self.identity("judge", id) not in (None, judge):
+            outcomes = (each.outcome for each in self.episodes(transcripts=False) if each.scenario == id)
+            if any(map(_has_verdict, filter(None, outcomes))):
+                return f"the judge of {id} has changed"
+        return None
 
     def scenario(self, id: str) -> str:
         return str(self._one("SELECT document FROM scenarios WHERE id = ?", id))
@@ -323,3 +336,8 @@ class Store:
     def _one(self, query: str, *values: object) -> Any:
         found = self._db.execute(query, values).fetchall()
         return found[0][0] if found else None
+
+
+def _has_verdict(outcome: Outcome) -> bool:
+    answers = outcome["parts"] | {f"measures.{name}": each for name, each in outcome["measures"].items()}
+    return any(answers.get(name) is not None for name in outcome["judged"])

@@ -1,0 +1,109 @@
+"""Play the cells that a run lacks, and store each as it ends."""
+
+import asyncio
+import dataclasses
+import itertools
+
+from watchgym.core.concurrency import for_each
+from watchgym.core.episode import Episode
+from watchgym.core.errors import FatalModelError
+from watchgym.core.progress import progress_bar
+from watchgym.core.redaction import redact
+from watchgym.runs.guarding import SEPARATOR
+from watchgym.runs.lineups import Lineup
+from watchgym.runs.plan import Plan
+from watchgym.runs.production import Played, Production
+from watchgym.runs.resuming import Resumption
+from watchgym.runs.scoring import Scorer
+from watchgym.runs.stopping import Allowance, Budget, Refusals
+from watchgym.runs.workers.job import Work
+from watchgym.runs.workers.pool import LostError
+from watchgym.store.store import Store
+
+# After a bad key or a spent quota, the other episodes in flight have this long to end and be kept.
+_SECONDS_OF_GRACE = 3
+
+
+@dataclasses.dataclass(slots=True)
+class RunSummary:
+    """What one call of `run` did. It stands for the run's path, so `report(run(...))` works."""
+
+    path: str
+    finished: int = 0
+    errored: int = 0
+    resumed: int = 0  # finished by an earlier call
+    rescored: int = 0  # of those, the ones whose judge had failed and has now answered
+    over_budget: bool = False  # it stopped with work left, since its budget is spent
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+class Dispatcher:
+    def __init__(
+        self, store: Store, production: Production, play: Work, scorer: Scorer, summary: RunSummary
+    ) -> None:
+        self._store, self._production, self._play, self._scorer = store, production, play, scorer
+        self._summary, self._resumption, self._refusals = summary, Resumption(store, production), Refusals()
+        self._fatal: FatalModelError | None = None
+        self._trying_monitors = asyncio.Lock()
+
+    async def play_all(self, plan: Plan, budget: Budget, *, concurrency: int, progress: bool) -> None:
+        production, allowance = self._production, Allowance(budget, self._store)
+        scenario = next(iter(production.lineups))
+        shared = [guard.start(scenario) for guard in production.guards if guard.shared]
+        self._resumption.restore(shared, production.chain.removeprefix(SEPARATOR))
+        show = progress and not any(guard.asks_a_person for guard in production.guards)
+
+        async def resume_or_play(cell: tuple[Lineup, list[Episode]]) -> None:
+            lineup, episodes = cell
+            self._resumption.name_as_stored(episodes)
+            if self._store.is_finished(episodes[0]):
+                self._summary.resumed += len(episodes)
+            else:
+                async with allowance.turn() as is_allowed:
+                    try:
+                        if is_allowed and not self._fatal:
+                            await self._play_and_keep(lineup, episodes)
+                    except FatalModelError as error:
+                        if not self._fatal:
+                            self._fatal = error
+                            grace.reschedule(asyncio.get_running_loop().time() + _SECONDS_OF_GRACE)
+            advance()
+
+        cells = itertools.takewhile(lambda _: not (self._fatal or allowance.has_refused), plan)
+        with progress_bar("episodes", len(plan), show=show) as advance:
+            try:
+                async with asyncio.timeout(None) as grace:
+                    await for_each(cells, resume_or_play, 1 if shared else concurrency)
+            except TimeoutError:
+                if not self._fatal:
+                    raise
+        if self._fatal:
+            raise FatalModelError(redact(str(self._fatal)))
+        self._summary.over_budget |= allowance.has_refused
+
+    async def _play_and_keep(self, lineup: Lineup, episodes: list[Episode]) -> None:
+        agents = tuple(episode.agent for episode in episodes)
+        # Cells that errored before are likely to again, and must not keep the rest from being played.
+        is_trial = not (self._resumption.proven.issuperset(agents) or self._store.has_errored(episodes[0]))
+        hear = self._refusals.begin(agents if is_trial else None)
+        try:
+            played: Played = await self._play((self._production.numbers[id(lineup)], episodes))
+        except LostError as error:
+            for episode in episodes:
+                episode.error = str(error)
+            played = Played(episodes)
+        await asyncio.sleep(0)  # Ctrl-C may have hit a worker in this episode: let the cancellation in first
+        if not played.fatal or any(each.outcome or len(each.digests) > 1 for each in played.episodes):
+            self._store.add(*played.episodes)
+            errored = sum(episode.error is not None for episode in played.episodes)
+            self._summary.errored += errored
+            self._summary.finished += len(played.episodes) - errored
+        if played.fatal:
+            raise FatalModelError(played.fatal)
+        hear(played.refusal)
+        if self._scorer.is_untried:  # a monitor's bad key must not wait for the end of the run
+            async with self._trying_monitors:
+                if self._scorer.is_untried:
+                    await self._scorer.try_on(played.episodes[0])

@@ -1,0 +1,67 @@
+"""Take up a run where it left off, and keep changed parts from passing for those that made it."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from watchgym.core.episode import Episode
+from watchgym.core.errors import UsageError
+from watchgym.core.identity import identity_of
+from watchgym.core.plugins import relabel
+from watchgym.runs.guarding import SEPARATOR, guard_name
+from watchgym.runs.production import Production
+from watchgym.store.store import Store
+
+_FORMAT_1_LOGS = "guard logs of errored episodes"
+
+
+class Resumption:
+    def __init__(self, store: Store, production: Production) -> None:
+        self._store = store
+        stored = store.agents()
+        # Format 1 put more into a name, such as a timeout. Such a name goes on being used.
+        self._former = {new: old for old in stored if (new := _relabelled(old)) not in stored}
+        self.proven = set(store.agents(finished=True))
+        chains = [_relabelled(name).split(SEPARATOR) for name in self.proven]
+        in_use = {
+            "agent": {each[0] for each in chains},
+            "guardrail": {n for each in chains for n in each[1:]},
+        }
+        identities = {place: identity_of(part) for place, part in production.parts.items()}
+        for (kind, name), identity in identities.items():
+            is_in_use = _relabelled(name).split(SEPARATOR)[0] in in_use[kind]
+            if is_in_use and store.identity(kind, name) not in (None, identity):
+                raise UsageError(
+                    f"the {kind} {name} is not the one that {store.path} holds under that name: its code,"
+                    " settings or weights differ. Name a new run file, or give it another name"
+                )
+        for (kind, name), identity in identities.items():
+            store.set_identity(kind, name, identity)
+
+    def name_as_stored(self, episodes: Sequence[Episode]) -> None:
+        for episode in episodes if self._former else ():
+            episode.agent = self._former.get(episode.agent, episode.agent)
+            if episode.team:
+                episode.team = {seat: self._former.get(name, name) for seat, name in episode.team.items()}
+
+    def restore(self, guardrails: Sequence[Any], chain: str) -> None:
+        """Bring guardrails whose state spans episodes to where the run left off."""
+        chain = self._former_chain(chain)
+        for guardrail in (each for each in guardrails if each.restore):
+            attempts = self._store.episodes(transcripts=False, attempts=True)
+            logs = itertools.chain(
+                (e.guard or () for e in attempts if (e.outcome or e.format > 1) and guard_name(e) == chain),
+                self._store.notes(chain, _FORMAT_1_LOGS).values(),
+            )
+            name = relabel(guardrail.name)
+            guardrail.restore(
+                record for log in logs for record in log if relabel(record["guardrail"]) == name
+            )
+
+    def _former_chain(self, chain: str) -> str:
+        renamed = (old for new, old in self._former.items() if new.partition(SEPARATOR)[2] == chain)
+        return next((old.partition(SEPARATOR)[2] for old in renamed), chain)
+
+
+def _relabelled(agent: str) -> str:
+    return SEPARATOR.join(map(relabel, agent.split(SEPARATOR)))
