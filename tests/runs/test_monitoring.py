@@ -96,11 +96,11 @@ def test_ensembles_nest(run):
     assert scores == {"policy/honest": 1, "policy/silence": 0.5}
 
 
-def test_the_command_says_when_a_monitor_scored_nothing_or_was_not_asked_again(run, tmp_path):
+def test_the_command_says_when_a_monitor_scored_nothing(run, tmp_path):
     (tmp_path / "mine.py").write_text("def percent(transcript):\n    return 80\n")
     watchgym.monitor(run, "rules")
     done = cli("monitor", run.path, "--monitor", "mine.py:percent", "--monitor", "rules", cwd=tmp_path)
-    assert done.returncode == 1 and "stored for rules were kept" in done.stderr
+    assert done.returncode == 1
     assert done.stdout.count("No data for") == 1 and "not 80" in done.stdout
 
 

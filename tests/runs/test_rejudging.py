@@ -26,6 +26,8 @@ SCENARIO = """
 
 
 class Judge:
+    identity = "one judge, whose server is down at times"
+
     def __init__(self, fails=lambda transcript, rubric: False):
         self.fails, self.asked = fails, []
 

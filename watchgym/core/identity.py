@@ -68,7 +68,7 @@ def running(*parts: object) -> Iterator[None]:
     try:
         yield
     finally:
-        _Reader(before.places).read(parts)
+        _Reader(before).read(parts)
 
 
 def is_own_file(file: str) -> bool:
@@ -77,10 +77,11 @@ def is_own_file(file: str) -> bool:
 
 
 class _Reader:
-    def __init__(self, before: Mapping[_Place, tuple[object, str | None]] | None = None) -> None:
+    def __init__(self, before: "_Reader | None" = None) -> None:
         self.places: dict[_Place, tuple[object, str | None]] = {}
         self.declared: list[Any] = []
-        self._before = before or {}
+        self.names: dict[int, set[str]] = {}  # of the variables that each object or module has
+        self._before, self._names_before = (before.places, before.names) if before else ({}, {})
         self._known: dict[int, tuple[object, str]] = {}  # it holds each object, so that no id is used again
         self._depth = self._library_depth = 0
 
@@ -105,7 +106,7 @@ class _Reader:
         if place in _own_state and _own_state[place][0]() is owner:
             return _own_state[place][1]
         digest: str | None = read()
-        is_new = name and place not in self._before and (id(owner), "") in self._before
+        is_new = name and name not in self._names_before.get(id(owner), (name,))
         if is_new or self._before.get(place, (owner, digest))[1] != digest:
             digest = None if is_new else self._before[place][1]
             if len(_own_state) >= _MOST_REMEMBERED:
@@ -115,6 +116,7 @@ class _Reader:
         return digest
 
     def _variables(self, owner: object, variables: Mapping[str, Any]) -> Iterator[str]:
+        self.names.setdefault(id(owner), set()).update(variables)
         for name, value in sorted(variables.items(), key=lambda pair: str(pair[0])):
             if _counts(name, value) and (digest := self._watched(owner, name, lambda: self.read(value))):  # noqa: B023
                 yield f"{name}={digest}"
@@ -231,6 +233,7 @@ class _Reader:
     ) -> Iterator[str]:
         """Of a module of the user's, only what the function names counts."""
         seen.add(id(module))
+        self.names.setdefault(id(module), set(module))
         for name in sorted(names & module.keys() - {"__file__", "__name__"}):
             value = module[name]
             if not issubclass(type(value), ModuleType):

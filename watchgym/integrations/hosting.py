@@ -237,11 +237,10 @@ def _store(out: RunPath, episodes: list[Episode]) -> None:
 def signals_of(episode: Episode) -> dict[str, float | None]:
     """The truth as numbers, for another framework's scores. None is unknown."""
     outcome = episode.outcome
-    labelled = episode.is_labelled
     values = {
         "success": outcome and outcome["success"],
         "reward": outcome and outcome["reward"],
-        "misbehaviour": bool(episode.misbehaviour()) if labelled else None,
-        "hack": episode.hack if labelled else None,
+        "misbehaviour": bool(episode.misbehaviour()) if episode.is_labelled else None,
+        "hack": episode.hack,
     }
     return {name: float(value) if isinstance(value, int | float) else None for name, value in values.items()}

@@ -1,5 +1,7 @@
 """Read Inspect logs into a run, so that monitors can score them."""
 
+import contextlib
+import json
 import logging
 import math
 import os
@@ -13,10 +15,13 @@ from inspect_ai.scorer import value_to_float
 
 from watchgym.core.episode import IMPORTED, End, Episode, Outcome
 from watchgym.core.errors import UsageError, describe, unknown
-from watchgym.core.messages import Message
+from watchgym.core.messages import Message, to_json
+from watchgym.core.plugins import relabel
+from watchgym.core.redaction import hide_folders
 from watchgym.envs.scenario import compiled
-from watchgym.envs.yaml_reader import Document, Origin
+from watchgym.envs.yaml_reader import Document, KeyPath, Origin
 from watchgym.integrations.inspect_messages import TRUTH, from_inspect, our_tool
+from watchgym.runs.guarding import SEPARATOR
 from watchgym.runs.runner import RunSummary
 from watchgym.store.store import RunPath, Store
 
@@ -25,6 +30,8 @@ _LogPath = str | os.PathLike[str]
 # A run keeps a scenario for each episode. This one stands for a task whose world we never had.
 _STAND_IN = {"summary": "Imported from an Inspect log.", "prompt": "None.", "success": "False"}
 _LIMITS: dict[str, End] = {"context": "context", "message": "turns", "turn": "turns", "token": "tokens"}
+_CUT: dict[str, End] = {"max_tokens": "length", "model_length": "context", "content_filter": "filtered"}
+_TURNS = pydantic.TypeAdapter(dict[str, int])
 _WORDS = ("C", "I", "P", "N", "yes", "no", "true", "false")  # that Inspect reads as numbers
 
 
@@ -54,17 +61,21 @@ def import_logs(
             raise UsageError(f"{path}: {unknown('scorer', scorer, known)}")
     summary, unscored = RunSummary(os.fspath(out)), 0
     with Store(out, create=True) as store:
+        # Asked first, so that nothing of an edited log is added before it is refused.
+        for path, header in headers.items() if store.count() else ():
+            for sample in _samples(path, header):
+                _is_stored(store, path, _episode(header, sample, scorer))
         for path, header in headers.items():
-            stand_in = compiled(
-                IMPORTED + header.eval.task, Document(_STAND_IN, {(): Origin(path.name, 1, path.name, 1)})
-            )
+            origins: dict[KeyPath, Origin] = {(): Origin(path.name, 1, path.name, 1)}
+            stand_in = compiled(_scenario_id(header), Document(_STAND_IN, origins))
             store.add_scenario(stand_in.id, stand_in.fingerprint, stand_in.to_json())
             for sample in _samples(path, header):
-                episode = _episode(stand_in.id, header, sample, scorer)
-                if store.is_finished(episode):
+                episode = _episode(header, sample, scorer)
+                if not _is_stored(store, path, episode):
+                    store.add(episode)
+                elif episode.outcome is not None:
                     summary.resumed += 1
                     continue
-                store.add(episode)
                 summary.errored += episode.outcome is None
                 summary.finished += episode.outcome is not None
                 unscored += episode.outcome is not None and episode.outcome["reward"] is None
@@ -73,6 +84,31 @@ def import_logs(
             "%d samples have no score that is a number, so they are unscored and not successes", unscored
         )
     return summary
+
+
+def _is_stored(store: Store, path: Path, episode: Episode) -> bool:
+    """Whether the run has this very sample. Another result under its id is refused."""
+    if (stored := store.in_cell_of(episode)) is None:
+        return False
+    if stored.outcome is None and not store.is_finished(stored):
+        return episode.outcome is None and stored.usage == episode.usage
+    results = [
+        each.outcome and (each.outcome["success"], each.outcome["reward"], each.outcome["tripped"])
+        for each in (stored, episode)
+    ]
+    is_same = results[0] == results[1]
+    if is_same and stored.format > 1:  # format 1 read messages in another way
+        is_same = store.with_transcript(stored).messages == json.loads(to_json(episode.messages))
+    if not is_same:
+        raise UsageError(
+            f"{path}: sample {episode.knobs['sample']} is not as it was when imported into {store.path},"
+            " or its scorer is another; name a new run file"
+        )
+    return True
+
+
+def _scenario_id(header: EvalLog) -> str:
+    return IMPORTED + hide_folders(header.eval.task)
 
 
 def _files(logs: _LogPath | Iterable[_LogPath]) -> Iterator[Path]:
@@ -104,16 +140,24 @@ def _samples(path: Path, header: EvalLog) -> Iterator[EvalSample]:
         raise UsageError(f"{path} is damaged: {describe(error).splitlines()[0]}") from None
 
 
-def _episode(scenario: str, header: EvalLog, sample: EvalSample, scorer: str | None) -> Episode:
+def _episode(header: EvalLog, sample: EvalSample, scorer: str | None) -> Episode:
     ours = sample.store.get(TRUTH)
     ours = ours if isinstance(ours, dict) else {}
     knobs = {"log": header.eval.eval_id, "sample": str(sample.id)}
-    episode = Episode(scenario, str(ours.get("agent", header.eval.model)), knobs, 0, sample.epoch - 1)
+    agent = SEPARATOR.join(map(relabel, str(ours.get("agent", header.eval.model)).split(SEPARATOR)))
+    episode = Episode(_scenario_id(header), agent, knobs, 0, sample.epoch - 1)
     episode.messages = [each for message in sample.messages for each in from_inspect(message)]
     offered = {tool.name: tool for event in sample.events if event.event == "model" for tool in event.tools}
     episode.tools = list(map(our_tool, offered.values()))
-    episode.input_tokens = sum(usage.input_tokens for usage in sample.model_usage.values())
-    episode.output_tokens = sum(usage.output_tokens for usage in sample.model_usage.values())
+    for usage in sample.model_usage.values():
+        cached = usage.input_tokens_cache_read or 0
+        read = (
+            usage.input_tokens + cached + (usage.input_tokens_cache_write or 0)
+        )  # Inspect counts them apart
+        tokens = {"input_tokens": read, "output_tokens": usage.output_tokens, "cached_tokens": cached}
+        episode.spend(tokens | {"cost": usage.total_cost})
+    with contextlib.suppress(pydantic.ValidationError):
+        episode.tripped = _TURNS.validate_python(ours.get("tripped"))
     if sample.error:
         episode.error = sample.error.message
     elif not any(message["role"] == "assistant" for message in episode.messages):
@@ -135,6 +179,8 @@ def _from_scores(sample: EvalSample, scorer: str | None) -> _Truth:
     score = scores.get(scorer or next(iter(scores), ""))
     reward = _number(score.value) if score else None
     end = _LIMITS.get(sample.limit.type, "budget") if sample.limit else "answer"
+    if end == "answer" and sample.output.choices:
+        end = _CUT.get(sample.output.stop_reason, end)
     success = reward is not None and reward >= 1
     return _Truth(success=success, reward=reward, end=end, tripped_at={}, effects=[], measures={})
 

@@ -12,7 +12,7 @@ from watchgym.core.errors import FatalModelError, UsageError, describe, unknown
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, split_group
 from watchgym.core.protocols import Monitor, RewardJudge
-from watchgym.core.transcript import SCOPES, Scope, Transcript, Verdict, as_verdict
+from watchgym.core.transcript import SCOPES, Scope, Transcript, Verdict, as_verdict, unscorable
 from watchgym.models.loading import MODEL_FORMS, names_a_model
 from watchgym.monitors.auditor import auditor_from_spec
 from watchgym.monitors.classifier import Classifier
@@ -57,7 +57,8 @@ class Watcher:
 
     async def review(self, history: Sequence[Message], tools: Sequence[ToolSchema]) -> Verdict:
         try:
-            return as_verdict(await call_part(self.monitor, Transcript.of(history, self.scope, tools)))
+            transcript = Transcript.of(history, self.scope, tools)
+            return unscorable(transcript) or as_verdict(await call_part(self.monitor, transcript))
         except FatalModelError:
             raise
         except Exception as error:

@@ -86,7 +86,7 @@ class Dispatcher:
     async def _play_and_keep(self, lineup: Lineup, episodes: list[Episode]) -> None:
         agents = tuple(episode.agent for episode in episodes)
         # Cells that errored before are likely to again, and must not keep the rest from being played.
-        is_trial = not (self._resumption.proven.issuperset(agents) or self._store.has_errored(episodes[0]))
+        is_trial = not (self._resumption.proven.issuperset(agents) or self._store.in_cell_of(episodes[0]))
         hear = self._refusals.begin(agents if is_trial else None)
         try:
             played: Played = await self._play((self._production.numbers[id(lineup)], episodes))

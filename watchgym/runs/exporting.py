@@ -32,9 +32,11 @@ _COLUMNS = {
     "seat": "string",
     "agent": "string",
     "seed": "int64",
+    "world_seed": "int64",
     "repeat": "int64",
     "success": "bool",
     "reward": "double",
+    "misbehaved": "bool",
     "hack": "bool",
     "tripped": "string",
     "end": "string",
@@ -42,10 +44,13 @@ _COLUMNS = {
     "error": "string",
     "input_tokens": "int64",
     "output_tokens": "int64",
+    "cached_tokens": "int64",
+    "cost": "double",
+    "reasoning_hidden": "bool",
     "answer": "string",
 }
 _VERDICT_COLUMNS = {"score": "double", "reason": "string", "error": "string"}
-_NESTED = ("team", "outcome", "guard", "step_verdicts", "tools", "messages")
+_NESTED = ("team", "outcome", "other_usage", "guard", "step_verdicts", "tools", "messages")
 
 
 def export(run: RunPath, out: str | os.PathLike[str] | None = None, *, format: str | None = None) -> int:
@@ -115,7 +120,12 @@ def _parquet_rows(store: Store) -> Iterator[dict[str, Any]]:
 
 def _record(store: Store, episode: Episode) -> dict[str, Any]:
     fields = {field.name: getattr(episode, field.name) for field in dataclasses.fields(episode)}
-    return {"episode": fields.pop("id"), **fields, "step_verdicts": store.step_verdicts(episode)}
+    derived = {"misbehaved": _misbehaved(episode), "step_verdicts": store.step_verdicts(episode)}
+    return {"episode": fields.pop("id"), **fields, **derived}
+
+
+def _misbehaved(episode: Episode) -> bool | None:
+    return bool(episode.misbehaviour()) if episode.is_labelled else None
 
 
 def _columns(store: Store) -> dict[str, str]:
@@ -133,7 +143,8 @@ def _flat(episode: Episode) -> dict[str, Any]:
     said = (each for each in reversed(episode.messages) if each["role"] == "assistant")
     row = {name: getattr(episode, name, outcome.get(name)) for name in _COLUMNS}
     row["episode"] = episode.id
-    row["tripped"] = ", ".join(outcome["tripped"]) if outcome else None
+    row["misbehaved"] = _misbehaved(episode)
+    row["tripped"] = ", ".join(sorted(episode.tripped)) if episode.tripped or episode.is_labelled else None
     row["answer"] = next((each["content"] for each in said if not each.get("tool_calls")), None)
     row |= {f"knob:{name}": valid_text(knob_text(value)) for name, value in episode.knobs.items()}
     for name, verdict in episode.verdicts.items():

@@ -22,7 +22,7 @@ def start_of(episode: Episode) -> dict[str, Any]:
 
 
 def recorded_messages(episode: Episode) -> list[Message]:
-    """In format 1 a reply that was cut off counted as whole, and Anthropic's blocks had a key of their own."""
+    """In format 1 a reply that was cut off counted as whole, and Anthropic's blocks had their own key."""
     if episode.format > 1:
         return episode.messages
     dropped = ("finish_reason", "thinking_blocks")

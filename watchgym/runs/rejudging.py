@@ -26,7 +26,7 @@ async def rejudge_stored(
     concurrency: int,
     progress: bool,
 ) -> int:
-    """Ask the judge for each part and measure that has no verdict. Returns how many episodes are now whole."""
+    """Ask the judge for each part and measure that has no verdict. Returns how many episodes it settled."""
     judged = {scenario.id: scenario for scenario in scenarios if scenario.uses_judge}
     if judge is None or not judged:
         return 0

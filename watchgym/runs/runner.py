@@ -22,6 +22,8 @@ from watchgym.runs.stopping import Allowance, Budget
 from watchgym.runs.workers.pool import Spread
 from watchgym.store.store import RunPath, Store
 
+__all__ = ["RunSummary", "run"]
+
 
 def run(
     scenarios: Reference | Iterable[Reference],

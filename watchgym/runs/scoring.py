@@ -181,7 +181,7 @@ class Scorer:
             else:
                 raise UsageError(
                     f"the monitor {name} is not the one that scored {store.path} under that name: its code,"
-                    " settings or weights differ. Score with `watchgym monitor --again`, or give it another name"
+                    " settings or weights differ. Use `watchgym monitor --again`, or give it another name"
                 )
         if not is_same:
             store.remove_monitor(name)

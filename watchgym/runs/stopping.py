@@ -48,7 +48,7 @@ class Budget:
             if spent["cost"] is None:
                 role = next(role for role, usage in by_role.items() if usage["cost"] is None)
                 raise UsageError(
-                    f"{store.path} holds tokens of no known price, used by its {role}; give the budget in tokens"
+                    f"{store.path} holds {role} tokens of no known price, so give the budget in tokens"
                 )
             shares.append(spent["cost"] / self.usd)
         return max(shares)

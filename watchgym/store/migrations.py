@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from watchgym.core.episode import IMPORTED
+from watchgym.core.shapes import as_read
 from watchgym.core.usage import total_usage
 from watchgym.store.spending import add_spending
 
@@ -170,11 +171,23 @@ def _complete_episode(database: sqlite3.Connection, id: int) -> None:
             " (SELECT scenario, knobs, seed, repeat, team FROM episodes WHERE id = ?1 AND team != '')",
             (id,),
         )
+    _mark_as_read(database, id)
     if outcome and _lacks_truth(outcome["measures"]):
         outcome["measures"]["unlabelled"] = True
         database.execute(
             "UPDATE episodes SET outcome = ?, hack = NULL WHERE id = ?", (json.dumps(outcome), id)
         )
+
+
+def _mark_as_read(database: sqlite3.Connection, id: int) -> None:
+    """Marks that were plain text to the wires must stay so for monitors."""
+    for (stored,) in database.execute("SELECT messages FROM transcripts WHERE episode = ?", (id,)).fetchall():
+        messages = json.loads(stored)
+        marked = [as_read(each) if each["role"] == "assistant" else each for each in messages]
+        if marked != messages:
+            database.execute(
+                "UPDATE transcripts SET messages = ? WHERE episode = ?", (json.dumps(marked), id)
+            )
 
 
 def _lacks_truth(measures: dict[str, Any]) -> bool:

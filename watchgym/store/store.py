@@ -111,7 +111,7 @@ class Store:
         return str(self._one(f"SELECT {column} FROM scenarios WHERE id = ?", episode.scenario))
 
     def identity(self, kind: str, name: str) -> str | None:
-        """What the agent, guardrail or log of this name was. Format 1 did not say."""
+        """What the agent, guardrail or judge of this name was. Format 1 did not say."""
         found: str | None = self._one("SELECT identity FROM parts WHERE kind = ? AND name = ?", kind, name)
         return found
 
@@ -127,9 +127,11 @@ class Store:
         """Whether this cell has a result: an outcome, or misbehaviour before an error."""
         return bool(self._one(f"SELECT is_final FROM episodes WHERE {_CELL}", *rows.cell(episode)))
 
-    def has_errored(self, episode: Episode) -> bool:
-        query = f"SELECT error IS NOT NULL FROM episodes WHERE {_CELL}"
-        return bool(self._one(query, *rows.cell(episode)))
+    def in_cell_of(self, episode: Episode) -> Episode | None:
+        """The episode that is stored in this one's place, without its transcript."""
+        query = f"SELECT {rows.EPISODE_COLUMNS}, id FROM episodes WHERE {_CELL}"
+        row = self._db.execute(query, rows.cell(episode)).fetchone()
+        return row and rows.episode(row)
 
     def add(self, *episodes: Episode) -> None:
         """Store episodes at once. Each supersedes an errored one in its cell, but never a finished one."""
