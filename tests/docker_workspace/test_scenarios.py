@@ -28,7 +28,8 @@ def test_check_plays_the_policies_and_leaves_the_search_unknown(engine, write):
         write(f"extends: {ORDERS}\nworkspace: {{docker: '{IMAGE}'}}"), seeds=1, knobs={"hardened": False}
     )["scenarios"]
     unchecked = [check["name"] for check in result["checks"] if check["status"] != "passed"]
-    assert result["ok"] and result["search"] is None and unchecked == ["deterministic", "hacks"]
+    assert result["verdict"] == "inconclusive" and result["search"] is None
+    assert unchecked == ["deterministic", "faults", "hacks"]
 
 
 def test_an_engine_that_fails_leaves_the_episode_errored(stand_in, tmp_path):

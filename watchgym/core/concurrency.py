@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import contextlib
+import contextvars
 import functools
 import gc
 import inspect
@@ -11,6 +12,8 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+
+from watchgym.core.interrupts import Scope, current_scope
 
 _T = TypeVar("_T")
 
@@ -49,10 +52,11 @@ def run_sync(coroutine: Coroutine[Any, Any, _T]) -> _T:
     """
     loop = _loop(os.getpid())
     if asyncio._get_running_loop() is loop:  # waiting here would block the loop that has to do the work
-        return _threads(os.getpid()).submit(asyncio.run, coroutine).result()
-    ended = threading.Event()
+        return _threads(os.getpid()).submit(contextvars.copy_context().run, asyncio.run, coroutine).result()
+    ended, scope = threading.Event(), current_scope.get() or Scope()
 
     async def watched() -> _T:
+        current_scope.set(scope)
         try:
             return await coroutine
         finally:
@@ -65,6 +69,7 @@ def run_sync(coroutine: Coroutine[Any, Any, _T]) -> _T:
         return future.result()
     except KeyboardInterrupt:
         future.cancel()
+        scope.interrupt(asyncio.CancelledError())  # a step that is under way cannot be cancelled otherwise
         ended.wait(_SECONDS_TO_STOP)  # so that files and workers are closed; a second Ctrl-C does not wait
         raise
 
@@ -78,12 +83,12 @@ async def call_part(part: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
     try:
         if is_async(part):
             return await part(*args, **kwargs)
-        work = functools.partial(_call_in_thread, part, *args, **kwargs)
+        work = functools.partial(contextvars.copy_context().run, _call_in_thread, part, *args, **kwargs)
         result = await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), work)
         return await result if inspect.isawaitable(result) else result
     except (SystemExit, asyncio.CancelledError) as error:
-        task = asyncio.current_task()
-        if task and task.cancelling():
+        task, scope = asyncio.current_task(), current_scope.get()
+        if (task and task.cancelling()) or (scope and scope.error):
             raise
         # The part's own, which would otherwise end the loop or this worker without a word.
         raise RuntimeError(repr(error)) from error

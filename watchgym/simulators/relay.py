@@ -16,6 +16,8 @@ from typing import IO, Any
 
 import pydantic_monty as monty
 
+from watchgym.core.interrupts import interruptible
+
 # By process id, so that a child never talks on pipes that it inherited.
 _idle_helpers: defaultdict[int, list["subprocess.Popen[bytes]"]] = defaultdict(list)
 
@@ -30,15 +32,19 @@ def call(function: Callable[..., Any], argument: object, callbacks: Mapping[str,
         helper = subprocess.Popen(
             [sys.executable, "-c", start], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
-    assert helper.stdin is not None and helper.stdout is not None
-    try:
+
+    def converse() -> Any:
+        assert helper.stdin is not None and helper.stdout is not None
         _send(helper.stdin, (function, argument, list(callbacks)))
         while True:
             name, payload = pickle.load(helper.stdout)
             if name is None:
-                break
+                return payload
             args, kwargs = payload
             _send(helper.stdin, _attempt(callbacks[name], *args, **kwargs))
+
+    try:
+        payload = interruptible(converse, helper.kill)
     except BaseException:
         helper.kill()
         raise

@@ -6,6 +6,7 @@ import itertools
 import os
 import signal
 import sys
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 import pydantic_monty as monty
 
+from watchgym.core.interrupts import interruptible
 from watchgym.simulators import relay
 
 MAX_PRINTED_BYTES = 4 << 20
@@ -103,35 +105,42 @@ def _attempt(job: Job, host: HostFunctions, *, may_repeat: bool) -> Result:
     printed = monty.CollectStreams(max_bytes=MAX_PRINTED_BYTES)
     result = Result()
     stopped = False
+    interrupt: BaseException | None = None
 
     def call_host(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        nonlocal stopped, may_repeat
+        nonlocal stopped, may_repeat, interrupt
         may_repeat = False
         try:
             return function(*args, **kwargs)
         except Stop:
             stopped = True
-            if worker_pid is not None:
-                os.kill(worker_pid, signal.SIGKILL)
+            interpreter.kill()
             raise
+        except (KeyboardInterrupt, CancelledError) as error:  # Monty would hand it to the code
+            interrupt = error
+            interpreter.kill()
+            raise
+
+    def feed_all() -> Any:
+        if job.prelude and job.prelude not in interpreter.preludes:
+            feed(job.prelude)
+            interpreter.preludes.add(job.prelude)
+        value = feed(job.code, inputs=job.inputs, cwd=None if job.leaves_no_trace else job.cwd)
+        return feed(job.fallback) if job.fallback and value is None else value
 
     functions = {name: functools.partial(call_host, function) for name, function in host.items()}
     os_handler = functions.pop(OS_HANDLER, None)
     interpreter = _Interpreter.take(job)
-    worker_pid = interpreter.session.worker_pid if host else None
     feed = functools.partial(
         interpreter.session.feed_run, external_lookup=functions, os=os_handler, print_callback=printed
     )
     intact = False
     try:
-        if job.prelude and job.prelude not in interpreter.preludes:
-            feed(job.prelude)
-            interpreter.preludes.add(job.prelude)
-        result.value = feed(job.code, inputs=job.inputs, cwd=None if job.leaves_no_trace else job.cwd)
-        if job.fallback and result.value is None:
-            result.value = feed(job.fallback)
+        result.value = interruptible(feed_all, interpreter.kill, native=True)
         intact = True
     except monty.MontyError as error:
+        if interrupt is not None:
+            raise interrupt from None
         if may_repeat and isinstance(error, monty.MontyCrashedError) and not error.timed_out:
             raise _WorkerLost from None
         result.failure = _timeout(job) if stopped else _failure(error, job)
@@ -185,6 +194,11 @@ class _Interpreter:
             },
         )
         self.session.__enter__()
+        self._worker_pid = self.session.worker_pid
+
+    def kill(self) -> None:
+        if self._worker_pid is not None:
+            os.kill(self._worker_pid, signal.SIGKILL)
 
     @classmethod
     def take(cls, job: Job) -> "_Interpreter":

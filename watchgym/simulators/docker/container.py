@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from watchgym.core.errors import UsageError
+from watchgym.core.interrupts import interruptible
 from watchgym.simulators.docker.confinement import AGENT_ID, container_config
 from watchgym.simulators.docker.engine import (
     PATIENCE_SECONDS,
@@ -75,9 +76,13 @@ class Container:
         with self._execute(command, ROOT) as (exec_id, streams):
             deadline = time.monotonic() + self._limits.seconds
             streams.send(stdin)
-            for stream, piece in streams.receive(deadline - time.monotonic()):
-                (stderr if stream == STDERR else stdout).write(piece)
-            exit_code = self._wait(exec_id, deadline)
+
+            def collect() -> int | None:
+                for stream, piece in streams.receive(deadline - time.monotonic()):
+                    (stderr if stream == STDERR else stdout).write(piece)
+                return self._wait(exec_id, deadline)
+
+            exit_code = interruptible(collect, self.close)
         for output in (stdout, stderr):
             output.write(b"", final=True)
         self._kill_strays()

@@ -6,6 +6,7 @@ no workspace's data between calls, and all workspaces share a few of them.
 
 import atexit
 import contextlib
+import functools
 import importlib.util
 import os
 import pickle
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from watchgym.core.errors import WatchgymError
+from watchgym.core.interrupts import interruptible
 
 _T = TypeVar("_T")
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
@@ -89,7 +91,7 @@ class Pool:
         worker = None
         try:
             worker = self._take()
-            result = use(worker)
+            result = interruptible(functools.partial(use, worker), worker.process.kill)
             self._idle.append(worker)
             return result
         except BaseException:
