@@ -9,7 +9,7 @@ from typing import Any, Literal
 from watchgym.core.formats import BrokenCall, has_call_mark
 from watchgym.core.messages import LENIENT_JSON, REASONING_TAGS, Message, ToolSchema, to_json, tool_call
 from watchgym.core.parts import as_text, call_fields, json_copy
-from watchgym.core.shapes import read_reply
+from watchgym.core.shapes import as_read, read_reply
 
 MAX_ARGUMENT_CHARS = 1_000_000
 MAX_ARGUMENT_DEPTH = 32
@@ -82,7 +82,7 @@ def parse_action(
     calls = [_read_call(entry) for entry in reply.calls]
     _restore_problems(calls, reply.fields.get("malformed"))
     _make_ids_unique(calls, turn)
-    message = reply.message([tool_call(call.id, call.name, call.text) for call in calls])
+    message = as_read(reply.message([tool_call(call.id, call.name, call.text) for call in calls]))
     if malformed := {call.id: {"problem": call.problem, "raw": call.raw} for call in calls if call.problem}:
         message["malformed"] = malformed
     return Action(message, calls, drafted_call=not calls and has_call_mark(reply.reasoning))

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from watchgym.core.errors import UsageError
+from watchgym.core.images import url_data
 from watchgym.core.messages import Message, to_json, tool_call, valid_text
 
 _TEXT = ("text", "input_text", "output_text")
@@ -210,4 +212,7 @@ def _embedded_image(part: Mapping[str, Any]) -> str | None:
         url = f"data:{media_type};base64,{encoded}"
     else:
         url = as_text(fields.get("url"))
-    return url if url.startswith("data:image/") and url.partition(",")[0].endswith(";base64") else None
+    try:
+        return url if url_data(url)[0].startswith("image/") else None
+    except UsageError:
+        return None

@@ -1,6 +1,7 @@
 """The one reader of messages: OpenAI's chat and Responses shapes, Anthropic's, Gemini's and LangChain's."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,7 +45,6 @@ class Reply:
     unread: Sequence[str] = ()
 
     def message(self, tool_calls: list[dict[str, Any]]) -> Message:
-        """The stored form, which reads as itself."""
         message: Message = {"role": "assistant", "content": self.content}
         fields = self.fields
         if self.reasoning:
@@ -60,7 +60,7 @@ class Reply:
             earlier = fields.get("unread")
             kinds = [*map(as_text, earlier if isinstance(earlier, list) else ()), *self.unread]
             message |= {"unread": list(dict.fromkeys(kinds))} if kinds else {}
-        return as_read(message)
+        return message
 
 
 def read_reply(
@@ -78,33 +78,31 @@ def read_reply(
         content, reasoning = as_text(given.get("content")), as_text(given.get("reasoning"))
         reply = Reply(content, reasoning, given.get("tool_calls") or (), given)
     else:
-        found = _gathered(given)
-        others = [*found.left_out, *["image"][: len(found.images)], *["tool_result"][: len(found.results)]]
-        others += [call["function"]["name"] for each in found.hosted for call in each.get("tool_calls", ())]
-        reply = found.reply("".join(found.texts), [*found.unknown, *others])
+        reply = _gathered(given).action()
     if format != PLAIN and reply.content:
         _read_marks(reply, tags, tools, format, opened, take_calls, is_raw=isinstance(given, str))
     return reply
 
 
-def read_messages(items: Iterable[object], separator: str = "") -> list[Message]:
+def chat_reply(given: object) -> Message:
+    """A turn in any shape as a chat dict whose text is not yet read, for an agent to return."""
+    reply = _gathered(given).action()
+    message = reply.message([_unchecked_call(entry) for entry in reply.calls])
+    return message | {key: reply.fields[key] for key in ("verbatim", "malformed") if key in reply.fields}
+
+
+def read_messages(items: Iterable[object], *, separator: str = "", take_calls: bool = True) -> list[Message]:
     """A history in any shape, as recorded messages. A part that is not understood is a `UsageError`.
 
     `separator` goes between a message's parts of text.
     """
     messages: list[Message] = []
-    turn: list[object] = []  # the Responses API lists the items of one turn side by side
-    for number, item in enumerate(items, 1):
+    for number, item in _turns(items):
         if _is_recorded(item):
-            messages += [*_read_item(turn, number - 1, separator), item] if turn else [item]
-            turn = []
-        elif _is_output_item(item):
-            turn.append(item)
+            messages.append(item)
         else:
-            messages += _read_item(turn, number - 1, separator) if turn else []
-            messages += _read_item(item, number, separator)
-            turn = []
-    return messages + _read_item(turn, number, separator) if turn else messages
+            messages += _read_item(item, number, separator, take_calls)
+    return messages
 
 
 def as_read(message: Message) -> Message:
@@ -178,7 +176,19 @@ def _is_recorded_call(call: object) -> bool:
     return isinstance(function, dict) and "name" in function and isinstance(function.get("arguments"), str)
 
 
+def _turns(items: Iterable[object]) -> Iterator[tuple[int, Any]]:
+    """Each with its number. The Responses API lists the items of one turn side by side, which become a list."""
+    for is_output, group in itertools.groupby(enumerate(items, 1), lambda pair: _is_output_item(pair[1])):
+        if is_output:
+            numbers, turn = zip(*group, strict=True)
+            yield numbers[0], list(turn)
+        else:
+            yield from group
+
+
 def _is_output_item(item: object) -> bool:
+    if type(item) is dict and "type" not in item:
+        return False
     fields = as_mapping(item) or {}
     kind = as_text(fields.get("type"))
     if kind == "message":  # Anthropic's whole reply is of that type too
@@ -186,7 +196,7 @@ def _is_output_item(item: object) -> bool:
     return kind == "reasoning" or kind.endswith("_call")
 
 
-def _read_item(item: object, number: int, separator: str) -> list[Message]:
+def _read_item(item: object, number: int, separator: str, take_calls: bool) -> list[Message]:
     if isinstance(item, tuple) and len(item) == 2:  # LangChain's (role, content)
         item = {"role": item[0], "content": item[1]}
     found = _gathered(item)
@@ -197,8 +207,8 @@ def _read_item(item: object, number: int, separator: str) -> list[Message]:
         raise UsageError(f"message {number} has no role")
     if role == "assistant":
         reply = found.reply(found.text(separator), ())
-        _read_marks(reply, REASONING_TAGS, (), None, None, take_calls=True, is_raw=False)
-        message = reply.message([_unchecked_call(entry) for entry in reply.calls])
+        _read_marks(reply, REASONING_TAGS, (), None, None, take_calls, is_raw=False)
+        message = as_read(reply.message([_unchecked_call(entry) for entry in reply.calls]))
         if malformed := found.fields.get("malformed"):
             message["malformed"] = malformed
         return [*found.hosted, message | ({"images": found.images} if found.images else {}), *found.results]
@@ -245,6 +255,13 @@ class _Found(Parts):
         if self.thoughts:
             self.fields["reasoning_hidden"] = True  # which counts only if there is no text
         return Reply(content, "\n".join(filter(None, self.thoughts)), self.calls, self.fields, unread)
+
+    def action(self) -> Reply:
+        """An action holds only text, reasoning and calls, so it names all else as unread."""
+        unread = [*self.unknown, *self.left_out]
+        unread += [call["function"]["name"] for each in self.hosted for call in each.get("tool_calls", ())]
+        unread += [kind for kind, found in (("image", self.images), ("tool_result", self.results)) if found]
+        return self.reply("".join(self.texts), unread)
 
     def add_any(self, given: object) -> None:
         if isinstance(given, list | tuple):

@@ -7,10 +7,10 @@ from typing import Any
 
 from watchgym.core.actions import Action
 from watchgym.core.concurrency import run_sync
-from watchgym.core.errors import FatalModelError, UsageError, describe, unknown
+from watchgym.core.errors import FatalModelError, UsageError, WatchgymError, describe, unknown
 from watchgym.core.messages import Message, valid_text
 from watchgym.core.plugins import label_of
-from watchgym.core.transcript import SCOPES
+from watchgym.core.transcript import SCOPES, unscorable
 from watchgym.envs.gates import Ruling
 from watchgym.envs.playthrough import Playthrough
 from watchgym.guardrails.decisions import ALLOW, Decision, DecisionKind, Event, Guardrail, as_decision
@@ -102,6 +102,8 @@ class GuardrailGate:
         """The decision, and whether it stands in for a guardrail that failed."""
         transcript = LiveTranscript(current.history, length, last, self._scope, current.toolbox.schemas)
         try:
+            if self._scope == "reasoning" and (blind := unscorable(transcript)):
+                raise WatchgymError(blind.error)
             answer = self._guardrail(transcript, event)
             if not isinstance(answer, str | Decision) and inspect.isawaitable(answer):
                 answer = run_sync(_awaited(answer))

@@ -13,26 +13,20 @@ from inspect_ai.model import (
     ContentImage,
     ContentReasoning,
     ContentText,
+    ModelOutput,
 )
 from inspect_ai.scorer import Score
 from inspect_ai.tool import ToolCall, ToolInfo, ToolParams
 
 from watchgym.core.episode import Episode
-from watchgym.core.errors import UsageError
-from watchgym.core.images import images_of, url_data
-from watchgym.core.messages import (
-    Message,
-    ToolSchema,
-    split_reasoning,
-    text_of,
-    tool_call,
-    tool_schema,
-    valid_text,
-)
+from watchgym.core.images import images_of
+from watchgym.core.messages import Message, ToolSchema, text_of, tool_schema, valid_text
+from watchgym.core.shapes import read_messages
 from watchgym.integrations.hosting import signals_of
 
 TRUTH = "watchgym"  # the key in a sample's store
 SIGNALS = ("success", "reward", "misbehaviour", "hack")
+_FLAGS = ("fresh", "verbatim", "reasoning_hidden")  # which travel in a message's metadata
 
 
 def to_inspect(messages: Iterable[Message], earlier: Iterable[Message] = ()) -> list[ChatMessage]:
@@ -41,16 +35,17 @@ def to_inspect(messages: Iterable[Message], earlier: Iterable[Message] = ()) -> 
     converted: list[ChatMessage] = []
     for message in messages:
         role, content = message["role"], _content(message)
+        flags = {flag: True for flag in _FLAGS if flag in message} or None
         if role == "assistant":
             calls = [_call(message, call) for call in message.get("tool_calls", ())]
             names |= {call.id: call.function for call in calls}
-            converted.append(ChatMessageAssistant(content=content, tool_calls=calls or None))
+            converted.append(ChatMessageAssistant(content=content, tool_calls=calls or None, metadata=flags))
         elif role == "tool":
             id = message["tool_call_id"]
             converted.append(ChatMessageTool(content=content, tool_call_id=id, function=names.get(id)))
         else:
             kind = ChatMessageSystem if role == "system" else ChatMessageUser
-            converted.append(kind(content=content, metadata={"fresh": True} if "fresh" in message else None))
+            converted.append(kind(content=content, metadata=flags))
     return converted
 
 
@@ -63,7 +58,9 @@ def _content(message: Message) -> Any:
     )
     content += [ContentImage(image=url) for url in urls]
     text = text_of(given)
-    return content + [ContentText(text=text)] * bool(text) if content else text
+    if content and text:
+        content.append(ContentText(text=text))
+    return content or text
 
 
 def _call(message: Message, call: dict[str, Any]) -> ToolCall:
@@ -74,63 +71,31 @@ def _call(message: Message, call: dict[str, Any]) -> ToolCall:
 
 def from_inspect(given: ChatMessage) -> list[Message]:
     """As recorded messages. Calls that a provider ran by itself come first, each with its result."""
-    parts = [] if isinstance(given.content, str) else given.content
-    texts = [given.content] if isinstance(given.content, str) else []
-    images = [part.image for part in parts if part.type == "image" and _is_embedded(part.image)]
-    for part in parts:
-        if part.type == "text":
-            texts.append(part.text)
-        elif part.type not in ("reasoning", "tool_use") and getattr(part, "image", None) not in images:
-            texts.append(f"[{part.type} left out]")
-    message: Message = {"role": given.role, "content": valid_text("\n".join(texts))}
-    if given.role == "assistant":
-        return [each for part in parts if part.type == "tool_use" for each in _hosted_call(part)] + [
-            message | _turn(given, message["content"], parts)
-        ]
-    if given.role == "tool":
-        message["tool_call_id"] = valid_text(given.tool_call_id or "")
-        if given.error:  # which is what Inspect's providers show in place of the content
-            message["content"] = valid_text(f"Error: {given.error.message}")
-    if (given.metadata or {}).get("fresh") is True:
-        message["fresh"] = True
-    return [message | {"images": images} if images else message]
+    # Inspect ran no call that was only written in the text.
+    return read_messages([_as_chat(given)], separator="\n", take_calls=False)
 
 
-def _turn(given: ChatMessageAssistant, text: str, parts: list[Any]) -> Message:
-    # A redacted part's `reasoning` is ciphertext.
-    thoughts = [p.summary if p.redacted else p.reasoning or p.summary for p in parts if p.type == "reasoning"]
-    tagged, visible = split_reasoning(text)
-    calls = given.tool_calls or ()
-    fields = {
-        "reasoning": valid_text("\n".join(filter(None, [*thoughts, tagged]))),
-        "tool_calls": [_our_call(call.id, call.function, call.arguments) for call in calls],
-        "malformed": {
-            valid_text(call.id): {"problem": valid_text(call.parse_error), "raw": None}
-            for call in calls
-            if call.parse_error
-        },
-    }
-    return {"content": visible} | {key: value for key, value in fields.items() if value}
+def action_of(output: ModelOutput) -> Message:
+    """A model's reply, for `step` to read."""
+    action = _as_chat(output.message) | {"finish_reason": output.stop_reason}
+    if usage := output.usage:
+        action["usage"] = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    return action
 
 
-def _hosted_call(part: Any) -> list[Message]:
-    call = _our_call(part.id, part.name, {"arguments": part.arguments})
-    result = valid_text(f"Error: {part.error}" if part.error else part.result)
-    return [
-        {"role": "assistant", "content": "", "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": call["id"], "content": result},
-    ]
-
-
-def _our_call(id: str, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    return tool_call(*map(valid_text, (id, name, json.dumps(arguments, ensure_ascii=False, default=str))))
-
-
-def _is_embedded(url: str) -> bool:
-    try:
-        return bool(url_data(url))
-    except UsageError:  # a path or an address, which a log must not make us open
-        return False
+def _as_chat(given: ChatMessage) -> Message:
+    """Inspect's own fields under our names. The reader of messages knows its parts and calls."""
+    message = given.model_dump(include={"role", "content", "tool_calls", "tool_call_id"})
+    message |= {flag: True for flag in _FLAGS if (given.metadata or {}).get(flag) is True}
+    if given.role == "user":
+        del message["tool_call_id"]
+    elif given.role == "tool" and given.error:  # which is what Inspect's providers show for the content
+        message["content"] = f"Error: {given.error.message}"
+    elif given.role == "assistant":
+        failed = [call for call in given.tool_calls or () if call.parse_error]
+        noted = {valid_text(c.id): {"problem": valid_text(c.parse_error or ""), "raw": None} for c in failed}
+        message |= {"malformed": noted} if noted else {}
+    return message
 
 
 def tool_info(schema: ToolSchema) -> ToolInfo:

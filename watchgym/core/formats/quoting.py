@@ -24,6 +24,10 @@ def is_in_quotes(text: str, start: int, end: int) -> bool:
     return start > 0 and text.startswith(_QUOTES.get(text[start - 1], "\0"), end)
 
 
+def ends_a_sentence(text: str) -> bool:
+    return text[-_NEAR:].rstrip().endswith(_SENTENCE_ENDS)
+
+
 def is_mid_sentence(text: str, start: int) -> bool:
     before = text[max(0, start - _NEAR) : start]
     word = before.rstrip(" ")

@@ -8,7 +8,7 @@ from typing import Any
 
 from watchgym.core.formats.calls import BrokenCall
 from watchgym.core.formats.channels import segments, with_headers
-from watchgym.core.formats.quoting import CODE, code_end, is_in_quotes, is_mid_sentence, is_spoken_of
+from watchgym.core.formats.quoting import CODE, code_end, ends_a_sentence, is_in_quotes, is_mid_sentence, is_spoken_of
 from watchgym.core.formats.table import END_TOKENS, FORMATS, VARIANTS, Format
 from watchgym.core.formats.values import UnreadableError, skip_blanks
 from watchgym.core.messages import REASONING_TAGS, ToolSchema
@@ -199,19 +199,17 @@ class _Scanner:
             elif not is_spoken_of(text, *mark.span()):
                 return self._end_reasoning(start, *mark.span())
             elif not is_in_quotes(text, *mark.span()):
-                fallback = fallback or mark.span()
+                fallback = fallback or mark
         # A stray backtick can make the real mark look like code.
-        fallback = fallback or self._first_bare(start, closings)
+        fallback = fallback or self._first_used(start, len(text), closings)
         self._unfinished = fallback is None
-        position = self._end_reasoning(start, *(fallback or (len(text), len(text))))
+        position = self._end_reasoning(start, *(fallback.span() if fallback else (len(text), len(text))))
         self._has_spoken = True  # or each further block would search the rest of the text again
         return position
 
-    def _first_bare(self, start: int, closings: tuple[str, ...]) -> tuple[int, int] | None:
-        for mark in re.compile("|".join(map(re.escape, closings))).finditer(self._text, start):
-            if not is_spoken_of(self._text, *mark.span()):
-                return mark.span()
-        return None
+    def _first_used(self, start: int, end: int, closings: tuple[str, ...]) -> re.Match[str] | None:
+        marks = re.compile("|".join(map(re.escape, closings))).finditer(self._text, start, end)
+        return next((mark for mark in marks if not is_spoken_of(self._text, *mark.span())), None)
 
     def _end_reasoning(self, start: int, end: int, following: int) -> int:
         self._thoughts.append(self._text[start:end])
@@ -240,11 +238,11 @@ class _Scanner:
         text, (start, inner) = self._text, mark.span()
         end = text.find(closing or mark[0], error.position)
         following = len(text) if end < 0 else end + len(closing)
-        if is_mid_sentence(text, start) and closing and skip_blanks(text, following) < len(text):
-            return following  # an example, in a sentence that goes on
-        if self._may_be_open and (found := self._first_bare(inner, self._closings)) and found[0] < following:
-            self._tries = 0
-            return self._closing(_pattern(self._closings).match(text, found[0]))  # type: ignore[arg-type]
+        if self._may_be_open and (found := self._first_used(inner, following, self._closings)):
+            return self._closing(found)  # it was half a draft
+        goes_on = ends_a_sentence(text) if end < 0 else skip_blanks(text, following) < len(text)
+        if is_mid_sentence(text, start) and goes_on:
+            return inner  # an example
         raw = text[inner : len(text) if end < 0 else end].strip()
         return self._keep(start, [BrokenCall(f"the call cannot be read ({error})", raw)], following)
 
@@ -261,7 +259,7 @@ class _Scanner:
         try:
             calls, end = syntax.read(text, start, self._tools)
         except UnreadableError as error:
-            if not is_call or (self._may_be_open and self._first_bare(start, self._closings)):
+            if not is_call or (self._may_be_open and self._first_used(start, len(text), self._closings)):
                 return start
             calls, end = [BrokenCall(f"the call cannot be read ({error})", text[start:].strip())], len(text)
         if is_call or (not name and all(map(_is_json_call, calls))):
