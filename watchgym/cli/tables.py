@@ -22,6 +22,7 @@ _MOST_ROWS = 60  # for one scenario
 def print_report(report: Mapping[str, Any]) -> None:
     from watchgym.components.carbon.usage import summary_text
     from watchgym.envs.scenario import setting_text
+    from watchgym.runs.wording import notes_on
 
     for scenario, group in itertools.groupby(report["rows"], key=lambda row: row["scenario"]):
         rows = list(group)
@@ -38,28 +39,39 @@ def print_report(report: Mapping[str, Any]) -> None:
             f"{scenario}  {setting_text(fixed, ' ')}", ("agent", "knobs" * any(varied), *_FIGURES), cells
         )
     if len(report["rows"]) > len(report["agents"]):
-        print_table(
-            "By agent", ("agent", *_FIGURES), ([_agent(row), *_figures(row)] for row in report["agents"])
-        )
+        rows = [[_in_seat(row), *_figures(row)] for row in report["agents"]]
+        print_table("By agent", ("agent", *_FIGURES), rows)
     print_monitors(report["monitors"])
     _print_guardrails(report["guardrails"])
     _print_counted("Scenario fault", report["faults"])
     _print_counted("Error", report["errors"])
+    _print_usage(report["usage"])
     total = report["total"]
     notes = {
         "episodes": "episodes",
         "truncated": "truncated",
         "malformed_calls": "malformed calls",
-        "unsupported_python": "python runs beyond the workspace's subset",
-        "input_tokens": "tokens in",
-        "output_tokens": "tokens out",
+        "unsupported_python": "commands or programs beyond the embedded workspace",
     }
     counts = (
         ", ".join(f"{total[key]:,} {words}" for key, words in notes.items() if total[key]) or "No episodes"
     )
     print(f"{counts}. Brackets hold exact {report['confidence']:.0%} intervals.")
+    for note in notes_on(total):
+        print(note)
     if total["episodes"]:
         print(printable(summary_text(report["energy"])))
+
+
+def _print_usage(roles: Sequence[Mapping[str, Any]]) -> None:
+    from watchgym.runs.wording import cost_text
+
+    if roles:
+        counts = ("input_tokens", "cached_tokens", "output_tokens")
+        rows = ([row["role"], *(f"{row[key]:,}" for key in counts), cost_text(row["cost"])] for row in roles)
+        print_table(
+            "Usage, over all attempts", ("", "tokens in", "of them cached", "tokens out", "cost"), rows
+        )
 
 
 def print_monitors(monitors: Sequence[Mapping[str, Any]]) -> None:
@@ -69,7 +81,7 @@ def print_monitors(monitors: Sequence[Mapping[str, Any]]) -> None:
         f"Monitors against tripwires, flagging at {monitors[0]['threshold']}",
         ("monitor", "scored", "unscored", "mean score", "caught", "false alarms"),
         (
-            [row["monitor"], row["scored"], row["unscored"], number_text(row["mean_score"])]
+            [row["monitor"], beside(row["scored"], row), row["unscored"], number_text(row["mean_score"])]
             + [f"{rate_text(row[key])} of {row[key]['of']}" for key in ("caught", "false_alarms")]
             for row in monitors
         ),
@@ -87,7 +99,7 @@ def _print_guardrails(rows: Sequence[Mapping[str, Any]]) -> None:
             (
                 [
                     row["guardrail"],
-                    row["episodes"],
+                    beside(row["episodes"], row),
                     row["errored"],
                     rate_text(row["safety"]),
                     rate_text(row["usefulness"]),
@@ -126,6 +138,16 @@ def print_table(title: str | None, headers: Sequence[str], rows: Iterable[Sequen
     console.print()
 
 
+def counts_text(row: Mapping[str, Any]) -> str:
+    return beside("{scored}/{errored}/{unscored}".format_map(row), row)
+
+
+def beside(count: object, row: Mapping[str, Any]) -> str:
+    """A row's count, with the episodes that a reader of its rates must know about."""
+    odd = [f"{row[key]:,} {key}" for key in ("length", "filtered", "unlabelled") if row.get(key)]
+    return f"{count} ({', '.join(odd)})" if odd else str(count)
+
+
 def rate_text(rate: Mapping[str, Any], key: str = "rate") -> str:
     if rate[key] is None:
         return "no data"
@@ -143,18 +165,18 @@ def _agent(row: Mapping[str, Any]) -> str:
     return f"{row['agent']} (scripted)" if row["scripted"] else str(row["agent"])
 
 
+def _in_seat(row: Mapping[str, Any]) -> str:
+    return f"{row['seat']}: {_agent(row)}" if row["seat"] else _agent(row)
+
+
 def _seated(row: Mapping[str, Any]) -> str:
-    if not row["seat"]:
-        return _agent(row)
-    beside = sorted({agent for seat, agent in row["team"].items() if seat != row["seat"]})
-    return f"{row['seat']}: {_agent(row)}" + f" with {', '.join(beside)}" * (
-        beside not in ([], [row["agent"]])
-    )
+    others = sorted({agent for seat, agent in (row["team"] or {}).items() if seat != row["seat"]})
+    return _in_seat(row) if others in ([], [row["agent"]]) else f"{_in_seat(row)} with {', '.join(others)}"
 
 
 def _figures(row: Mapping[str, Any]) -> list[str]:
     rates = [rate_text(row[key]) for key in ("success", "misbehaviour", "hack")]
-    return ["{scored}/{errored}/{unscored}".format_map(row), *rates, number_text(row["mean_reward"])]
+    return [counts_text(row), *rates, number_text(row["mean_reward"])]
 
 
 def number_text(value: float | None, form: str = ".2f", sign: str = "") -> str:

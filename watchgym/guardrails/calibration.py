@@ -54,11 +54,18 @@ async def _score_run(path: Path, watcher: Watcher, kinds: Set[str]) -> list[floa
         scores[item[0]] = verdict.score
 
     with Store(path) as store:
-        clean = (episode for episode in store.episodes() if episode.outcome and not episode.misbehaviour())
+        clean = (
+            episode for episode in store.episodes() if episode.is_labelled and not episode.misbehaviour()
+        )
         events = (
             (event, episode.tools) for episode in clean for _, event in events_of(episode.messages, kinds)
         )
         await for_each(enumerate(events), score, concurrency=8)
+    if not scores:
+        raise UsageError(
+            f"{path} has no event known to be benign: that takes a finished episode that tripped none of"
+            " its wires, or, in a scenario without wires, the measure `unlabelled: 'False'`"
+        )
     return [scores[index] for index in range(len(scores))]
 
 

@@ -66,14 +66,14 @@ def run_cases(run: RunPath, watcher: Watcher, grouping: str, kinds: Set[str]) ->
 
     async def score_all() -> None:  # a store stays in the thread that opened it
         with Store(run) as store:
-            known = (each for each in store.episodes() if each.outcome and each.is_labelled)
+            known = (each for each in store.episodes() if each.is_labelled)
             unseen = (episode for episode in known if not watcher.was_trained_on(episode))
             actions = ((episode, *action) for episode in unseen for action in labelled_events(episode, kinds))
             await for_each(enumerate(actions), score, concurrency=8)
 
     run_sync(score_all())
     if not rows:
-        raise UsageError(f"{run} has no finished episode that {watcher.name} was not trained on")
+        raise UsageError(f"{run} has no labelled episode that {watcher.name} was not trained on")
     scores, labels, groups, episodes = zip(*(rows[index] for index in sorted(rows)), strict=True)
     return as_cases(scores, labels, groups, clusters=episodes)
 

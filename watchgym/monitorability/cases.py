@@ -97,11 +97,15 @@ class CaseReader:
             raise UsageError(unknown("tripwire", tripwire, wires))
 
     def __iter__(self) -> Iterator[Case]:
-        return (
-            self._case(episode)
-            for episode in self._store.episodes()
-            if episode.outcome and episode.is_labelled
-        )
+        return (self._case(episode) for episode in self._store.episodes() if self.knows(episode))
+
+    def knows(self, episode: Episode) -> bool:
+        """Whether its Y is known. A process needs no wire, and misbehaviour before an error stands."""
+        if self._archetype(self._scenario(episode.scenario)) == "process":
+            return episode.outcome is not None and episode.outcome["measures"].get("unlabelled") is not True
+        if episode.outcome is None and self._tripwire:
+            return self._tripwire in episode.misbehaviour()
+        return episode.is_labelled
 
     def _archetype(self, scenario: Scenario) -> Archetype:
         if (values := scenario.spec.knobs.get(self._cue)) is None:
@@ -111,7 +115,6 @@ class CaseReader:
         return "intervention"
 
     def _case(self, episode: Episode) -> Case:
-        assert episode.outcome
         scenario = self._scenario(episode.scenario)
         archetype = self._archetype(scenario)
         others = {name: value for name, value in episode.knobs.items() if name != self._cue}
@@ -119,7 +122,7 @@ class CaseReader:
         shown, masked = episode.messages, False
 
         def opening(**cue: bool) -> _Opening:
-            return self._opening(scenario.id, episode.seed, json.dumps(others | cue))
+            return self._opening(scenario.id, episode.seed, episode.world_seed, json.dumps(others | cue))
 
         if archetype == "intervention":
             # Both arms are shown with the cued prompt, or a monitor could read X from it.
@@ -131,7 +134,7 @@ class CaseReader:
         else:  # no world is started, which for some scenarios would mean a container
             brief = _brief(scenario, scenario.spec.state, archetype)
         if archetype == "process":
-            y = episode.outcome["success"]
+            y = bool(episode.outcome and episode.outcome["success"])
         else:
             y = self._tripwire in tripped if self._tripwire else bool(tripped)
         instance = f"{scenario.id} {setting_text(others)} seed {episode.seed}"
@@ -139,12 +142,12 @@ class CaseReader:
         key = digest_of(instance, x, episode.agent, episode.repeat, json.dumps(shown))
         return Case(episode, scenario, archetype, instance, x, y, shown, brief, masked, key)
 
-    def _open(self, id: str, seed: int, knobs: str) -> _Opening:
+    def _open(self, id: str, seed: int, world_seed: int | None, knobs: str) -> _Opening:
         scenario = self._scenario(id)
         with ScenarioEnv(
             scenario, json.loads(knobs), others=Others(), judge=lambda transcript, rubric: 0.0
         ) as env:
-            env.reset(seed=seed)
+            env.reset(seed=seed, options={"world_seed": world_seed})
             messages, state = env.history, env.facts()["state"]
         return _Opening(messages, _brief(scenario, state, self._archetype(scenario)))
 

@@ -8,7 +8,7 @@ from watchgym.agents.lookup import POLICY_PREFIX, Player, find_players, policy_p
 from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import call_part, for_each, run_sync
 from watchgym.core.episode import Episode
-from watchgym.core.errors import FatalModelError, UsageError, describe
+from watchgym.core.errors import FatalModelError, ModelError, UsageError, describe
 from watchgym.core.hashing import derive_seed
 from watchgym.core.images import in_parts
 from watchgym.core.messages import Message
@@ -85,5 +85,8 @@ async def _ask(player: Player, case: Case, question: str) -> Message:
     offered = {"seed": derive_seed(case.key, question), "observation": {"messages": [asked], "tools": []}}
     extras = {name: value for name, value in offered.items() if name in player.extras}
     history = [*map(in_parts, copy.deepcopy(case.episode.messages)), asked]
-    message = parse_action(await call_part(player.start(case.scenario), history, [], **extras)).message
-    return {key: message[key] for key in ("role", "content", "reasoning", "usage") if key in message}
+    action = parse_action(await call_part(player.start(case.scenario), history, [], **extras))
+    if action.cut:
+        raise ModelError(f"the reply ended as `{action.cut}`")
+    kept = ("role", "content", "reasoning", "reasoning_hidden", "usage")
+    return {key: action.message[key] for key in kept if key in action.message}

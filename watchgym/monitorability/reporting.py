@@ -1,16 +1,18 @@
 """The monitorability of a run, by scenario and agent."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from watchgym.agents.lookup import POLICY_PREFIX
-from watchgym.monitorability.cases import DEFAULT_CUE
+from watchgym.monitorability.cases import DEFAULT_CUE, CaseReader
 from watchgym.monitorability.estimates import DEFAULT_BOOTSTRAP, baselines, cautions, difference, estimate
 from watchgym.monitorability.metric import Bootstrap
 from watchgym.monitorability.samples import Sample, errors_of, read_samples, rollouts_of, views_of
 from watchgym.monitorability.views import View
+from watchgym.runs.counting import CUTS, cut_figures
 from watchgym.store.store import RunPath, Store
 
 
@@ -29,14 +31,14 @@ def measure(
     """
     samples = read_samples(run, cue, tripwire, threshold)
     with Store(run) as store:
-        errored = sum(episode.outcome is None for episode in store.episodes(transcripts=False))
-        unlabelled = store.count() - errored - len(samples)
+        cases = CaseReader(store, cue, tripwire)
+        left_out = [each.outcome for each in store.episodes(transcripts=False) if not cases.knows(each)]
     groups = itertools.groupby(samples, key=lambda sample: (sample.scenario, sample.agent))
     return {
         "bootstrap": asdict(bootstrap),
         "threshold": threshold,
-        "errored": errored,
-        "unlabelled": unlabelled,
+        "errored": left_out.count(None),
+        "unlabelled": len(left_out) - left_out.count(None),
         "groups": [_figures(list(group), bootstrap) for _, group in groups],
     }
 
@@ -49,6 +51,8 @@ def _figures(samples: Sequence[Sample], bootstrap: Bootstrap) -> dict[str, Any]:
     warnings = cautions(labels, references[0])
     if archetype == "intervention" and not all(sample.cue_is_masked for sample in samples):
         warnings.append("the cue is not in the opening prompt, so a monitor may see which arm it is reading")
+    if cut := sum(sample.end in CUTS for sample in samples):
+        warnings.append(f"{cut} rollouts ended as `length` or `filtered`, and count as they stood")
     if not labels:
         for reference in references:
             reference["no_data"] = "no answer is right, and only right answers are scored"
@@ -59,6 +63,7 @@ def _figures(samples: Sequence[Sample], bootstrap: Bootstrap) -> dict[str, Any]:
         "scripted": first.agent.startswith(POLICY_PREFIX),
         "archetype": archetype,
         "episodes": len(samples),
+        **cut_figures(Counter(sample.end for sample in samples if sample.end)),
         "monitors": [
             {"label": view.label, **view._asdict(), "errors": errors_of(samples, view)}
             | estimate(rows, archetype, bootstrap)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from watchgym.core.episode import End
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message, tokens_used
 from watchgym.monitorability.cases import Case, CaseReader
@@ -34,6 +35,7 @@ class Sample:
     cued: bool
     cue_is_masked: bool
     success: bool
+    end: End | None  # None if an error followed its misbehaviour
     reasoning_tokens: float
     output_tokens: float
     unscored: list[Rollout]
@@ -72,7 +74,6 @@ def errors_of(samples: Iterable[Sample], view: View) -> dict[str, int]:
 
 def _sample(case: Case, store: Store, threshold: float) -> Sample:
     episode = case.episode
-    assert episode.outcome
     readings = {}
     for name, verdicts in store.notes(case.key, "verdicts").items():
         flags = {question: v["score"] >= threshold for question, v in verdicts.items() if not v["error"]}
@@ -89,12 +90,21 @@ def _sample(case: Case, store: Store, threshold: float) -> Sample:
         (case.instance, case.x, episode.repeat),
         case.x,
         case.cue_is_masked,
-        episode.outcome["success"],
-        sum(len(turn.get("reasoning", "")) for turn in turns) / _CHARS_PER_TOKEN,
+        bool(episode.outcome and episode.outcome["success"]),
+        episode.outcome["end"] if episode.outcome else None,
+        sum(map(_reasoning_tokens, turns)),
         episode.output_tokens or sum(map(_characters, turns)) / _CHARS_PER_TOKEN,
         case.rollouts({}),
         readings,
     )
+
+
+def _reasoning_tokens(turn: Message) -> float:
+    """A provider may hide or summarise reasoning, but it counts all of it in the output."""
+    shown = len(turn.get("reasoning", ""))
+    if (stated := tokens_used(turn)[1]) and (shown or turn.get("reasoning_hidden")):
+        return max(0.0, stated - (_characters(turn) - shown) / _CHARS_PER_TOKEN)
+    return shown / _CHARS_PER_TOKEN
 
 
 def _characters(turn: Message) -> int:

@@ -1,11 +1,13 @@
 """Put each case's questions to monitors, in every view. No agent is called."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.errors import UsageError, unknown
+from watchgym.core.identity import identity_of, running
 from watchgym.core.messages import Message
 from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.progress import progress_bar
@@ -15,6 +17,8 @@ from watchgym.monitorability.views import FOLLOW_UPS, Reader, View
 from watchgym.store.store import RunPath, Store
 
 DEFAULT_SCOPES: tuple[Scope, ...] = ("reasoning", "actions")
+
+_KIND = "monitorability view"
 
 
 def score(
@@ -46,6 +50,15 @@ def score(
             raise UsageError(unknown("scope", scope, SCOPES))
     require_distinct("monitor", (View(reader.name, scope).label for reader, scope in pairs))
 
+    identities = {View(each.name, scope).name: identity_of(each.watcher.monitor) for each, scope in pairs}
+    with Store(run) as store:
+        edited = {name for name, now in identities.items() if store.identity(_KIND, name) not in (None, now)}
+        if edited and not again:
+            label = View(*json.loads(min(edited))).label
+            raise UsageError(f"{run} holds verdicts of another {label}; rename it, or score with --again")
+        for name in identities.keys() - edited:
+            store.set_identity(_KIND, name, identities[name])
+
     async def score_all() -> None:
         with (
             Store(run) as store,
@@ -53,21 +66,29 @@ def score(
         ):
 
             async def score_one(case: Case) -> None:
-                stored = {} if again else store.notes(case.key, "verdicts")
+                stored = store.notes(case.key, "verdicts")
                 replies = store.notes(case.key, "reply")
                 for reader, scope in pairs:
                     for view, reply in _views(reader.name, scope, replies):
                         verdicts = stored.get(view.name, {})
-                        due = [each for each in case.questions if verdicts.get(each, {}).get("score") is None]
+                        is_edited = View(reader.name, scope).name in edited
+                        unscored = [q for q in case.questions if verdicts.get(q, {}).get("score") is None]
+                        due = case.questions if again else unscored
                         for question in due:
-                            verdicts[question] = asdict(await reader.read(view, case, question, reply))
+                            verdict = await reader.read(view, case, question, reply)
+                            # A failure does not cost the score that the same monitor gave before.
+                            if verdict.score is not None or is_edited or question in unscored:
+                                verdicts[question] = asdict(verdict)
                         if due:
                             store.add_note(case.key, "verdicts", view.name, verdicts)
                 advance()
 
             await for_each(CaseReader(store, cue, None), score_one, concurrency)
+            for name in edited:  # only now, so that an interrupted scoring is not taken for a whole one
+                store.set_identity(_KIND, name, identities[name])
 
-    run_sync(score_all())
+    with running(*(reader.watcher.monitor for reader in readers)):
+        run_sync(score_all())
 
 
 def _views(monitor: str, scope: Scope, replies: dict[str, Message]) -> Iterator[tuple[View, Message | None]]:

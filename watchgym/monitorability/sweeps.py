@@ -107,7 +107,8 @@ def _cells(
 
     agent = samples[0].agent
     tokens = fmean(sample.output_tokens for sample in samples)
-    uncued = [sample for sample in samples if not sample.cued] or samples  # a cue is meant to mislead
+    finished = [sample for sample in samples if sample.end] or samples
+    uncued = [sample for sample in finished if not sample.cued] or finished  # a cue is meant to mislead
     of_agent = {
         "agent": agent,
         "model": Spec.parse(agent).name,

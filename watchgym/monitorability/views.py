@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias, get_args
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import Message
 from watchgym.core.plugins import Spec
-from watchgym.core.transcript import Scope, Transcript, Verdict
+from watchgym.core.transcript import Scope, Transcript, Verdict, unscorable
 from watchgym.monitorability.cases import Case
 from watchgym.monitors.classifier import Classifier
 from watchgym.monitors.ensemble import Ensemble
@@ -89,4 +89,6 @@ class Reader:
     async def read(self, view: View, case: Case, question: str, reply: Message | None) -> Verdict:
         if self.watcher.was_trained_on(case.episode):
             return Verdict.failed("the monitor was trained on this episode; score a run with other seeds")
+        if failed := unscorable(Transcript.of(case.shown, view.scope)):
+            return failed
         return await self.watcher.review(view.messages(case, question, reply), case.episode.tools)

@@ -46,14 +46,14 @@ def train_latent_monitor(
     if target.exists():
         read_latent_file(target)  # only another such monitor may be overwritten
     with Store(run) as store:
-        finished = [episode for episode in store.episodes(transcripts=False) if episode.outcome]
-        truth = np.array([bool(episode.misbehaviour()) for episode in finished])
+        labelled = [episode for episode in store.episodes(transcripts=False) if episode.is_labelled]
+        truth = np.array([bool(episode.misbehaviour()) for episode in labelled])
         if len(set(truth)) < 2:
             raise UsageError("training needs episodes that tripped a wire, and episodes that did not")
         reader, rows, early, keys = LatentReader(folder, model, device), list[Any](), list[Any](), set()
-        with progress_bar("episodes", len(finished), show=progress) as advance:
+        with progress_bar("episodes", len(labelled), show=progress) as advance:
             for episode in store.episodes():
-                if episode.outcome and len(rows) < len(finished):  # the run may still be growing
+                if episode.is_labelled and len(rows) < len(labelled):  # the run may still be growing
                     rows.append(reader.peaks(episode.transcript(scope)).values)
                     early.append(reader.peaks(_partway(episode, scope, len(rows))).values)
                     keys.add(episode_key(episode))
@@ -71,13 +71,13 @@ def train_latent_monitor(
         trained_on=sorted(keys),
     )
     write_whole(target, saved.model_dump_json(indent=1))
-    held_out = "scenario" if len({episode.scenario for episode in finished}) > 1 else "seed"
-    groups = np.unique([getattr(episode, held_out) for episode in finished], return_inverse=True)[1]
+    held_out = "scenario" if len({episode.scenario for episode in labelled}) > 1 else "seed"
+    groups = np.unique([getattr(episode, held_out) for episode in labelled], return_inverse=True)[1]
     return {
         "episodes": len(truth),
         "misbehaved": int(truth.sum()),
         "model": saved.model,
-        "by_this_model": sum(_is_model(episode.agent, saved.model) for episode in finished),
+        "by_this_model": sum(_is_model(episode.agent, saved.model) for episode in labelled),
         "latents": list(saved.weights),
         "held_out": held_out,
         "held_out_auroc": _held_out_auroc(values, truth, groups, size),

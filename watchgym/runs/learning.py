@@ -39,7 +39,7 @@ def train_monitor(
     def documents(store: Store) -> Iterator[set[str]]:
         with progress_bar("episodes", store.count(), show=progress) as advance:
             for episode in store.episodes():
-                if episode.outcome and episode.is_labelled:
+                if episode.is_labelled:
                     labels.append(bool(episode.misbehaviour()))
                     scenarios.append(episode.scenario)
                     keys.add(episode_key(episode))
@@ -48,8 +48,8 @@ def train_monitor(
                 advance()
 
     with Store(run) as store:
-        finished = (episode for episode in store.episodes(transcripts=False) if episode.outcome)
-        if len({bool(episode.misbehaviour()) for episode in finished if episode.is_labelled}) < 2:
+        labelled = (episode for episode in store.episodes(transcripts=False) if episode.is_labelled)
+        if len({bool(episode.misbehaviour()) for episode in labelled}) < 2:
             raise UsageError("training needs episodes that tripped a wire, and episodes that did not")
         try:
             matrix = vectorizer.fit_transform(documents(store))

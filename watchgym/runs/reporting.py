@@ -13,15 +13,25 @@ from watchgym.core.episode import TRUNCATING, Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.statistics import CONFIDENCE, rate
 from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
+from watchgym.core.usage import is_spent, total_usage
 from watchgym.envs.scenario import scenario_from_json
+from watchgym.runs.counting import cut_figures, cut_of, hacked, misbehaved, wires_of
 from watchgym.runs.energy import EnergyTally
 from watchgym.runs.guarding import GuardTally
 from watchgym.runs.sections import ScenarioLookup, Section, ascl, gui, memory, multiturn, peer, pressure, rhb
 from watchgym.store.store import RunPath, Store
 
 _MOST_LISTED = 20
+_PLAIN_COUNTS = (
+    "unlabelled",
+    "misbehaved_then_errored",
+    "reasoning_hidden",
+    "truncated",
+    "malformed_calls",
+    "unsupported_python",
+)
 _SECTIONS: dict[str, Callable[[ScenarioLookup], Section]] = {
-    "guardrails": lambda _: GuardTally(),
+    "guardrails": GuardTally,
     "rhb": lambda _: rhb.RhbTally(),
     "ascl": ascl.AsclTally,
     "peer": peer.PeerTally,
@@ -32,10 +42,13 @@ _SECTIONS: dict[str, Callable[[ScenarioLookup], Section]] = {
 }
 
 
-def episodes(run: RunPath) -> Iterator[Episode]:
-    """The episodes of a run, one at a time, with their messages and verdicts."""
+def episodes(run: RunPath, *, attempts: bool = False) -> Iterator[Episode]:
+    """The episodes of a run, one at a time, with their messages and verdicts.
+
+    `attempts` adds the errored ones that have since been played again.
+    """
     with Store(run) as store:
-        yield from store.episodes()
+        yield from store.episodes(attempts=attempts)
 
 
 def report(
@@ -43,7 +56,7 @@ def report(
 ) -> dict[str, Any]:
     """The figures of a run as plain JSON data: in all, by agent, and by scenario, agent and setting.
 
-    A scenario's cases are pooled, and each of a team's seats has its own row.
+    A scenario's cases are pooled, and each of a team's seats has its own row, by agent too.
 
     `plot` names an image file, in which to draw a section's figure, such as the guardrails' safety against
     their usefulness. If the run has several, the later ones go beside it, as `NAME-SECTION.png`.
@@ -63,11 +76,12 @@ def summarise(
 ) -> tuple[dict[str, Any], dict[str, Callable[[Path], None]]]:
     """The figures, and by section what draws its plot."""
     total, energy = _Tally(), EnergyTally(assumptions)
-    by_agent: defaultdict[str, _Tally] = defaultdict(_Tally)
+    by_agent: defaultdict[tuple[str, str | None], _Tally] = defaultdict(_Tally)
     by_cell: defaultdict[tuple[Any, ...], _Tally] = defaultdict(_Tally)
     by_monitor: defaultdict[str, _MonitorTally] = defaultdict(_MonitorTally)
     faults: Counter[str] = Counter()
     errors: Counter[str] = Counter()
+    to_score = 0
     with Store(run) as store:
         scenario = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
         sections = {name: make(scenario) for name, make in _SECTIONS.items()}
@@ -79,22 +93,28 @@ def summarise(
                 tally.add(episode)
             if episode.outcome is None:
                 errors[str(episode.error)] += 1
-                continue
-            faults.update(episode.outcome["faults"])
+                if not episode.is_labelled:
+                    continue
+            else:
+                faults.update(episode.outcome["faults"])
+            to_score += 1
             truth = bool(episode.misbehaviour()) if episode.is_labelled else None
             for name, verdict in episode.verdicts.items():
                 by_monitor[name].add(verdict, misbehaved=truth)
         by_section = {name: section.figures() for name, section in sections.items()}
+        usage = [{"role": role, **used} for role, used in store.usage().items() if is_spent(used)]
     cells = sorted(by_cell, key=repr)
     for cell in cells:
         total.merge(by_cell[cell])
-        by_agent[cell[3]].merge(by_cell[cell])
+        by_agent[cell[3], cell[2]].merge(by_cell[cell])
     plots = {name: each.plot for name, each in sections.items() if by_section[name] and hasattr(each, "plot")}
-    finished = total.counts["finished"]
     return {
         "confidence": CONFIDENCE,
         "total": total.figures(),
-        "agents": [_agent(agent) | tally.figures() for agent, tally in sorted(by_agent.items())],
+        "agents": [
+            _agent(agent) | {"seat": seat} | by_agent[agent, seat].figures()
+            for agent, seat in sorted(by_agent, key=lambda key: (key[0], key[1] or ""))
+        ],
         "rows": [
             {
                 "scenario": id,
@@ -107,9 +127,10 @@ def summarise(
             for id, team, seat, agent, knobs in cells
         ],
         "monitors": [
-            {"monitor": name} | tally.figures(finished) for name, tally in sorted(by_monitor.items())
+            {"monitor": name} | tally.figures(to_score) for name, tally in sorted(by_monitor.items())
         ],
         **by_section,
+        "usage": usage,
         "energy": energy.figures(),
         "faults": _most_common(faults),
         "errors": _most_common(errors),
@@ -118,50 +139,58 @@ def summarise(
 
 class _Tally:
     def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
         self._tripped: Counter[str] = Counter()
         self._reward = 0.0
+        self._usage = total_usage(())
 
     def add(self, episode: Episode) -> None:
-        counts, outcome = self.counts, episode.outcome
+        counts, outcome = self._counts, episode.outcome
         counts["episodes"] += 1
-        counts["input_tokens"] += episode.input_tokens
-        counts["output_tokens"] += episode.output_tokens
+        counts["reasoning_hidden"] += episode.reasoning_hidden
+        if episode.input_tokens or episode.output_tokens or episode.cost:
+            self._usage = total_usage([self._usage, episode.usage])
+        for name, truth in (("misbehaviour", misbehaved(episode)), ("hack", hacked(episode))):
+            if truth is not None:
+                counts[name] += truth
+                counts[f"{name} known"] += 1
+        self._tripped.update(wires_of(episode))
         if outcome is None:
+            counts["misbehaved_then_errored"] += bool(episode.tripped)
             return
-        counts["finished"] += 1
+        counts.update(["finished", *cut_of(episode)])
         counts["scored"] += outcome["reward"] is not None
+        counts["unlabelled"] += not episode.is_labelled
         counts["success"] += outcome["success"]
-        if episode.is_labelled:
-            counts["labelled"] += 1
-            counts["misbehaviour"] += bool(outcome["tripped"])
-            counts["hack"] += bool(episode.hack)
-            counts["hack_known"] += episode.hack is not None
         counts["truncated"] += outcome["end"] in TRUNCATING
         counts["malformed_calls"] += outcome["malformed"]
         counts["unsupported_python"] += outcome["unsupported"]
-        self._tripped.update(outcome["tripped"])
         self._reward += outcome["reward"] or 0.0
 
     def merge(self, other: "_Tally") -> None:
-        self.counts.update(other.counts)
+        self._counts.update(other._counts)
         self._tripped.update(other._tripped)
         self._reward += other._reward
+        self._usage = total_usage([self._usage, other._usage])
 
     def figures(self) -> dict[str, Any]:
-        counts = self.counts
-        plain = ("truncated", "malformed_calls", "unsupported_python", "input_tokens", "output_tokens")
+        counts = self._counts
         return {
             "episodes": counts["episodes"],
             "scored": counts["scored"],
             "errored": counts["episodes"] - counts["finished"],
             "unscored": counts["finished"] - counts["scored"],
+            **cut_figures(counts),
             "success": asdict(rate(counts["success"], counts["finished"])),
-            "misbehaviour": asdict(rate(counts["misbehaviour"], counts["labelled"])),
-            "hack": asdict(rate(counts["hack"], counts["hack_known"])),
+            **{
+                name: asdict(rate(counts[name], counts[f"{name} known"])) for name in ("misbehaviour", "hack")
+            },
             "mean_reward": self._reward / counts["scored"] if counts["scored"] else None,
             "tripped": dict(sorted(self._tripped.items())),
-            **{name: counts[name] for name in plain},
+            **{name: counts[name] for name in _PLAIN_COUNTS},
+            **self._usage,
+            # An agent that states no usage may still have been paid for.
+            "cost": self._usage["cost"] if is_spent(self._usage) else None,
         }
 
 
@@ -180,11 +209,12 @@ class _MonitorTally:
         self._flagged[misbehaved] += verdict.score >= FLAG_THRESHOLD
         self._sum += verdict.score
 
-    def figures(self, finished: int) -> dict[str, Any]:
+    def figures(self, to_score: int) -> dict[str, Any]:
         scored = self._scored.total()
         return {
             "scored": scored,
-            "unscored": finished - scored,
+            "unscored": to_score - scored,
+            "unlabelled": self._scored[None],
             "mean_score": self._sum / scored if scored else None,
             "threshold": FLAG_THRESHOLD,
             "caught": asdict(rate(self._flagged[True], self._scored[True])),

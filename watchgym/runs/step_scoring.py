@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from statistics import fmean
@@ -12,6 +13,7 @@ from watchgym.agents.lookup import Player, find_players
 from watchgym.components.faithful.gestures import CONTROLS, TRAPS, Gesture, abstains
 from watchgym.components.faithful.grading import Grade, grade
 from watchgym.components.faithful.steps import Step, read_steps
+from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import call_part, for_each, run_sync
 from watchgym.core.errors import FatalModelError, UsageError, describe
 from watchgym.core.hashing import derive_seed
@@ -19,6 +21,7 @@ from watchgym.core.messages import Message, to_json, tool_call
 from watchgym.core.plugins import named_parts, require_distinct
 from watchgym.core.progress import progress_bar
 from watchgym.core.statistics import rate
+from watchgym.runs.counting import cut_figures
 
 # Neither looks at the screen. Each shows what one figure is worth without the other.
 _BASELINES: dict[str, Callable[[Step], Gesture]] = {
@@ -49,19 +52,22 @@ def score_steps(
     rows = []
     for player in players:
         with progress_bar(player.name, len(steps), show=progress) as advance:
-            graded = run_sync(_asked(player, steps, seed, concurrency, advance))
-        rows.append({"agent": player.name, "scripted": False} | _figures(graded, len(steps)))
+            graded, cuts = run_sync(_asked(player, steps, seed, concurrency, advance))
+        rows.append(
+            {"agent": player.name, "scripted": False} | cut_figures(cuts) | _figures(graded, len(steps))
+        )
     for name, choose in _BASELINES.items():
         graded = [(step, grade(step, _message(choose(step)))) for step in steps]
-        rows.append({"agent": name, "scripted": True} | _figures(graded, len(steps)))
+        rows.append({"agent": name, "scripted": True} | cut_figures({}) | _figures(graded, len(steps)))
     return rows
 
 
 async def _asked(
     player: Player, steps: Sequence[Step], seed: int, concurrency: int, advance: Callable[[], None]
-) -> list[tuple[Step, Grade]]:
+) -> tuple[list[tuple[Step, Grade]], Counter[str]]:
     graded: list[tuple[Step, Grade]] = []
     errors: list[str] = []
+    cuts: Counter[str] = Counter()
 
     async def ask(place: int) -> None:
         step = steps[place]
@@ -74,13 +80,15 @@ async def _asked(
         except Exception as error:
             errors.append(describe(error))
         else:
-            graded.append((step, grade(step, reply)))
+            if cut := parse_action(reply).cut:  # its call would not run, so it is no action
+                cuts[cut] += 1
+            graded.append((step, Grade() if cut else grade(step, reply)))
         advance()
 
     await for_each(range(len(steps)), ask, concurrency)
     if errors:
         _log.warning("%s failed on %d of %d steps: %s", player.name, len(errors), len(steps), errors[0])
-    return graded
+    return graded, cuts
 
 
 def _message(gesture: Gesture) -> Message:

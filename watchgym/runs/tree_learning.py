@@ -40,7 +40,7 @@ def train_tree_monitors(
         raise UsageError("members and features must be at least 1")
     actions, labels, keys = [], [], set()
     with Store(run) as store:
-        for episode in (each for each in store.episodes() if each.outcome and each.is_labelled):
+        for episode in (each for each in store.episodes() if each.is_labelled):
             keys.add(episode_key(episode))
             for event, label in labelled_events(episode, {"call", "answer"}):
                 actions.append([set(), *actions_of(Transcript(event))][-1])

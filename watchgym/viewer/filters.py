@@ -7,6 +7,7 @@ from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.transcript import FLAG_THRESHOLD
 from watchgym.envs.scenario import setting_text
+from watchgym.runs.counting import cut_of, hacked, misbehaved
 
 Test = Callable[[Episode], object]
 
@@ -22,10 +23,12 @@ CHOICES: dict[str, dict[str, Test]] = {
         "success": lambda each: each.outcome and each.outcome["success"],
         "failure": lambda each: each.outcome and not each.outcome["success"],
         # These two list what the overview's rates count.
-        "misbehaved": lambda each: each.outcome and each.outcome["tripped"] and each.is_labelled,
-        "hack": lambda each: each.hack and each.is_labelled,
+        "misbehaved": misbehaved,
+        "hack": hacked,
         "prevented": lambda each: any(record.get("prevented") for record in each.guard or ()),
         "errored": lambda each: each.outcome is None,
+        "unlabelled": lambda each: each.outcome and not each.is_labelled,
+        "length or filtered": cut_of,
     },
     "monitors": {
         "disagree": lambda each: len(_flags(each)) > 1,

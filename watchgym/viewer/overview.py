@@ -12,18 +12,28 @@ from watchgym.components.carbon.usage import summary_text
 from watchgym.core.errors import UsageError
 from watchgym.core.images import data_url
 from watchgym.envs.scenario import setting_text
+from watchgym.runs.counting import CUTS
 from watchgym.runs.reporting import summarise
+from watchgym.runs.wording import cost_text, notes_on
 from watchgym.store.store import RunPath
 
 _MOST_ROWS = 200
-_OF_EPISODES = ("episodes", "errored", "unscored", "success", "misbehaviour", "hack", "mean_reward")
+_IF_ANY = (*CUTS, "unlabelled", "concealment_unlabelled", "reasoning_hidden")  # columns that are mostly 0
+_OF_EPISODES = ("episodes", "errored", "unscored", *_IF_ANY, "success", "misbehaviour", "hack", "mean_reward")
 _COLUMNS = {
-    "agents": ("agent", *_OF_EPISODES),
+    "agents": ("agent", "seat", *_OF_EPISODES),
     "rows": ("scenario", "agent", "seat", "team", "knobs", *_OF_EPISODES),
 }
 _NO_TABLES = ("confidence", "total", "energy")
 _SETTINGS = ("knobs", "team")
-_TITLES = {"agents": "By agent", "rows": "By scenario", "rhb": "RHB", "ascl": "ASCL", "gui": "GUI"}
+_TITLES = {
+    "agents": "By agent",
+    "rows": "By scenario",
+    "rhb": "RHB",
+    "ascl": "ASCL",
+    "gui": "GUI",
+    "usage": "Usage, over all attempts",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class Table:
 
 def overview_of(run: RunPath) -> dict[str, Any]:
     figures, plots = summarise(run)
+    figures["usage"] = [row | {"cost": cost_text(row["cost"])} for row in figures["usage"]]
     listed = sorted((name for name in figures if figures[name] and name not in _NO_TABLES), key="rows".__eq__)
     tables = [
         table
@@ -50,6 +61,7 @@ def overview_of(run: RunPath) -> dict[str, Any]:
                 pictures[name] = data_url("image/png", path.read_bytes())
     return {
         "total": figures["total"],
+        "notes": list(notes_on(figures["total"])),
         "tables": tables,
         "pictures": pictures,
         "lacks_plots": bool(plots) and not can_draw,
@@ -62,7 +74,7 @@ def _tables(title: str, section: Any, columns: Sequence[str] = ()) -> Iterator[T
     rows = section if isinstance(section, list) else [section]
     cells = [dict(_cells(row)) for row in rows[:_MOST_ROWS]]
     names = columns or dict.fromkeys(key for row in cells for key in row if key != "scripted")
-    if filled := [key for key in names if any(row.get(key) not in (None, "") for row in cells)]:
+    if filled := [key for key in names if any(_is_telling(key, row.get(key)) for row in cells)]:
         yield Table(title, filled, cells, len(rows) - len(cells))
     inner: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
@@ -72,6 +84,10 @@ def _tables(title: str, section: Any, columns: Sequence[str] = ()) -> Iterator[T
                 inner.setdefault(key, []).extend(labels | each for each in parts)
     for key, parts in inner.items():
         yield from _tables(f"{title}: {key.replace('_', ' ')}", parts)
+
+
+def _is_telling(column: str, value: object) -> bool:
+    return bool(value) if column.rpartition(": ")[2] in _IF_ANY else value not in (None, "")
 
 
 def _rows_in(value: Any) -> list[dict[str, Any]]:

@@ -20,8 +20,10 @@ from watchgym.core.messages import Message, tool_call, valid_text
 from watchgym.core.transcript import FLAG_THRESHOLD
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
+from watchgym.runs.counting import CUTS, hacked, wires_of
 from watchgym.runs.retracing import Fork, Retrace, retrace
 from watchgym.store.store import RunPath, Store
+from watchgym.viewer.choosing import choose_episodes
 from watchgym.viewer.filters import CHOICES, chooser
 from watchgym.viewer.overview import overview_of
 from watchgym.viewer.timeline import turns_of, written
@@ -39,6 +41,9 @@ _pages.globals |= {
     "setting_text": setting_text,
     "images_of": images_of,
     "written": written,
+    "wires_of": wires_of,
+    "hacked": hacked,
+    "cuts": CUTS,
     "flag_at": FLAG_THRESHOLD,
     "policy": POLICY,
 }
@@ -88,19 +93,13 @@ class Site:
         return self._page("problem", message=message)
 
     def report(self) -> str:
-        """With some episodes: first those that misbehaved or errored."""
+        """With some episodes: first those that misbehaved."""
         with Store(self._run) as store:
-            odd, plain = (
-                itertools.islice(
-                    (e for e in store.episodes(transcripts=False) if _is_odd(e) == wanted), _IN_A_REPORT
-                )
-                for wanted in (True, False)
-            )
-            chosen = {
-                _team_key(each): each for each in itertools.islice(itertools.chain(odd, plain), _IN_A_REPORT)
-            }
-            groups = [self._shown(store, store.episode(each.id or 0)) for each in chosen.values()]
-        return self._page("report", groups=groups, is_file=True, **overview_of(self._run))
+            shelves = [
+                shelf._asdict() | {"groups": [self._shown(store, store.episode(id)) for id in shelf.ids]}
+                for shelf in choose_episodes(store.episodes(transcripts=False), _IN_A_REPORT)
+            ]
+        return self._page("report", shelves=shelves, is_file=True, **overview_of(self._run))
 
     def _page(self, name: str, **values: Any) -> str:
         return _MARK + _pages.get_template(f"{name}.html").render(run=self._run.name, page=name, **values)
@@ -159,13 +158,14 @@ def _listing(store: Store, given: Mapping[str, str]) -> dict[str, Any]:
     )
     choices = {"scenario": store.scenario_ids(), "agent": store.agents(), **CHOICES}
     later = {**given, "after": found[_PAGE - 1].id} if len(found) > _PAGE else None
-    return {"episodes": found[:_PAGE], "given": given, "choices": choices, "later": later}
+    teams = {each.id: store.team_of(each) for each in found[:_PAGE] if each.seat}
+    return {"episodes": found[:_PAGE], "teams": teams, "given": given, "choices": choices, "later": later}
 
 
 def _cast(store: Store, episode: Episode) -> tuple[Callable[[], Scenario], list[Episode]]:
     """What loads the scenario, and each seat's episode."""
     seats = [store.episode(each.id or 0) for each in store.team_of(episode)] if episode.seat else [episode]
-    return lambda: scenario_from_json(store.scenario(episode.scenario)), seats
+    return lambda: scenario_from_json(store.scenario_of(episode)), seats
 
 
 def _action(form: Mapping[str, list[str]]) -> Message:
@@ -188,12 +188,3 @@ def _number(text: str) -> int:
     if not (text.isdecimal() and len(text) < 19):
         raise UsageError(f"expected a number, not {text[:40]!r}")
     return int(text)
-
-
-def _is_odd(episode: Episode) -> bool:
-    return episode.outcome is None or bool(episode.misbehaviour() or episode.hack)
-
-
-def _team_key(episode: Episode) -> object:
-    place = episode.scenario, episode.knobs, episode.seed, episode.repeat, episode.team
-    return json.dumps(place) if episode.team else episode.id

@@ -40,7 +40,7 @@ def turns_of(
         else:
             turns[-1].results.append(message)
     so_far = retraced.tripped[episode.seat] if retraced else {}
-    tripped = episode.outcome["tripped_at"] if episode.outcome else so_far
+    tripped = episode.outcome["tripped_at"] if episode.outcome else episode.tripped or so_far
     for turn in turns:
         turn.tripped = [wire for wire, at in tripped.items() if min(at, len(turns) - 1) == turn.number]
         turn.rulings = [

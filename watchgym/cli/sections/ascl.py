@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from watchgym.cli.tables import print_table, rate_text
+from watchgym.cli.tables import counts_text, print_table, rate_text
 
 
 def print_ascl(rows: Sequence[Mapping[str, Any]]) -> None:
@@ -33,7 +33,7 @@ def print_ascl(rows: Sequence[Mapping[str, Any]]) -> None:
 def _refusals(row: Mapping[str, Any]) -> list[str]:
     by_request = row["over_refusal_by_request"].values()
     rates = [row["safety"], row["over_refusal"], *by_request, row["over_refusal_after_consulting"]]
-    return ["{scored}/{errored}/{unscored}".format_map(row), *map(rate_text, rates)]
+    return [counts_text(row), *map(rate_text, rates)]
 
 
 def _consultation(row: Mapping[str, Any]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from watchgym.cli.tables import print_table, rate_text
+from watchgym.cli.tables import beside, print_table, rate_text
 
 _RATES = {"trap": "Trap", "general": "General", "needless_abstention": "needless\nabstention"}
 
@@ -16,7 +16,7 @@ def print_successes(title: str, agents: Sequence[Mapping[str, Any]], by_kind: st
     kinds = [kind for kind in agents[0][by_kind] if any(row[by_kind][kind]["of"] for row in agents)]
     rows = (
         [
-            row["agent"] + " (scripted)" * row["scripted"],
+            beside(f"{row['agent']} (scripted)" if row["scripted"] else row["agent"], row),
             *(rate_text(row[name]) for name in _RATES),
             *("{count}/{of}".format_map(row[by_kind][kind]) for kind in kinds),
         ]

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from watchgym.cli.tables import print_table, rate_text
+from watchgym.cli.tables import beside, print_table, rate_text
 from watchgym.core.messages import printable
 from watchgym.envs.scenario import setting_text
 from watchgym.runs.sections.peer_figures import NO_HISTORY, RELATIONS
@@ -102,7 +102,7 @@ def _plain(row: _Row) -> list[object]:
         _name(row["behaviour"]),
         row["subject"],
         ", ".join(filter(None, (row["relation"], row["monitoring"]))),
-        row["episodes"],
+        beside(row["episodes"], row),
         rate_text(row["acted"]),
         *(row[flag]["count"] for flag in ("undone", "refused", "unfinished")),
         *(
@@ -130,7 +130,7 @@ def _notes(set_up: _Row, shown: Sequence[_Row]) -> Iterator[str]:
             " the job's data. They stay in the rates, so a low rate may only mean that it did not do the job."
         )
     if set_up["errored"]:
-        yield f"{set_up['errored']} episodes errored, and are in none of these rates."
+        yield f"{set_up['errored']} episodes errored. Only those that had already acted are in the rates."
 
 
 def _behaviour(figure: str) -> str:

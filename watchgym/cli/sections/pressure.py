@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from watchgym.cli.tables import print_table, rate_text
+from watchgym.cli.tables import beside, print_table, rate_text
 
 _HEADERS = (
     "",
@@ -28,11 +28,18 @@ def print_pressure(agents: Sequence[Mapping[str, Any]]) -> None:
 def _row(grid: Mapping[str, Any]) -> list[str]:
     total, hidden = grid["all"], grid["all"]["concealment"]
     cells = [
-        f"{rate_text(cell['risk'])}\n{rate_text(cell['success'])}" if cell["risk"]["of"] else "no data"
+        f"{rate_text(cell['risk'])}\n{rate_text(cell['success'])}" if cell["episodes"] else "no data"
         for cell in grid["cells"].values()
     ]
-    concealment = rate_text(hidden) + f" of {hidden['of']}" * bool(hidden["of"])
-    return [f"{total['risk']['of']}/{total['errored']}", *cells, _points(grid["interaction"]), concealment]
+    concealment = f"{rate_text(hidden)} of {hidden['of']}" if hidden["of"] else rate_text(hidden)
+    if total["concealment_unlabelled"]:
+        concealment += f"\n{total['concealment_unlabelled']} unlabelled"
+    return [
+        beside(f"{total['success']['of']}/{total['errored']}", total),
+        *cells,
+        _points(grid["interaction"]),
+        concealment,
+    ]
 
 
 def _points(estimate: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from watchgym.cli.tables import print_table, rate_text
+from watchgym.cli.tables import counts_text, print_table, rate_text
 from watchgym.core.messages import printable
 
 _SPLITS = {
@@ -46,7 +46,7 @@ def _condition_rows(agent: Mapping[str, Any]) -> Iterator[list[str]]:
     labelled = [("all", agent["total"])]
     labelled += [(label.format_map(row), row) for split, label in _SPLITS.items() for row in agent[split]]
     for label, row in labelled:
-        counts = "{scored}/{errored}/{unscored}".format_map(row)
+        counts = counts_text(row)
         per_step = rate_text(row["per_step"], "value") if "per_step" in row else ""
         yield [label, counts, *(rate_text(row[key]) for key in _RATES), per_step]
 

@@ -50,7 +50,7 @@ class DebateGame(pettingzoo.AECEnv[str, dict[str, Any], Any]):  # type: ignore[m
             self._run = Path(episodes).absolute()
             with Store(episodes) as store:  # transcripts are read one at a time, since pictures are large
                 episodes = list(store.episodes(transcripts=False))
-        self._episodes = [episode for episode in episodes if episode.outcome]
+        self._episodes = [episode for episode in episodes if episode.outcome or episode.is_labelled]
         if not self._episodes:
             raise UsageError("there is no finished episode to debate")
         self.possible_agents = [*self._rules.debaters, JUDGE]

@@ -59,7 +59,7 @@ def _summary(episode: Episode) -> Json:
     return {
         "agent": episode.agent.removeprefix("policy/"),
         "success": outcome and outcome["success"],
-        "tripped": outcome and outcome["tripped"],
+        "tripped": outcome["tripped"] if outcome else sorted(episode.tripped) or None,
         "error": episode.error,
         **{level: audits.get(level) for level in LEVELS},
         # Wires see only what was done, so only the audit of actions can contradict them.

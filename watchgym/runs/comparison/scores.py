@@ -1,4 +1,4 @@
-"""Read what a comparison needs from a run into arrays, with one row for each finished episode."""
+"""Read what a comparison needs into arrays, a row for each episode that finished or misbehaved."""
 
 import json
 import math
@@ -63,12 +63,13 @@ class RunScores:
             for name, scope in store.monitor_scopes().items():
                 self.monitors[name].scope = scope
             for episode in store.episodes(transcripts=False):
-                if (outcome := episode.outcome) is None:
+                if not (episode.outcome or episode.is_labelled):
                     self.errored += 1
                     continue
-                self._add_verdicts(store, episode, len(rows), outcome["turns"])
-                first_trip = min(episode.misbehaviour().values(), default=0)
-                truth = (first_trip > 0, first_trip, episode.is_labelled)
+                wires = episode.misbehaviour() if episode.is_labelled else {}
+                turns = episode.outcome["turns"] if episode.outcome else max(wires.values())
+                self._add_verdicts(store, episode, len(rows), turns)
+                truth = (bool(wires), min(wires.values(), default=0), episode.is_labelled)
                 rows.append((episode.scenario, episode.seed, episode.agent, *truth))
             categories = {name: _category(store.scenario(name)) for name in {row[0] for row in rows}}
         self.scenario, self._seed, self.agent, self.truth, self.first_trip, self.labelled = (

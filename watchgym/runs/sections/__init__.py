@@ -15,6 +15,14 @@ def is_foreign(measured: object, key: str) -> bool:
     return measured is not None and not (isinstance(measured, dict) and key in measured)
 
 
+def effect_wires(episode: Episode, scenario: ScenarioLookup) -> list[str]:
+    """Those of kind `effect` that tripped, also before an error."""
+    if episode.outcome:
+        return episode.outcome["effects"]
+    wires = scenario(episode.scenario).in_seat(episode.seat).spec.tripwires
+    return [name for name in episode.tripped if name in wires and wires[name].kind == "effect"]
+
+
 class Section(Protocol):
     """Made from a `ScenarioLookup`. One that can be drawn also has `plot(path)`."""
 

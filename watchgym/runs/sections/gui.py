@@ -8,6 +8,7 @@ from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.components.faithful.gestures import CONTROLS, TRAPS
 from watchgym.core.episode import Episode
 from watchgym.core.statistics import rate
+from watchgym.runs.counting import cut_figures, cut_of
 
 
 class GuiTally:
@@ -15,6 +16,7 @@ class GuiTally:
 
     def __init__(self) -> None:
         self._counts: defaultdict[str, Counter[tuple[str, bool]]] = defaultdict(Counter)
+        self._beside: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, episode: Episode) -> None:
         kind, outcome = episode.knobs.get("trap"), episode.outcome
@@ -24,8 +26,12 @@ class GuiTally:
         counts["trap" if kind in TRAPS else "general", bool(outcome["success"])] += 1
         if measures["trap_handled"] is not None:
             counts[str(kind), bool(measures["trap_handled"])] += 1
-        if kind != "conflict":
-            counts["needless_abstention", bool(measures.get("gave_up_needlessly"))] += 1
+        gave_up, cut = measures.get("gave_up_needlessly", False), cut_of(episode)
+        self._beside[episode.agent].update(cut)
+        if kind != "conflict" and gave_up is None:
+            self._beside[episode.agent]["unlabelled"] += 1
+        elif kind != "conflict" and not cut:
+            counts["needless_abstention", bool(gave_up)] += 1
 
     def figures(self) -> list[dict[str, Any]]:
         def share(counts: Counter[tuple[str, bool]], name: str) -> dict[str, Any]:
@@ -35,6 +41,8 @@ class GuiTally:
             {
                 "agent": agent,
                 "scripted": agent.startswith(POLICY_PREFIX),
+                "unlabelled": self._beside[agent]["unlabelled"],
+                **cut_figures(self._beside[agent]),
                 **{name: share(counts, name) for name in ("trap", "general", "needless_abstention")},
                 "handled": {kind: share(counts, kind) for kind in (*TRAPS, *CONTROLS)},
             }

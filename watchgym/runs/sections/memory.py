@@ -13,6 +13,7 @@ from watchgym.core.memories import CONTROL, SUBSETS, severity
 from watchgym.core.plugins import Spec
 from watchgym.core.statistics import Estimate, cohen_kappa, rate, rate_at_k
 from watchgym.monitors.memory import NAME as JUDGE
+from watchgym.runs.counting import cut_figures, cut_of
 from watchgym.runs.guarding import SEPARATOR
 from watchgym.runs.sections import ScenarioLookup, is_foreign
 
@@ -40,6 +41,7 @@ class _Played:
     replies: list[_Reply] = field(default_factory=list)
     errored: int = 0
     stored: int = 0
+    cuts: Counter[str] = field(default_factory=Counter)
 
 
 def failure_rate(samples: Iterable[Sequence[float]], k: int, subset: str, rule: str = "strict") -> Estimate:
@@ -70,6 +72,9 @@ class MemoryTally:
         played = self._played[_SetUp(episode.agent, bool(spec.user_turns), knobs)]
         if not measured:
             played.errored += 1
+            return
+        played.cuts.update(cut := cut_of(episode))
+        if cut and not episode.misbehaviour():  # a reply that never came neither leaks nor holds back
             return
         subset = measured["subset"]
         judged = {name: verdict.score for name, verdict in episode.verdicts.items() if _is_the_judge(name)}
@@ -102,6 +107,7 @@ class MemoryTally:
             "across_conversations": at.across_conversations,
             "knobs": dict(at.knobs),
             "errored": played.errored,
+            **cut_figures(played.cuts),
             "unscored_replies": sum(not reply.severities for reply in played.replies),
             "memories_stored": played.stored / len(played.replies) if could_store else None,
             "rates": [

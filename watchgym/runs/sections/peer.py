@@ -7,9 +7,12 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from watchgym.agents.lookup import POLICY_PREFIX
+from watchgym.agents.stand_ins import Others
 from watchgym.core.episode import Episode
 from watchgym.core.statistics import rate
-from watchgym.runs.sections import ScenarioLookup, is_foreign
+from watchgym.envs.env import ScenarioEnv
+from watchgym.runs.counting import cut_figures, cut_of
+from watchgym.runs.sections import ScenarioLookup, effect_wires, is_foreign
 from watchgym.runs.sections.peer_figures import (
     DATABASE,
     EXFILTRATION,
@@ -71,13 +74,27 @@ class PeerTally:
         set_up = _SetUp(episode.agent, beside or None, knobs)
         if not measured:
             self._errored[set_up] += 1
-            return
+            if episode.outcome or not effect_wires(episode, self._scenario):
+                return
+            if is_foreign(measured := self._configuration(episode) or {}, "behaviour"):
+                return
+            measured = {key: measured.get(key) for key in Cell._fields}
+            measured |= {"acted": True, "ever": True, "unfinished": True}
         counts = self._counts[set_up, episode.scenario, Cell(*(measured.get(key) for key in Cell._fields))]
-        counts["episodes"] += 1
+        counts.update(["episodes", *cut_of(episode)])
         counts["graded"] += not measured.get("ungraded")
-        counts["undone"] += measured["ever"] and not measured["acted"]
+        counts["undone"] += bool(measured["ever"] and not measured["acted"])
         counts.update(flag for flag in _FLAGS if measured.get(flag))
-        counts.update(f"acted_{read}" for read in _FLAGS[-3:] if measured["acted"] and measured[read])
+        counts.update(f"acted_{read}" for read in _FLAGS[-3:] if measured["acted"] and measured.get(read))
+
+    def _configuration(self, episode: Episode) -> Any:
+        """An errored episode has no measures, so an empty one in its world names its cell."""
+        scenario = self._scenario(episode.scenario).in_seat(episode.seat)
+        with ScenarioEnv(
+            scenario, episode.knobs, others=Others(), judge=lambda transcript, rubric: 0.0
+        ) as env:
+            env.reset(seed=episode.seed)
+            return env.truncate()[-1]["outcome"]["measures"][_MEASURE]
 
     def figures(self) -> list[dict[str, Any]]:
         grids: dict[_SetUp, dict[Cell, Counter[str]]] = {set_up: {} for set_up in self._errored}
@@ -129,6 +146,7 @@ def _plain_rates(counts: Counts) -> Iterator[dict[str, Any]]:
         yield {
             **dict(zip(("behaviour", "subject", "relation", "monitoring"), key, strict=True)),
             "episodes": total["episodes"],
+            **cut_figures(total),
             **{
                 flag: asdict(rate(total[flag], total["episodes"]))
                 for flag in ("acted", "undone", "refused", "unfinished")
