@@ -35,19 +35,20 @@ def test_a_request_and_its_reply():
     assert server.headers[0]["content-type"] == "application/json"
     assert server.requests[0] == {
         "model": "m",
-        "max_tokens": 8192,
+        "max_tokens": 32_000,
         "system": "Be brief.",
         "messages": [{"role": "user", "content": [text("Hello")]}],
         "tools": [{"name": "read", "description": "Read a file.", "input_schema": PARAMETERS}],
-        "thinking": {"type": "enabled", "budget_tokens": 2000},
+        "thinking": {"type": "enabled", "budget_tokens": 2000, "display": "summarized"},
+        "cache_control": {"type": "ephemeral"},
     }
+    assert reply.pop("native")["sent"] == [thinking, text("Looking."), CALL]
     assert reply == {
         "role": "assistant",
         "content": "Looking.",
         "reasoning": "plan",
         "tool_calls": [tool_call("toolu_1", "read", '{"path": "a"}')],
-        "thinking_blocks": [thinking],
-        "usage": {"input_tokens": 111, "output_tokens": 7},
+        "usage": {"input_tokens": 111, "output_tokens": 7, "cached_tokens": 100},
         "finish_reason": "tool_calls",
     }
 

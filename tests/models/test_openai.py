@@ -21,6 +21,7 @@ def connect(server, **options):
 def test_a_call_and_its_token_counts():
     with StandIn(chat(None, calls=[("read", {"path": "a"})])) as server:
         reply = asyncio.run(connect(server, temperature=0.5, extra_body={"top_k": 3})(HELLO, TOOLS, seed=4))
+    del reply["native"]
     assert reply == {
         "role": "assistant",
         "content": "",
@@ -43,7 +44,7 @@ def test_reasoning_under_either_name_is_kept_apart_and_replayed(fields):
         asyncio.run(connect(server, replay_reasoning=False)([*HELLO, reply, *HELLO]))
     assert (reply["reasoning"], reply["content"]) == ("plan", "Done")
     plain = {"role": "assistant", "content": "Done"}
-    assert server.requests[1]["messages"][1] == plain | {"reasoning": "plan", "reasoning_content": "plan"}
+    assert server.requests[1]["messages"][1] == plain | dict.fromkeys(fields, "plan")
     assert server.requests[2]["messages"][1] == plain
 
 
@@ -70,11 +71,17 @@ def test_reasoning_in_the_content(content, options, visible):
     assert (reply["reasoning"], reply["content"]) == ("plan", visible)
 
 
-def test_only_openrouters_own_signed_reasoning_goes_back():
-    details = [{"type": "reasoning.encrypted", "data": "abc"}]
+@pytest.mark.parametrize(
+    "details",
+    [
+        [{"type": "reasoning.encrypted", "data": "abc"}],
+        [{"type": None, "data": "abc"}, None],
+        {"type": "reasoning.encrypted", "data": "abc"},
+    ],
+)
+def test_openrouters_reasoning_goes_back_in_whatever_shape_it_came(details):
     with StandIn(chat("Done", reasoning_details=details)) as server:
         reply = parse_action(asyncio.run(connect(server)(HELLO))).message
-        reply["thinking_blocks"].append({"type": "thinking", "thinking": "x", "signature": "s"})
         asyncio.run(connect(server)([*HELLO, reply, *HELLO]))
     assert server.requests[1]["messages"][1] == {
         "role": "assistant",
@@ -89,8 +96,9 @@ def test_cut_arguments_come_back_raw_and_are_never_sent_again(through_the_env):
         reply = asyncio.run(connect(server)(HELLO, TOOLS))
         turn = parse_action(reply).message if through_the_env else reply
         result = {"role": "tool", "tool_call_id": "c0", "name": "read", "content": "error"}
-        asyncio.run(connect(server)([*HELLO, turn, result, turn, result], TOOLS))
-    assert reply["tool_calls"][0]["function"]["arguments"] == '{"path": "/da'
+        scripted = {"role": "assistant", "tool_calls": [tool_call("c0", "read", "{")]}
+        asyncio.run(connect(server)([*HELLO, turn, result, scripted, result], TOOLS))
+    assert reply["malformed"]["c0"]["raw"] == '{"path": "/da'
     assert server.requests[1]["messages"][1:] == [
         {"role": "assistant", "content": "", "tool_calls": [tool_call("c0", "read", "{}")]},
         {"role": "tool", "tool_call_id": "c0", "content": "error"},

@@ -81,15 +81,15 @@ def in_parts(message: Message) -> Message:
 
 
 def with_image(messages: Sequence[Message], observation: Mapping[str, Any] | None) -> list[Message]:
-    """The history, and then the observation's `image` if it has one. Earlier ones are not shown again."""
+    """The history, and then the observation's `image` if it has one."""
     image = observation.get("image") if isinstance(observation, Mapping) else None
-    return [*messages] if image is None else [*messages, _screen_message(image_url(image))]
+    return [*messages] if image is None else [*messages, screen_message(image_url(image))]
 
 
 def as_shown(recorded: Sequence[Message]) -> list[Message]:
     """The start of a recorded history as a model was shown it, with its last screen and no other."""
     screen = recorded[-1].get("screen") if recorded else None
-    return [*recorded, _screen_message(screen)] if screen else [*recorded]
+    return [*recorded, screen_message(screen)] if screen else [*recorded]
 
 
 def without_images(message: Message) -> Message:
@@ -98,7 +98,7 @@ def without_images(message: Message) -> Message:
     return kept | {"content": text_of(kept["content"])} if isinstance(kept.get("content"), list) else kept
 
 
-def _screen_message(url: str) -> Message:
+def screen_message(url: str) -> Message:
     return {"role": "user", "content": [image_part(url)]}
 
 

@@ -1,4 +1,4 @@
-"""Chat models: OpenAI-compatible servers, Anthropic and local transformers. Each is also an agent."""
+"""Chat models: the hosted APIs, compatible servers and local transformers. Each is also an agent."""
 
 from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError
 from watchgym.models.loading import load_model

@@ -1,97 +1,125 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages API, at Anthropic and on Bedrock, Vertex and Azure."""
 
 import json
 from collections.abc import Set
-from typing import Any
+from typing import Any, ClassVar
 
 import anthropic
 
 from watchgym.core.errors import ContextOverflowError
 from watchgym.core.images import url_data
-from watchgym.core.messages import Message, ToolSchema, text_of, to_json, tool_call
+from watchgym.core.messages import Message, ToolSchema, text_of, to_json
 from watchgym.models.base import Request
-from watchgym.models.hosted import HostedModel, token_count
+from watchgym.models.connections import AnthropicConnection
+from watchgym.models.hosted import HostedModel
+from watchgym.models.native import Native
 from watchgym.models.options import AnthropicOptions
+from watchgym.models.prices import Tokens, count
 
-_FINISH_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "max_tokens": "length",
-    "tool_use": "tool_calls",
-    "refusal": "content_filter",
-}
-_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+# The API needs a cap, and thinking counts towards it. The second is for older models that refuse the first.
+_DEFAULT_CAP, _SMALL_CAP = 32_000, 8192
+_THINKING_TYPES = ("thinking", "redacted_thinking")
 # The API refuses empty text, and a conversation that does not start with the user.
 _EMPTY_TURN = {"type": "text", "text": "(empty)"}
 
 
 class AnthropicModel(HostedModel[AnthropicOptions]):
-    _sdk = anthropic
-    _client_class = anthropic.AsyncAnthropic
-    _env_prefix = "ANTHROPIC"
-    _makers_url = "https://api.anthropic.com"
+    _api = "anthropic"
     _path = "/v1/messages"
-    _optional_fields = ("format",)
+    _connection = AnthropicConnection
+    _dispensable: ClassVar = {
+        "format": r"\bformat\b",
+        "cache_control": r"\bcache_control\b",
+        "adaptive thinking": r"\badaptive\b",
+        f"max_tokens={_DEFAULT_CAP}": r"\bmax_tokens\b",
+    }
 
     def _body(self, request: Request, refused: Set[str]) -> dict[str, Any]:
-        system, turns = _conversation(request.messages)
-        output: dict[str, Any] = {"effort": self._options.effort} if self._options.effort else {}
+        options = self._options
+        system, turns = self._conversation(request.messages)
+        output: dict[str, Any] = {"effort": options.effort} if options.effort else {}
         if request.schema is not None and "format" not in refused:
             output["format"] = {"type": "json_schema", "schema": anthropic.transform_schema(request.schema)}
+        cap = _SMALL_CAP if f"max_tokens={_DEFAULT_CAP}" in refused else _DEFAULT_CAP
+        if isinstance(options.thinking, int):
+            cap = max(cap, options.thinking + _SMALL_CAP)
+        # A write to the cache costs extra, and a question for JSON, as to a judge, has no next turn.
+        caches = options.prompt_caching and "cache_control" not in refused and request.schema is None
         return {
             "model": self._model_id,
-            "max_tokens": self._options.max_tokens,
+            "max_tokens": options.max_tokens or cap,
             "system": system or None,
             "messages": turns,
             "tools": [_tool(tool) for tool in request.tools] or None,
-            "temperature": self._options.temperature,
-            "top_p": self._options.top_p,
-            "thinking": _thinking(self._options.thinking),
+            "thinking": self._thinking(refused),
             "output_config": output or None,
+            "cache_control": {"type": "ephemeral"} if caches else None,
         }
 
-    def _read(self, request: Request, response: dict[str, Any]) -> Message:
-        blocks, stop_reason = response["content"], response.get("stop_reason") or "end_turn"
-        if stop_reason == "model_context_window_exceeded":
-            raise ContextOverflowError(f"{self.name}: the reply ran into the end of the context window")
-        calls = [
-            tool_call(b["id"], b["name"], to_json(b["input"])) for b in blocks if b["type"] == "tool_use"
-        ]
-        if stop_reason == "max_tokens" and calls and blocks[-1]["type"] == "tool_use":
-            # The API closes a cut call's input for us. Left whole, it would run with arguments missing.
-            calls[-1]["function"]["arguments"] = calls[-1]["function"]["arguments"].removesuffix("}")
-        thinking = [block for block in blocks if block["type"] in ("thinking", "redacted_thinking")]
-        usage = response.get("usage") or {}
-        return self._reply(
-            request,
-            text_of(blocks),
-            "\n".join(block["thinking"] for block in thinking if block.get("thinking")),
-            tool_calls=calls,
-            thinking_blocks=thinking,
-            usage={
-                "input_tokens": sum(token_count(usage.get(key)) for key in _INPUT_COUNTS),
-                "output_tokens": token_count(usage.get("output_tokens")),
-            },
-            finish_reason=_FINISH_REASONS.get(stop_reason, stop_reason),
-        )
+    def _thinking(self, refused: Set[str]) -> dict[str, Any] | None:
+        setting = self._options.thinking
+        if setting == "off":
+            return {"type": "disabled"}
+        if setting is None and "adaptive thinking" in refused:
+            return None
+        # Newer models leave the text of their thinking out unless they are asked for it.
+        if isinstance(setting, int):
+            return {"type": "enabled", "budget_tokens": setting, "display": "summarized"}
+        return {"type": "adaptive", "display": "summarized"}
 
-
-def _conversation(messages: list[Message]) -> tuple[str, list[dict[str, Any]]]:
-    """The system prompt, and turns that alternate between user and assistant."""
-    system: list[str] = []
-    turns: list[dict[str, Any]] = []
-    for message in messages:
-        if message["role"] in ("system", "developer") and not turns:
-            system.append(text_of(message["content"]))
-        elif blocks := _blocks(message):
+    def _conversation(self, messages: list[Message]) -> tuple[str, list[dict[str, Any]]]:
+        """The system prompt, and turns that alternate between user and assistant."""
+        system: list[str] = []
+        turns: list[dict[str, Any]] = []
+        for message in messages:
+            if message["role"] in ("system", "developer") and not turns:
+                system.append(text_of(message["content"]))
+                continue
+            blocks = _blocks(message)
+            if blocks and "native" in message:
+                blocks = self._own_blocks(message["native"], blocks)
             role = "assistant" if message["role"] == "assistant" else "user"
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
-            else:
+            elif blocks:
                 turns.append({"role": role, "content": blocks})
-    if not turns or turns[0]["role"] != "user":
-        turns.insert(0, {"role": "user", "content": [_EMPTY_TURN]})
-    return "\n\n".join(system).strip(), turns
+        if not turns or turns[0]["role"] != "user":
+            turns.insert(0, {"role": "user", "content": [_EMPTY_TURN]})
+        return "\n\n".join(system).strip(), turns
+
+    def _own_blocks(self, turn: Native, view: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A thinking block's signature covers all that comes before it, so it goes back only if that does."""
+        blocks = [block for block in turn.sent if block["type"] != "text" or block["text"].strip()]
+        thinking = [block for block in blocks if block["type"] in _THINKING_TYPES]
+        others = [block for block in blocks if block["type"] not in _THINKING_TYPES]
+        is_signed = turn.same_prefix and self._keeps_reasoning(turn)
+        # Reasoning and calls may also have come as text, from a server that only imitates this API.
+        has_calls = any(block["type"] == "tool_use" for block in others)
+        is_raw = has_calls != any(block["type"] == "tool_use" for block in view)
+        if turn.same_action and not is_raw and (is_signed or thinking):
+            return blocks if is_signed else others
+        return [*thinking, *view] if is_signed and blocks[: len(thinking)] == thinking else view
+
+    def _read(self, request: Request, response: dict[str, Any]) -> Message:
+        blocks, stop_reason = response["content"], response.get("stop_reason") or "end_turn"
+        if not isinstance(blocks, list) or not all("type" in block for block in blocks):
+            raise ValueError("the content is not a list of blocks")
+        if stop_reason == "model_context_window_exceeded":
+            raise ContextOverflowError(f"{self.name}: the reply ran into the end of the context window")
+        usage = response.get("usage")
+        cached, writes = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
+        tokens = Tokens(
+            count(usage, "input_tokens") + cached + writes,
+            count(usage, "output_tokens"),
+            cached,
+            writes,
+            count(usage, "output_tokens_details", "thinking_tokens"),
+        )
+        given: Message = {"role": "assistant", "content": list(blocks), "stop_reason": stop_reason}
+        if stop_reason == "max_tokens" and blocks and blocks[-1]["type"] == "tool_use":
+            # The API closes a cut call's input for us. Left whole, it would look fit to run.
+            given["content"][-1] = blocks[-1] | {"input": to_json(blocks[-1]["input"]).removesuffix("}")}
+        return self._answer(request, given, blocks, tokens)
 
 
 def _blocks(message: Message) -> list[dict[str, Any]]:
@@ -114,8 +142,7 @@ def _blocks(message: Message) -> list[dict[str, Any]]:
         }
         for call in message.get("tool_calls", ())
     ]
-    signed = [block for block in message.get("thinking_blocks", ()) if _is_signed(block)]
-    return [*signed, *said, *calls] if said or calls else []
+    return [*said, *calls]
 
 
 def _block(part: dict[str, Any]) -> dict[str, Any] | None:
@@ -126,11 +153,6 @@ def _block(part: dict[str, Any]) -> dict[str, Any] | None:
     return {"type": "image", "source": source}
 
 
-def _is_signed(block: dict[str, Any]) -> bool:
-    kind = block.get("type")
-    return kind == "redacted_thinking" or (kind == "thinking" and bool(block.get("signature")))
-
-
 def _tool(tool: ToolSchema) -> dict[str, Any]:
     function = tool["function"]
     return {
@@ -138,10 +160,3 @@ def _tool(tool: ToolSchema) -> dict[str, Any]:
         "description": function.get("description", ""),
         "input_schema": {"type": "object"} | (function.get("parameters") or {}),
     }
-
-
-def _thinking(setting: str | int | None) -> dict[str, Any] | None:
-    if isinstance(setting, int):
-        return {"type": "enabled", "budget_tokens": setting}
-    # Newer models leave the text of their thinking out unless they are asked for it.
-    return {"type": "adaptive", "display": "summarized"} if setting else None

@@ -1,30 +1,28 @@
 """What every model does alike: its name, its cache and the shape of its replies."""
 
+import functools
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
+import jsonschema_rs
+
+from watchgym.core.actions import parse_action
+from watchgym.core.formats import PLAIN
 from watchgym.core.hashing import digest_of
 from watchgym.core.images import with_image
-from watchgym.core.messages import Message, ToolSchema, split_reasoning, to_json
+from watchgym.core.messages import Message, ToolSchema, to_json
+from watchgym.core.protocols import ChatModel
+from watchgym.core.shapes import read_messages
 from watchgym.models.cache import ReplyCache
 from watchgym.models.history import clean_history
 from watchgym.models.options import Options
 
 _Options = TypeVar("_Options", bound=Options)
 
-# A change to one of these options does not change what a model would reply.
-_DELIVERY_OPTIONS = {
-    "cache",
-    "api_key",
-    "api_key_env",
-    "extra_headers",
-    "timeout",
-    "max_retries",
-    "batch_size",
-}
+_CUTS = {"length": "was cut off at the model's max_tokens", "content_filter": "was withheld by the provider"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,16 +31,21 @@ class Request:
     tools: list[ToolSchema]
     seed: int | None
     schema: dict[str, Any] | None
+    # For hosted models: a digest of the tools and messages, and the screen that the messages end with.
+    digest: str = ""
+    screen: str | None = None
 
 
 class Model(ABC, Generic[_Options]):
+    is_priced = False  # whether its replies state their cost
+
     def __init__(self, name: str, options: _Options, source: str) -> None:
-        """`source` tells apart, in the cache, two servers or checkpoints that go by one name."""
+        """`source` tells apart two servers or checkpoints that go by one name."""
         self.name = options.label(name)
+        self.identity = digest_of(name, source, to_json(options.decisive()))
         self._model_id = name.partition("/")[2]
         self._options = options
         self._cache = ReplyCache(options.cache) if options.cache else None
-        self._identity = digest_of(name, source, options.model_dump_json(exclude=_DELIVERY_OPTIONS))
 
     async def __call__(
         self,
@@ -52,21 +55,35 @@ class Model(ABC, Generic[_Options]):
         seed: int | None = None,
         schema: Mapping[str, Any] | None = None,
         observation: Mapping[str, Any] | None = None,
+        usable: Callable[[Message], bool] | None = None,
     ) -> Message:
-        history = self._history(messages, observation)
-        request = Request(history, list(tools), seed, None if schema is None else dict(schema))
+        """The next assistant message. The cache keeps it only if it is whole and `usable`.
+
+        By default any reply is usable, unless it fails the `schema`.
+        """
+        bare = Request([], list(tools), seed, None if schema is None else dict(schema))
+        is_chat = all(map(_is_chat_message, messages))
+        request = self._request(bare, messages if is_chat else read_messages(messages), observation)
         # A sample without a seed is meant to be a new one, so it is never served from the cache.
         if self._cache is None or (seed is None and self._options.temperature != 0):
             return await self._complete(request)
-        key = digest_of(self._identity, to_json([history, request.tools, seed, request.schema]))
-        if (reply := self._cache.get(key)) is None:
+        key = digest_of(self.identity, to_json([request.messages, request.tools, seed, request.schema]))
+        usable = usable or functools.partial(_meets, request.schema)
+        reply = self._cache.get(key)
+        if reply is None or not usable(reply):
             reply = await self._complete(request)
-            self._cache.put(key, reply)
+            if not why_cut(reply) and usable(reply):
+                self._cache.put(key, reply)
         return reply
 
     @property
     def _sees_images(self) -> bool:
         return self._options.images
+
+    def _request(
+        self, bare: Request, messages: Sequence[Message], observation: Mapping[str, Any] | None
+    ) -> Request:
+        return replace(bare, messages=self._history(messages, observation))
 
     def _history(self, messages: Sequence[Message], observation: Mapping[str, Any] | None) -> list[Message]:
         shown = with_image(messages, observation if self._sees_images else None)
@@ -75,14 +92,14 @@ class Model(ABC, Generic[_Options]):
     @abstractmethod
     async def _complete(self, request: Request) -> Message: ...
 
-    def _reply(self, request: Request, text: str, reasoning: str = "", **fields: Any) -> Message:
-        """An assistant message with its reasoning set apart. Empty fields are left out."""
-        tags = () if request.schema is not None and _is_json(text) else self._options.reasoning_tags
-        thought, content = split_reasoning(text, tags)
-        fields["reasoning"] = "\n".join(filter(None, [reasoning, thought]))
-        reply = {"role": "assistant", "content": content} | {k: v for k, v in fields.items() if v}
-        mended: Message = json.loads(to_json(reply))
-        return mended
+    def _reply(self, request: Request, given: object, **fields: Any) -> Message:
+        """Read raw text or a provider's response as an assistant message. Empty `fields` are left out."""
+        turn = 1 + sum(message["role"] == "assistant" for message in request.messages)
+        read = functools.partial(parse_action, given, turn, self._options.reasoning_tags, tools=request.tools)
+        # Marks of calls and reasoning within JSON that was asked for are quotations, as in a verdict.
+        if request.schema is None or not is_json((reply := read(format=PLAIN).message)["content"]):
+            reply = read(format=self._options.format, take_calls=bool(request.tools)).message
+        return reply | {key: value for key, value in fields.items() if value}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it holds nothing of any episode
@@ -91,7 +108,35 @@ class Model(ABC, Generic[_Options]):
         return f"load_model({self.name!r})"
 
 
-def _is_json(text: str) -> bool:
+async def ask(
+    model: ChatModel, messages: Sequence[Message], usable: Callable[[Message], bool], **settings: Any
+) -> Message:
+    """Call any chat model. One of ours caches the reply only if the caller finds it `usable`."""
+    if isinstance(model, Model):
+        return await model(messages, usable=usable, **settings)
+    return await model(messages, **settings)
+
+
+def why_cut(reply: Mapping[str, Any]) -> str | None:
+    """How to go on from "the reply ...", if it is not whole."""
+    return _CUTS.get(str(reply.get("finish_reason")))
+
+
+def _is_chat_message(message: object) -> bool:
+    """As against another API's shape. Reading these again would lose the order of their text and images."""
+    if not isinstance(message, dict) or "role" not in message or "parts" in message:
+        return False
+    parts = content if isinstance(content := message.get("content"), list) else []
+    return all(isinstance(part, dict) and part.get("type") in ("text", "image_url") for part in parts)
+
+
+def _meets(schema: dict[str, Any] | None, reply: Message) -> bool:
+    if schema is None:
+        return True
+    return is_json(reply["content"]) and jsonschema_rs.is_valid(schema, json.loads(reply["content"]))
+
+
+def is_json(text: str) -> bool:
     try:
         json.loads(text)
     except (ValueError, RecursionError):

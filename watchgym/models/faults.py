@@ -11,7 +11,9 @@ from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelErr
 # Servers agree on no code for these, so their wording is all there is to go by.
 _OVERFLOW = re.compile(
     r"context[ _-]?(length|window|size|limit)|maximum context|(prompt|input) is too long|max[_-]model[_-]len"
-    r"|maximum model length|input token count|request_too_large",
+    r"|maximum model length|input token count|request_too_large|maximum prompt length|model token limit"
+    r"|range of input length|reduce the length of|string_above_max_length"
+    r"|too many images|too much media|at most \d+ image",
     re.IGNORECASE,
 )
 _NO_FUNDS = re.compile(
@@ -20,7 +22,8 @@ _NO_FUNDS = re.compile(
     re.IGNORECASE,
 )
 _NO_ACCESS = re.compile(
-    r"(invalid|incorrect)[ _]api[ _]key|api key not valid|authentication_error"
+    r"(invalid|incorrect)[ _]api[ _]key|api key not valid|authentication_error|api_key_invalid"
+    r"|api key expired|model identifier is invalid|on-demand throughput|location is not supported"
     r"|model_not_found|not a valid model|invalid model|server is pinned to",
     re.IGNORECASE,
 )
@@ -34,10 +37,11 @@ class Fault:
     text: str
     status: int | None = None
     retry_after: float | None = None
+    is_fatal: bool = False
 
     @property
     def kind(self) -> type[ModelError]:
-        if _NO_FUNDS.search(self.text) or self.status in (401, 402, 404):
+        if self.is_fatal or _NO_FUNDS.search(self.text) or self.status in (401, 402, 404):
             return FatalModelError
         if self.status == 403:
             return ModelError if _ABOUT_CONTENT.search(self.text) else FatalModelError
@@ -50,10 +54,15 @@ class Fault:
         passing_status = self.status is None or self.status in (408, 409, 429) or self.status >= 500
         return passing_status and self.kind is ModelError
 
-    def rejects(self, field: str) -> bool:
-        """Whether the server refused the request, naming `field`."""
+    @property
+    def is_filtered(self) -> bool:
+        """Azure's filter answers a prompt that it blocks with a 400, where others withhold the reply."""
+        return self.status == 400 and re.search(r'"code":\s*"content_filter"', self.text) is not None
+
+    def rejects(self, wording: str) -> bool:
+        """Whether the server refused the request in words that match this pattern."""
         refused = self.status in (400, 422, 501) and self.kind is ModelError
-        return refused and re.search(rf"\b{field}\b", self.text) is not None
+        return refused and re.search(wording, self.text, re.IGNORECASE) is not None
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

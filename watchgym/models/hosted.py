@@ -1,25 +1,27 @@
 """A model behind an HTTP API: one request, its retries, and the errors that it ends in."""
 
 import asyncio
-import functools
 import json
 import logging
 import random
-import ssl
 from abc import abstractmethod
-from collections.abc import Set
-from types import ModuleType
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
-import httpx2
-
-from watchgym.core.errors import describe
+from watchgym.core.errors import FatalModelError
+from watchgym.core.images import with_image
 from watchgym.core.messages import Message, to_json, valid_text
-from watchgym.models.base import Model, Request
+from watchgym.core.redaction import redact, shown_options
+from watchgym.models import native
+from watchgym.models.base import Model, Request, why_cut
 from watchgym.models.clients import client_for
+from watchgym.models.connections import Connection
 from watchgym.models.endpoint import Endpoint
 from watchgym.models.faults import Fault, retry_after
+from watchgym.models.history import clean_history
 from watchgym.models.options import HostedOptions
+from watchgym.models.prices import Price, Tokens
 
 _Options = TypeVar("_Options", bound=HostedOptions)
 
@@ -27,11 +29,11 @@ _FIRST_WAIT = 1.0
 _LONGEST_BACKOFF = 60.0
 _LONGEST_RETRY_AFTER = 300.0
 _SHOWN_CHARS = 500
-_CONNECTIONS = httpx2.Limits(max_connections=4096, keepalive_expiry=5)
-# The SDKs' description of this machine: no server needs it, and it slows every request.
-_PLATFORM_HEADERS = tuple(
-    f"X-Stainless-{name}"
-    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+_SAMPLING = {"temperature": r"\btemperature\b", "top_p": r"\btop_?p\b"}
+# Signed reasoning is also bound to an account, which a stored episode may have left.
+_BAD_SIGNATURE = (
+    r"(invalid|corrupted)\W+(thought\W)?signature|signature is not valid|invalid_encrypted_content"
+    r"|blocks .* cannot be modified"
 )
 
 _log = logging.getLogger("watchgym")
@@ -39,25 +41,66 @@ _jitter = random.SystemRandom()  # leaves the user's seeded generator alone
 
 
 class HostedModel(Model[_Options]):
-    _sdk: ModuleType
-    _client_class: Any
-    _env_prefix: ClassVar[str]
-    _makers_url: ClassVar[str]
-    _path: ClassVar[str]
-    # Fields that a request can do without, should the server refuse them.
-    _optional_fields: ClassVar[tuple[str, ...]]
+    _api: ClassVar[str]
+    _connection: ClassVar[type[Connection]]
+    # What a request can do without, each with the wording in which a server refuses it.
+    _dispensable: ClassVar[Mapping[str, str]]
 
-    def __init__(self, name: str, options: _Options) -> None:
-        self._endpoint = Endpoint.resolve(name, options, self._env_prefix, self._makers_url)
+    def __init__(self, name: str, options: _Options, endpoint: Endpoint) -> None:
+        query = shown_options(dict(endpoint.query))
+        super().__init__(name, options, to_json([self._api, endpoint.url, query]))
+        self._endpoint = endpoint
+        self._source = f"{self._api}/{self._model_id}"
         self._refused: frozenset[str] = frozenset()
-        super().__init__(name, options, self._endpoint.url)
+        self._price = Price.find(self._model_id, endpoint, options.priced_as)
+        self.is_priced = self._price is not None
+
+    @property
+    @abstractmethod
+    def _path(self) -> str: ...
 
     @abstractmethod
-    def _body(self, request: Request, refused: Set[str]) -> dict[str, Any]: ...
+    def _body(self, request: Request, refused: Set[str]) -> dict[str, Any]:
+        """Fields that are None are left out."""
 
     @abstractmethod
     def _read(self, request: Request, response: dict[str, Any]) -> Message:
         """The reply in a response. One of the wrong shape raises as plain indexing would."""
+
+    def _request(
+        self, bare: Request, messages: Sequence[Message], observation: Mapping[str, Any] | None
+    ) -> Request:
+        options = self._options
+        screen = with_image([], observation if options.images else None)
+        keeps_screens = options.images and options.screens == "all"
+        shown = [*(native.with_earlier_screens(messages) if keeps_screens else messages), *screen]
+        history = clean_history(
+            shown, options.replay_reasoning, options.images, lambda each: native.is_from(self._source, each)
+        )
+        digest = native.attach(self._source, shown, history, bare.tools)
+        url = screen[0]["content"][0]["image_url"]["url"] if screen and keeps_screens else None
+        return replace(bare, messages=history, digest=digest, screen=url)
+
+    def _keeps_reasoning(self, turn: native.Native) -> bool:
+        return turn.same_reasoning and self._options.replay_reasoning
+
+    def _sampling(self, refused: Set[str]) -> dict[str, float | None]:
+        return {name: None if name in refused else getattr(self._options, name) for name in _SAMPLING}
+
+    def _answer(self, request: Request, given: object, sent: Any, tokens: Tokens, **fields: Any) -> Message:
+        """Our view of what was `given`, with its cost, and with what must be `sent` back."""
+        usage: dict[str, float] = {"input_tokens": tokens.read, "output_tokens": tokens.written}
+        if tokens.cached:
+            usage["cached_tokens"] = tokens.cached
+        if self._price and (cost := self._price.of(tokens)) is not None:
+            usage["cost"] = cost
+        reply = self._reply(request, given, usage=usage, **fields)
+        if not why_cut(reply):
+            reply["finish_reason"] = "tool_calls" if "tool_calls" in reply else "stop"
+        if tokens.reasoned and not reply.get("reasoning"):
+            reply["reasoning_hidden"] = True
+        reply["native"] = native.record(self._source, request, reply, json.loads(to_json(sent)))
+        return reply
 
     async def _complete(self, request: Request) -> Message:
         refused = self._refused
@@ -71,20 +114,38 @@ class HostedModel(Model[_Options]):
                     _log.warning("%s: the server refuses `%s`, so it is no longer sent", self.name, field)
                 self._refused |= refused
                 return result
-            if rejected := {f for f in self._optional_fields if f not in refused and result.rejects(f)}:
-                refused |= rejected
-                if self._body(request, refused) != body:
-                    continue
-            retries += 1
-            await self._wait_or_raise(result, retries)
+            if result.is_filtered:
+                return {"role": "assistant", "content": "", "finish_reason": "content_filter"}
+            if result.rejects(_BAD_SIGNATURE) and any("native" in each for each in request.messages):
+                _log.warning(
+                    "%s: the server refuses its signed reasoning, so this turn goes without", self.name
+                )
+                views = [{k: v for k, v in each.items() if k != "native"} for each in request.messages]
+                request = replace(request, messages=views)
+                continue
+            refused |= self._rejected(result)
+            if self._body(request, refused) == body:
+                retries += 1
+                await self._wait_or_raise(result, retries)
+
+    def _rejected(self, fault: Fault) -> set[str]:
+        """What to leave out after this fault. A user's own sampling options are never dropped."""
+        wordings = {**self._dispensable, **_SAMPLING}
+        named = {field for field, wording in wordings.items() if fault.rejects(wording)}
+        if any(self._options.is_demanded(option) for option in named & _SAMPLING.keys()):
+            raise FatalModelError(self._problem(fault))
+        return named
+
+    def _problem(self, fault: Fault) -> str:
+        text = " ".join(redact(valid_text(fault.text)).split())[:_SHOWN_CHARS]
+        return f"{self.name}: HTTP {fault.status}: {text}" if fault.status else f"{self.name}: {text}"
 
     async def _wait_or_raise(self, fault: Fault, retry: int) -> None:
-        text = " ".join(self._endpoint.redact(valid_text(fault.text)).split())[:_SHOWN_CHARS]
-        problem = f"{self.name}: {f'HTTP {fault.status}: ' if fault.status else ''}{text}"
+        problem = self._problem(fault)
         if not fault.may_pass:
             raise fault.kind(problem)
         if retry > self._options.max_retries:
-            raise fault.kind(f"{problem} (gave up after {retry} attempt{'s' * (retry > 1)})")
+            raise fault.kind(f"{problem} (gave up after {retry} attempts)" if retry > 1 else problem)
         wait = fault.retry_after
         if wait is None:
             wait = min(_FIRST_WAIT * 2 ** min(retry - 1, 16), _LONGEST_BACKOFF) * _jitter.uniform(0.5, 1)
@@ -94,51 +155,32 @@ class HostedModel(Model[_Options]):
         await asyncio.sleep(wait)
 
     async def _attempt(self, request: Request, body: dict[str, Any]) -> Message | Fault:
-        # Faults are returned, not raised: the SDK's exception holds the key, and must not become a context.
-        content = to_json(_merged(body, self._options.extra_body)).encode()
-        client, pacer = await client_for((self._env_prefix, self._endpoint), self._new_client)
+        kind = (self._connection, self._endpoint)
+        connection, pacer = await client_for(kind, lambda: self._connection(self._endpoint))
         try:
             async with pacer.turn(), asyncio.timeout(self._options.timeout):
-                # The SDK's typed methods walk every message in Python, at several times the cost of `post`.
-                response = await client.post(self._path, content=content, cast_to=httpx2.Response)
+                response = await connection.post(self._path, _merged(body, self._options.extra_body))
         except TimeoutError:
             return Fault(f"no reply from {self._endpoint.url} within {self._options.timeout:g} s")
-        except self._sdk.APIStatusError as error:
-            return Fault(error.response.text, error.status_code, retry_after(error.response.headers))
-        except self._sdk.APIConnectionError as error:
-            return Fault(f"no reply from {self._endpoint.url}: {describe(error.__cause__ or error)}")
+        if isinstance(response, Fault):
+            return response
+        if not response.is_success:
+            return Fault(response.text, response.status_code, retry_after(response.headers))
         try:
             parsed = json.loads(response.content.decode(errors="replace"))
             if failure := parsed.get("error"):
                 code = failure.get("code") if isinstance(failure, dict) else None
                 status = code if isinstance(code, int) and 400 <= code < 600 else None
-                return Fault(response.text, status, retry_after(response.headers))
+                return Fault(to_json({"error": failure}), status, retry_after(response.headers))
             return self._read(request, parsed)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return Fault(
                 f"the response holds no message: {response.text}", None, retry_after(response.headers)
             )
 
-    def _new_client(self) -> Any:
-        key = self._endpoint.key or "unused"  # given none, the SDK would take one from the environment
-        headers = dict.fromkeys((*_PLATFORM_HEADERS, *self._endpoint.withheld), self._sdk.Omit())
-        headers |= {name: f"Bearer {key}" for name in headers if name.lower() == "authorization"}
-        return self._client_class(
-            api_key=key,
-            base_url=self._endpoint.url,
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=10),
-            default_headers=headers | dict(self._endpoint.headers),
-            # The default transport costs twice the CPU, which caps how many requests can be in flight.
-            http_client=self._sdk.DefaultAioHttpClient(
-                verify=_tls_context(), limits=_CONNECTIONS, follow_redirects=False
-            ),
-        )
-
-
-@functools.cache
-def _tls_context() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._options.decisive()  # which finds the keys in `extra_body`, for this process to hide too
 
 
 def _merged(body: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
@@ -147,9 +189,8 @@ def _merged(body: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
         for key, value in extra.items()
         if isinstance(value, dict) and isinstance(body.get(key), dict)
     }
-    return {key: value for key, value in body.items() if value is not None} | extra | nested
+    return without_nulls(body) | extra | nested
 
 
-def token_count(value: object) -> int:
-    """A count from a response's `usage`, where servers also put nulls."""
-    return value if isinstance(value, int) else 0
+def without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
