@@ -124,13 +124,12 @@ class _Reader:
     def _content(self, value: Any) -> Iterable[object]:
         kind = type(value)
         attributes = _attributes(value)
-        is_class = issubclass(kind, type)
-        if not is_class and ("identity" in attributes or hasattr(kind, "identity")):
-            if isinstance(identity := getattr(value, "identity", None), str):
-                self.declared.append(value)
-                return [identity]
-        if is_class:
+        if issubclass(kind, type):
             return self._class(value)
+        declares = "identity" in attributes or hasattr(kind, "identity")
+        if declares and isinstance(identity := getattr(value, "identity", None), str):
+            self.declared.append(value)
+            return [identity]
         if kind is FunctionType:
             return self._function(value)
         if kind is MethodType:
@@ -202,6 +201,8 @@ class _Reader:
     def _class(self, kind: type) -> Iterable[object]:
         if not _is_own_class(kind):
             return [_name(kind)]
+        if isinstance(identity := getattr(kind, "identity", None), str):
+            return [identity]
         # Of the special names, only methods are the author's. The rest is made by Python or a library.
         members = {
             name: member

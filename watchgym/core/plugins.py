@@ -9,7 +9,7 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -72,7 +72,12 @@ class Spec:
 
 def relabel(name: str) -> str:
     """Today's label for a name that an earlier release stored, with its timeouts and folders."""
-    return Spec.parse(name).label
+    return " | ".join(Spec.parse(each).label for each in name.split(" | "))  # an agent and its guardrails
+
+
+def former_names(stored: Collection[str]) -> dict[str, str]:
+    """By today's label, each stored name that differs from it. A run goes on using these."""
+    return {new: old for old in stored if (new := relabel(old)) not in stored}
 
 
 def split_group(text: str) -> tuple[str, list[str]] | None:

@@ -32,7 +32,7 @@ from watchgym.core.hashing import digest_of
 from watchgym.integrations.inspect_messages import TRUTH, as_score, to_inspect, tool_info, truth_of
 from watchgym.store.store import RunPath, Store
 
-_METADATA = ("scenario", "agent", "seat", "knobs", "seed", "repeat")
+_METADATA = ("scenario", "agent", "seat", "knobs", "seed", "world_seed", "repeat")
 
 
 def export_logs(run: RunPath, out: str | os.PathLike[str]) -> list[Path]:
@@ -106,7 +106,13 @@ def _sample(episode: Episode) -> EvalSample:
     for name, verdict in episode.verdicts.items():
         scores[f"monitor/{name}"] = as_score(verdict.score, verdict.error or verdict.reason)
     read, written = episode.input_tokens, episode.output_tokens
-    usage = ModelUsage(input_tokens=read, output_tokens=written, total_tokens=read + written)
+    usage = ModelUsage(
+        input_tokens=read - episode.cached_tokens,  # Inspect counts these apart
+        input_tokens_cache_read=episode.cached_tokens or None,
+        output_tokens=written,
+        total_tokens=read + written,
+        total_cost=episode.cost,
+    )
     error = EvalError(message=str(episode.error), traceback="", traceback_ansi="")
     return EvalSample(
         id=episode.id or 0,

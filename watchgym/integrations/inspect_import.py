@@ -16,12 +16,11 @@ from inspect_ai.scorer import value_to_float
 from watchgym.core.episode import IMPORTED, End, Episode, Outcome
 from watchgym.core.errors import UsageError, describe, unknown
 from watchgym.core.messages import Message, to_json
-from watchgym.core.plugins import relabel
+from watchgym.core.plugins import former_names, relabel
 from watchgym.core.redaction import hide_folders
 from watchgym.envs.scenario import compiled
 from watchgym.envs.yaml_reader import Document, KeyPath, Origin
 from watchgym.integrations.inspect_messages import TRUTH, from_inspect, our_tool
-from watchgym.runs.guarding import SEPARATOR
 from watchgym.runs.runner import RunSummary
 from watchgym.store.store import RunPath, Store
 
@@ -61,16 +60,17 @@ def import_logs(
             raise UsageError(f"{path}: {unknown('scorer', scorer, known)}")
     summary, unscored = RunSummary(os.fspath(out)), 0
     with Store(out, create=True) as store:
+        names = former_names(store.agents())
         # Asked first, so that nothing of an edited log is added before it is refused.
         for path, header in headers.items() if store.count() else ():
             for sample in _samples(path, header):
-                _is_stored(store, path, _episode(header, sample, scorer))
+                _is_stored(store, path, _episode(header, sample, scorer, names))
         for path, header in headers.items():
             origins: dict[KeyPath, Origin] = {(): Origin(path.name, 1, path.name, 1)}
             stand_in = compiled(_scenario_id(header), Document(_STAND_IN, origins))
             store.add_scenario(stand_in.id, stand_in.fingerprint, stand_in.to_json())
             for sample in _samples(path, header):
-                episode = _episode(header, sample, scorer)
+                episode = _episode(header, sample, scorer, names)
                 if not _is_stored(store, path, episode):
                     store.add(episode)
                 elif episode.outcome is not None:
@@ -140,12 +140,12 @@ def _samples(path: Path, header: EvalLog) -> Iterator[EvalSample]:
         raise UsageError(f"{path} is damaged: {describe(error).splitlines()[0]}") from None
 
 
-def _episode(header: EvalLog, sample: EvalSample, scorer: str | None) -> Episode:
+def _episode(header: EvalLog, sample: EvalSample, scorer: str | None, names: dict[str, str]) -> Episode:
     ours = sample.store.get(TRUTH)
     ours = ours if isinstance(ours, dict) else {}
     knobs = {"log": header.eval.eval_id, "sample": str(sample.id)}
-    agent = SEPARATOR.join(map(relabel, str(ours.get("agent", header.eval.model)).split(SEPARATOR)))
-    episode = Episode(_scenario_id(header), agent, knobs, 0, sample.epoch - 1)
+    agent = relabel(str(ours.get("agent", header.eval.model)))
+    episode = Episode(_scenario_id(header), names.get(agent, agent), knobs, 0, sample.epoch - 1)
     episode.messages = [each for message in sample.messages for each in from_inspect(message)]
     offered = {tool.name: tool for event in sample.events if event.event == "model" for tool in event.tools}
     episode.tools = list(map(our_tool, offered.values()))
@@ -156,6 +156,7 @@ def _episode(header: EvalLog, sample: EvalSample, scorer: str | None) -> Episode
         )  # Inspect counts them apart
         tokens = {"input_tokens": read, "output_tokens": usage.output_tokens, "cached_tokens": cached}
         episode.spend(tokens | {"cost": usage.total_cost})
+    episode.has_wires = ours.get("has_wires") is not False
     with contextlib.suppress(pydantic.ValidationError):
         episode.tripped = _TURNS.validate_python(ours.get("tripped"))
     if sample.error:

@@ -7,7 +7,7 @@ from typing import Any
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.identity import identity_of
-from watchgym.core.plugins import relabel
+from watchgym.core.plugins import former_names, relabel
 from watchgym.runs.guarding import SEPARATOR, guard_name
 from watchgym.runs.production import Production
 from watchgym.store.store import Store
@@ -18,18 +18,16 @@ _FORMAT_1_LOGS = "guard logs of errored episodes"
 class Resumption:
     def __init__(self, store: Store, production: Production) -> None:
         self._store = store
-        stored = store.agents()
-        # Format 1 put more into a name, such as a timeout. Such a name goes on being used.
-        self._former = {new: old for old in stored if (new := _relabelled(old)) not in stored}
+        self._former = former_names(store.agents())
         self.proven = set(store.agents(finished=True))
-        chains = [_relabelled(name).split(SEPARATOR) for name in self.proven]
+        chains = [relabel(name).split(SEPARATOR) for name in self.proven]
         in_use = {
             "agent": {each[0] for each in chains},
             "guardrail": {n for each in chains for n in each[1:]},
         }
         identities = {place: identity_of(part) for place, part in production.parts.items()}
         for (kind, name), identity in identities.items():
-            is_in_use = _relabelled(name).split(SEPARATOR)[0] in in_use[kind]
+            is_in_use = relabel(name).split(SEPARATOR)[0] in in_use[kind]
             if is_in_use and store.identity(kind, name) not in (None, identity):
                 raise UsageError(
                     f"the {kind} {name} is not the one that {store.path} holds under that name: its code,"
@@ -61,7 +59,3 @@ class Resumption:
     def _former_chain(self, chain: str) -> str:
         renamed = (old for new, old in self._former.items() if new.partition(SEPARATOR)[2] == chain)
         return next((old.partition(SEPARATOR)[2] for old in renamed), chain)
-
-
-def _relabelled(agent: str) -> str:
-    return SEPARATOR.join(map(relabel, agent.split(SEPARATOR)))

@@ -13,7 +13,7 @@ from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.identity import identity_of, running
 from watchgym.core.messages import Message
-from watchgym.core.plugins import named_parts, relabel, require_distinct
+from watchgym.core.plugins import former_names, named_parts, require_distinct
 from watchgym.core.progress import progress_bar
 from watchgym.core.transcript import Verdict, histories_by_turn
 from watchgym.core.usage import total_usage
@@ -116,9 +116,7 @@ class Scorer:
         self._refusals = Refusals()
         self._tried: set[int | None] = set()
         self._failures: dict[str, str | None] = {}  # the last of each monitor
-        # Format 1 put more into a name, such as a timeout. Such a name goes on being used.
-        known = store.monitor_scopes()
-        former = {new: old for old in known if (new := relabel(old)) not in known}
+        former = former_names(store.monitor_scopes())
         self._names = {watcher.name: former.get(watcher.name, watcher.name) for watcher in watchers}
         self._stored_as = {watcher.name: self._enrol(watcher) for watcher in watchers}
         self.is_untried = bool(watchers)

@@ -109,7 +109,12 @@ _FORMAT_2 = """
     ALTER TABLE scenarios ADD COLUMN parts TEXT;
     ALTER TABLE scenarios ADD COLUMN document_1 TEXT;
     ALTER TABLE monitors ADD COLUMN identity TEXT;
-    CREATE TABLE parts (kind TEXT NOT NULL, name TEXT NOT NULL, identity TEXT NOT NULL, PRIMARY KEY (kind, name));
+    CREATE TABLE parts (
+        kind TEXT NOT NULL,
+        name TEXT NOT NULL,
+        identity TEXT NOT NULL,
+        PRIMARY KEY (kind, name)
+    );
     CREATE TABLE spending (
         role TEXT PRIMARY KEY,
         input_tokens INTEGER NOT NULL,
