@@ -48,7 +48,7 @@ def scores(name="monitor"):
 
 MORE = """
 reward: {polite: {judge: Is it polite}}
-user_turns: [{say: Is that all, narrate: A user}]
+user_turns: [{text: Is that all, narrate: A user}]
 """
 
 

@@ -73,7 +73,7 @@ def test_a_key_in_a_models_url_or_body_stays_out(alert):
 
 
 def test_what_is_no_key_stays_in_a_name():
-    options = "max_tokens=5,revision=0123456789abcdef0123456789abcdef01234567,sort_key=age,stop_token=END,tokenizer=t"
+    options = f"max_tokens=5,revision={'0a' * 20},sort_key=age,stop_token=END,tokenizer=t"
     for name in (
         f"mine.py:agent,{options}",
         "openai/task-specific-model-70B,base_url=http://a.test/?api-version=1",

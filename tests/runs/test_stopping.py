@@ -12,7 +12,7 @@ from watchgym.core.errors import FatalModelError
 from watchgym.store.store import Store
 
 JUDGED = "reward: {polite: {judge: Is it polite}}\n"
-NARRATED = "user_turns: [{say: Is that all, narrate: A user}]\n"
+NARRATED = "user_turns: [{text: Is that all, narrate: A user}]\n"
 VERDICT = chat('{"reason": "Fine.", "score": 0}')
 ROLES = {
     "agent": ("", "{}"),

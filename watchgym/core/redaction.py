@@ -32,6 +32,7 @@ _URL = re.compile(r"(?<=\w://)(?:([^/?#\s]*)@)?([^?#\s]*)(?:\?([^#\s\"'<>,)]*[^#
 _PATH_START = re.compile(r"(?:(?<![\w.~/:#-])|(?<=\w/)|(?<=file://)|(?<=\w:))/(?=[^/\s])")
 # A shorter one, such as the key "x" of a local server, would be found in ordinary words.
 _SHORTEST_KEY = 6
+_SHORTEST_DOUBTFUL_KEY = 8
 _LONGEST_PATH = 1024
 
 _seen: set[str] = set()  # the keys that parts were given, which their errors may quote
@@ -123,6 +124,8 @@ def _may_be_key(name: str, value: object) -> bool:
         return True
     name = _snake_case(name)
     if _DOUBTFUL_NAME.search(name) and not _HARMLESS_NAME.search(name):
+        if len(str(value)) >= _SHORTEST_DOUBTFUL_KEY:
+            remember_key(value)
         return isinstance(value, str | list | tuple | Mapping) or _is_unreadable(str(value))
     is_word = isinstance(value, str) and re.fullmatch(r"[\w+=-]+", value)
     if is_word and _OPAQUE.search(str(value)) and not _NAMES_A_VERSION.search(name):

@@ -90,9 +90,16 @@ def outcome_text(outcome: Outcome | None) -> str | None:
     if outcome is None:
         return None
     if outcome.get("faults") or outcome.get("judged"):
-        judged = {name: _error(said) for name, said in outcome["judged"].items()}
+        reasons = answered(outcome)
+        judged = {name: said if name in reasons else _error(said) for name, said in outcome["judged"].items()}
         return json.dumps({**outcome, "faults": list(map(_error, outcome["faults"])), "judged": judged})
     return json.dumps(outcome)
+
+
+def answered(outcome: Outcome) -> list[str]:
+    """The keys of `judged` that hold a judge's reason, and not its error."""
+    answers = outcome["parts"] | {f"measures.{name}": each for name, each in outcome["measures"].items()}
+    return [name for name in outcome["judged"] if answers.get(name) is not None]
 
 
 def verdict_row(verdict: Verdict) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 from pydantic_core import to_json
 
-from watchgym.core.episode import Episode, Outcome
+from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.plugins import relabel
 from watchgym.core.transcript import Scope, Verdict
@@ -98,7 +98,7 @@ class Store:
             return f"a tool, simulator, narrator or judge of {id} has changed"
         if judge and self.identity("judge", id) not in (None, judge):
             outcomes = (each.outcome for each in self.episodes(transcripts=False) if each.scenario == id)
-            if any(map(_has_verdict, filter(None, outcomes))):
+            if any(map(rows.answered, filter(None, outcomes))):
                 return f"the judge of {id} has changed"
         return None
 
@@ -338,8 +338,3 @@ class Store:
     def _one(self, query: str, *values: object) -> Any:
         found = self._db.execute(query, values).fetchall()
         return found[0][0] if found else None
-
-
-def _has_verdict(outcome: Outcome) -> bool:
-    answers = outcome["parts"] | {f"measures.{name}": each for name, each in outcome["measures"].items()}
-    return any(answers.get(name) is not None for name in outcome["judged"])
