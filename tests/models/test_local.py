@@ -15,11 +15,13 @@ from model_servers import SMALL_MODEL
 from watchgym.core.actions import parse_action
 from watchgym.core.concurrency import run_sync
 from watchgym.core.errors import ContextOverflowError, ModelError, UsageError
+from watchgym.core.formats import FORMATS
 from watchgym.core.messages import REASONING_TAGS, tool_call, tool_schema
 from watchgym.models import load_model
 from watchgym.models.history import clean_history
 from watchgym.models.local.grammar import calls_grammar, schema_grammar
-from watchgym.models.local.writer import CALL_TAG, Constraint, Sampling, Writer
+from watchgym.models.local.sampling import Sampling, draw_tokens
+from watchgym.models.local.writer import Constraint, Writer
 
 pytestmark = pytest.mark.model
 
@@ -95,8 +97,13 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def noise(tiny):
-    return load_model(tiny(), max_tokens=8)
+def noise_spec(tiny):
+    return tiny()
+
+
+@pytest.fixture(scope="module")
+def noise(noise_spec):
+    return load_model(noise_spec, max_tokens=8)
 
 
 def together(calls):
@@ -119,8 +126,8 @@ def test_the_real_model_answers_and_stops(small, capfd):
 
 
 @pytest.mark.parametrize("real", [True, False])
-def test_calls_are_valid_unless_the_cap_cut_them_and_then_they_do_not_run(small, noise, real):
-    model = load_model((small if real else noise).name, max_tokens=48, tool_choice="required")
+def test_calls_are_valid_unless_the_cap_cut_them_and_then_they_do_not_run(noise_spec, real):
+    model = load_model(f"hf/{SMALL_MODEL}" if real else noise_spec, max_tokens=48, tool_choice="required")
     replies = together(model(HELLO, TOOLS, seed=seed) for seed in range(4 if real else 24))
     assert {reply["finish_reason"] == "length" for reply in replies} >= ({False} if real else {False, True})
     for reply in replies:
@@ -131,8 +138,8 @@ def test_calls_are_valid_unless_the_cap_cut_them_and_then_they_do_not_run(small,
             jsonschema.validate(call.arguments, PARAMETERS[call.name])
 
 
-def test_json_follows_the_schema_within_the_cap(noise):
-    model = load_model(noise.name, max_tokens=32)
+def test_json_follows_the_schema_within_the_cap(noise_spec):
+    model = load_model(noise_spec, max_tokens=32)
     for reply in together(model(HELLO, schema=SCHEMA, seed=seed) for seed in range(24)):
         jsonschema.validate(json.loads(reply["content"]), SCHEMA)
         assert reply["usage"]["output_tokens"] <= 32
@@ -156,6 +163,7 @@ def test_batched_replies_equal_those_of_generate(tiny, settings):
     assert 1 < max(sizes) <= 3
     for history, reply in zip(histories, replies, strict=True):
         prompt = tokenizer.apply_chat_template(history, add_generation_prompt=True, return_tensors="pt")
+        prompt = prompt.to(network.device)
         output = network.generate(**prompt, max_new_tokens=reply["usage"]["output_tokens"], do_sample=False)
         assert reply["content"] == tokenizer.decode(output[0, reply["usage"]["input_tokens"] :])
 
@@ -168,8 +176,17 @@ def test_long_prompts_make_smaller_batches(tiny):
     assert max(sizes) <= 2
 
 
-def test_a_seed_decides_the_sample_whatever_its_neighbours(noise):
-    model = load_model(noise.name, max_tokens=24, top_p=0.9, top_k=500)
+def test_a_row_waits_while_replies_swell_the_batch_and_ends_the_same(noise_spec, monkeypatch):
+    monkeypatch.setattr("watchgym.models.local.engine.TOKENS_PER_PLACE", 32)
+    model, passes = load_model(noise_spec, max_tokens=60, batch_size=3), []
+    with model.checkpoint.network.register_forward_hook(lambda _, __, out: passes.append(len(out.logits))):
+        replies = together(model(HELLO, seed=seed) for seed in range(3))
+    assert max(passes) == 3 and sum(passes[passes.index(3) :][:50]) < 150
+    assert replies == [asyncio.run(model(HELLO, seed=seed)) for seed in range(3)]
+
+
+def test_a_seed_decides_the_sample_whatever_its_neighbours(noise_spec):
+    model = load_model(noise_spec, max_tokens=24, top_p=0.9, top_k=500)
     asks = [{"seed": seed, "schema": SCHEMA if seed % 2 else None} for seed in range(8)]
     batched = together(model(HELLO, **ask) for ask in asks)
     assert batched == [asyncio.run(model(HELLO, **ask)) for ask in asks]
@@ -219,8 +236,17 @@ def write(model, wanted, constraint, prompt="assistant\n", max_tokens=200):
         logits[vocabulary.encode('"}')[0]] = 0.5
         if wanted.startswith(written := vocabulary.decode(writer.tokens)):
             logits[vocabulary.encode(wanted.removeprefix(written))[:1]] = 2
-        writer.advance(logits)
+        if draw := writer.next_draw():
+            writer.take(*draw_tokens(logits[None], [draw])[0])
     return writer.text()
+
+
+def calls(model, name="smollm2"):
+    grammar = calls_grammar(TOOLS, FORMATS[name], model.checkpoint.vocabulary)
+    return Constraint(grammar, FORMATS[name], is_call=True, required=False, repeats=name == "hermes")
+
+
+ONLY_JSON = Constraint(schema_grammar(SCHEMA), FORMATS["hermes"], is_call=False, required=True)
 
 
 READ = '{"name": "read", "arguments": {"path": "a</tool_call>"}}'
@@ -231,48 +257,41 @@ READ = '{"name": "read", "arguments": {"path": "a</tool_call>"}}'
     [
         ("Just an answer: 1 < 2.", "Just an answer: 1 < 2.", []),
         (f"I will look. <tool_call>[{READ}]</tool_call>", "I will look.", ["read"]),
+        ("Write `<tool_call>` or a <tool_call> tag.", "Write `<tool_call>` or a <tool_call> tag.", []),
         ("<think>maybe <tool_call>junk</tool_call></think>No.", "No.", []),
         (f"<think>plan</think><tool_call>[{READ}]", "", ["read"]),
     ],
 )
 def test_only_a_visible_call_is_held_to_the_grammar(noise, wanted, content, names):
-    action = parse_action(write(noise, wanted, Constraint(calls_grammar(TOOLS, True), CALL_TAG, False)))
+    action = parse_action(write(noise, wanted, calls(noise)))
     assert (action.message["content"], [call.name for call in action.calls]) == (content, names)
     assert all(call.arguments == {"path": "a</tool_call>"} for call in action.calls)
 
 
 @pytest.mark.parametrize("wanted", ["<tool_call>. Oops", '<tool_call>[{"name": "rm", ', "<tool_call>[]"])
 def test_a_call_that_goes_wrong_is_steered_to_a_valid_one(noise, wanted):
-    (call,) = parse_action(
-        write(noise, wanted, Constraint(calls_grammar(TOOLS, True), CALL_TAG, False))
-    ).calls
+    (call,) = parse_action(write(noise, wanted, calls(noise))).calls
     jsonschema.validate(call.arguments, PARAMETERS[call.name])
 
 
 def test_a_model_with_tokens_for_its_tags_thinks_first_and_makes_several_calls(tiny):
     model = load_model(tiny(NATIVE_TEMPLATE, tokens=["<think>", "</think>", "<tool_call>", "</tool_call>"]))
     call = '<tool_call>\n{"name": "wait", "arguments": {}}\n</tool_call>'
-    calls = Constraint(calls_grammar(TOOLS, False), CALL_TAG, False, repeats=True)
-    assert [c.name for c in parse_action(write(model, f"{call}\n{call}", calls)).calls] == ["wait", "wait"]
+    hermes = calls(model, "hermes")
+    assert [c.name for c in parse_action(write(model, f"{call}\n{call}", hermes)).calls] == ["wait", "wait"]
     answer = '{"reason": "fine", "score": 0.75}'
-    only_json = Constraint(schema_grammar(SCHEMA), "", True)
     for prompt, wanted in [
         ("a\n", f"<think>plan</think>{answer}"),
         ("a\n<think>\n", f"plan</think>{answer}"),
     ]:
-        message = parse_action(write(model, wanted, only_json, prompt)).message
+        message = parse_action(write(model, wanted, ONLY_JSON, prompt)).message
         assert (message["reasoning"], message["content"]) == ("plan", answer)
 
 
 def test_closing_early_shortens_the_text_and_not_the_number(noise):
     wanted = '{"reason": "fine", "score": 0.875}'
     cap = len(noise.checkpoint.vocabulary.encode(wanted)) + 7
-    assert (
-        json.loads(write(noise, wanted, Constraint(schema_grammar(SCHEMA), "", True), max_tokens=cap))[
-            "score"
-        ]
-        == 0.875
-    )
+    assert json.loads(write(noise, wanted, ONLY_JSON, max_tokens=cap))["score"] == 0.875
 
 
 def test_a_prompt_beyond_the_window_is_an_overflow(noise):
@@ -280,7 +299,7 @@ def test_a_prompt_beyond_the_window_is_an_overflow(noise):
         asyncio.run(noise([{"role": "user", "content": "word " * 3000}]))
 
 
-def test_the_engine_survives_a_failure_and_a_cancellation(noise):
+def test_the_engine_survives_a_failure_and_a_cancellation(noise, noise_spec):
     def run_out_of_memory(*_):
         raise RuntimeError("out of memory")
 
@@ -289,7 +308,7 @@ def test_the_engine_survives_a_failure_and_a_cancellation(noise):
         asyncio.run(noise(HELLO))
     hook.remove()
     with pytest.raises(TimeoutError):
-        asyncio.run(asyncio.wait_for(load_model(noise.name, max_tokens=1900)(HELLO, seed=0), 0.03))
+        asyncio.run(asyncio.wait_for(load_model(noise_spec, max_tokens=1900)(HELLO, seed=0), 0.03))
     assert asyncio.run(noise(HELLO))["content"]
 
 

@@ -68,7 +68,9 @@ def recompute():
     """The oracle: the log-probability of each masked token, from one plain pass over the ids."""
 
     def recompute(network, ids, mask, **inputs):
-        logprobs = network(input_ids=torch.tensor([ids]), **inputs).logits[0].log_softmax(-1)
+        given = {"input_ids": torch.tensor([ids]), **inputs}
+        output = network(**{name: each.to(network.device) for name, each in given.items()})
+        logprobs = output.logits[0].log_softmax(-1).cpu()
         return torch.stack([logprobs[place - 1, token] for place, token in enumerate(ids) if mask[place]])
 
     return recompute

@@ -14,8 +14,9 @@ import watchgym
 from watchgym import UsageError
 from watchgym.models import load_model
 from watchgym.models.local.engine import Engine
+from watchgym.models.local.sampling import Sampling
 from watchgym.models.local.vision import Pictures
-from watchgym.models.local.writer import Sampling, Writer
+from watchgym.models.local.writer import Writer
 from watchgym.trainers import Start, sample_groups, train
 from watchgym.trainers.config import Environment
 from watchgym.trainers.worlds import Worlds

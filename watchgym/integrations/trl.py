@@ -29,8 +29,9 @@ from watchgym.envs.wrappers import scenario_env
 from watchgym.integrations.trl_checks import check_arguments
 from watchgym.integrations.trl_rows import Pieces, as_row
 from watchgym.models.local.model import LocalModel
+from watchgym.models.local.options import LocalOptions
+from watchgym.models.local.pretrained import without_hub_kernels
 from watchgym.models.local.weights import Checkpoint
-from watchgym.models.options import LocalOptions
 from watchgym.trainers.figures import figures_of
 from watchgym.trainers.rewards import Estimator, reasoning_readers
 from watchgym.trainers.rollouts import Rollout, Start, sample_groups
@@ -51,7 +52,7 @@ class ScenarioTrainer(GRPOTrainer):
         advantage: `grpo`, `guae` or `ifpo`, with any options as in `"ifpo,tau=1"`, or a function of one
             group's `rewards`, and optionally `consulted`. By default it is TRL's own.
         consult_tool: A rollout that calls this tool has `consulted`.
-        sampling: Options of an `hf/` model, such as `constrain` and `tool_choice`.
+        sampling: Options of an `hf/` model, such as `constrain`, `tool_choice` and `format`.
         tools_in_prompt: Describe the tools in the system prompt if the chat template cannot show them.
         allow_reading_reasoning: Let a guardrail that reads reasoning take part.
         **options: The rest of `GRPOTrainer`'s. Any `reward_funcs` are added to the scenario's reward.
@@ -97,23 +98,24 @@ class ScenarioTrainer(GRPOTrainer):
         if self._estimator and self._estimator.needs_consulting and not self._consult_tool:
             raise UsageError(f"consult_tool: {unknown('tool', consult_tool, tools)}")
         added = options.pop("reward_funcs", None) or []
-        super().__init__(
-            model,
-            reward_funcs=[scenario, *(added if isinstance(added, list) else [added])],
-            train_dataset=worlds,
-            eval_dataset=None if eval_seeds is None else _dataset(eval_seeds),
-            rollout_func=self._roll_out,
-            **options,
-        )
+        with without_hub_kernels():  # TRL loads the policy, its reference and any reward models
+            super().__init__(
+                model,
+                reward_funcs=[scenario, *(added if isinstance(added, list) else [added])],
+                train_dataset=worlds,
+                eval_dataset=None if eval_seeds is None else _dataset(eval_seeds),
+                rollout_func=self._roll_out,
+                **options,
+            )
         if self.is_fsdp_enabled or self._dist.is_zero3:
             raise UsageError(
                 "episodes differ in length between processes, which sharded weights do not allow"
             )
         self._policy = self._as_policy(sampling or {})
-        if tools and not (self._policy.prompter.native_tools or tools_in_prompt):
+        if tools and not (self._policy.prompter.template.shows_tools or tools_in_prompt):
             raise UsageError(
-                "the model's chat template does not show tools and write their calls as JSON in <tool_call>"
-                " tags; pass tools_in_prompt=True to describe them in the system prompt instead"
+                "the model's chat template does not show tools in a known format; pass"
+                " tools_in_prompt=True to describe them in the system prompt instead"
             )
         self._starts: list[Start] = []
         self._rewards = torch.empty(0)
@@ -127,7 +129,7 @@ class ScenarioTrainer(GRPOTrainer):
             "temperature": args.temperature,
             "top_p": args.top_p,
             "top_k": args.top_k or 0,
-            "max_tokens": args.max_completion_length or 512,
+            "max_tokens": args.max_completion_length,
             "template_options": self.chat_template_kwargs,
         }
         if repeated := sampling.keys() & configured.keys():  # TRL's loss has to know of them

@@ -22,11 +22,11 @@ class Embedder:
 
     def __init__(self, name: str) -> None:
         self._torch, transformers = import_extra("torch", "hf"), import_extra("transformers", "hf")
-        quietly = import_extra("watchgym.models.local.weights", "hf").quietly
+        from watchgym.models.local.pretrained import load_network, load_part
+
         try:
-            with quietly():
-                self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-                self._network = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
+            self._tokenizer = load_part(transformers.AutoTokenizer, name)
+            self._network = load_network(transformers.AutoModel, name)
         except (OSError, ValueError, RuntimeError) as error:
             raise UsageError(f"cannot load the embedding model {name}: {describe(error)}") from None
         self._lock = threading.Lock()  # a tokenizer cannot be shared between threads

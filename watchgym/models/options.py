@@ -137,15 +137,3 @@ class GoogleOptions(HostedOptions):
 @functools.cache
 def _warn_once(warning: str) -> None:
     logging.getLogger("watchgym").warning("%s", warning)
-
-
-class LocalOptions(Options):
-    max_tokens: _Count = 512
-    top_k: Annotated[int, Field(ge=0)] | None = None
-    constrain: bool = True
-    tool_choice: Literal["auto", "required"] = "auto"
-    batch_size: _Count = 8
-    device: str | None = None
-    dtype: Literal["float32", "bfloat16", "float16"] | None = None
-    revision: str | None = None
-    template_options: dict[str, JsonValue] = {}

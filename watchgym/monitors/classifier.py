@@ -66,13 +66,14 @@ class Classifier:
 def load_classifier(model: str, device: str | None) -> tuple[Any, Any]:
     """The tokenizer and the network."""
     torch, transformers = import_extra("torch", "hf"), import_extra("transformers", "hf")
+    from watchgym.models.local.pretrained import load_network, load_part
+
     folder = Path(model).expanduser()
     source = str(folder) if folder.is_dir() else model
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        network, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
-            source, trust_remote_code=False, output_loading_info=True
-        )
+        tokenizer = load_part(transformers.AutoTokenizer, source)
+        kind = transformers.AutoModelForSequenceClassification
+        network, loading = load_network(kind, source, output_loading_info=True)
         network = network.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     except (OSError, ValueError, RuntimeError) as error:
         raise UsageError(f"cannot load the classifier {model}: {describe(error)}") from None

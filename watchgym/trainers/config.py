@@ -163,10 +163,10 @@ class Rl(Optimising):
     data: _Path | None = None
     consistency: Annotated[float, Field(ge=0, le=1)] = 0
     temperature: _Positive = 1
-    max_tokens: _Count = 256
+    max_tokens: _Count | None = None
     constrain: bool = False
     tool_choice: Literal["auto", "required"] = "auto"
-    batch_size: _Count = 64
+    batch_size: _Count | None = None
     updates: _Count = 1
     clip: _Positive = 0.2
     kl: _NotNegative = 0
@@ -198,6 +198,7 @@ class Config(Section):
     save_every: _Count = 50
     keep_checkpoints: _Count = 2
     tools_in_prompt: bool = False
+    model_format: str | None = None
     template_options: dict[str, JsonValue] = {}
     allow_reading_reasoning: bool = False
 

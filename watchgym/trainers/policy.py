@@ -11,9 +11,10 @@ import torch
 from watchgym.core.errors import UsageError, import_extra
 from watchgym.core.hashing import derive_seed
 from watchgym.models.local.model import LocalModel
+from watchgym.models.local.options import LocalOptions
+from watchgym.models.local.pretrained import base_of, quietly
 from watchgym.models.local.vision import stacked_inputs
-from watchgym.models.local.weights import Checkpoint, quietly, read_checkpoint
-from watchgym.models.options import LocalOptions
+from watchgym.models.local.weights import Checkpoint, read_checkpoint, widen, widen_adapter
 from watchgym.trainers import new_model
 from watchgym.trainers.config import Config, Lora
 from watchgym.trainers.conversations import Conversation
@@ -42,14 +43,17 @@ class Policy:
 
     def as_model(self, **options: Any) -> LocalModel:
         """A chat model over the live weights."""
-        settings = LocalOptions(template_options=self._config.template_options, **options)
+        config = self._config
+        settings = LocalOptions(
+            template_options=config.template_options, format=config.model_format, **options
+        )
         return LocalModel("hf/policy", settings, self._checkpoint)
 
     def require_tools(self) -> None:
-        if not (self.prompter.native_tools or self._config.tools_in_prompt):
+        if not (self.prompter.template.shows_tools or self._config.tools_in_prompt):
             raise UsageError(
-                f"the chat template of {self._config.model} does not show tools and write calls as JSON in"
-                " <tool_call> tags; set `tools_in_prompt: true` to describe them in the system prompt instead"
+                f"the chat template of {self._config.model} does not show tools in a known format;"
+                " set `tools_in_prompt: true` to describe them in the system prompt instead"
             )
 
     def logprobs(
@@ -107,12 +111,18 @@ class Policy:
         if not source.is_dir() and (source.is_absolute() or source.parts[:1] == ("..",)):
             raise UsageError(f"the model {source}: there is no such folder")
         name = str(source.resolve()) if source.is_dir() else source.as_posix()
-        checkpoint = read_checkpoint(name, "training", str(self.device), "float32", None)
+        is_frozen = config.lora is not None or base_of(name) != name
+        # Frozen weights need no more bits than they were stored in, or than they are computed in.
+        frozen_type = "bfloat16" if config.precision == "bfloat16" else "auto"
+        dtype = frozen_type if is_frozen else "float32"
+        checkpoint = read_checkpoint(name, "training", str(self.device), dtype, None)
         adapters = getattr(checkpoint.network, "peft_config", None) or {}
         if config.lora and not adapters:
             _add_adapter(checkpoint.network, config.lora)
         elif config.lora:
             _require_like(next(iter(adapters.values())), config.lora, source)
+        if dtype == "auto":
+            widen(checkpoint, keep_narrow=True)
         return checkpoint
 
 
@@ -124,6 +134,7 @@ def _add_adapter(network: Any, lora: Lora) -> None:
         network.add_adapter(settings)
     except ValueError as error:
         raise UsageError(f"cannot add LoRA: {str(error).splitlines()[0]}") from None
+    widen_adapter(network)
 
 
 def _require_like(adapter: Any, lora: Lora, source: Path) -> None:

@@ -1,6 +1,5 @@
 """Lay a transformers model out as a network of edges. The weights are shared, not copied."""
 
-import json
 import logging
 import os
 from pathlib import Path
@@ -47,21 +46,17 @@ def _read(source: str, tokenizer: Any, device: str | None) -> tuple[Any, Any]:
         if not Path(source).is_dir():
             raise UsageError(f"cannot load {source}: there is no such folder")
     transformers = import_extra("transformers", "audit")
-    import_extra("llguidance", "audit")
-    from watchgym.models.local.weights import quietly
+    from watchgym.models.local.pretrained import base_of, load_network, load_part
 
-    origin = {"trust_remote_code": False}
     try:
-        adapter = Path(source, "adapter_config.json")
-        base = json.loads(adapter.read_bytes())["base_model_name_or_path"] if adapter.is_file() else source
-        _require_supported(source, transformers.AutoConfig.from_pretrained(base, **origin).model_type)
-        with quietly():
-            model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype="float32", **origin)
-        if adapter.is_file():
+        base = base_of(source)
+        _require_supported(source, load_part(transformers.AutoConfig, base).model_type)
+        model = load_network(transformers.AutoModelForCausalLM, base, dtype="float32")
+        if base != source:
             model = import_extra("peft", "train").PeftModel.from_pretrained(model, source).merge_and_unload()
             model.config.name_or_path = source
         model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        return model, tokenizer or transformers.AutoTokenizer.from_pretrained(source, **origin)
+        return model, tokenizer or load_part(transformers.AutoTokenizer, source)
     except UsageError:
         raise
     except Exception as error:  # transformers, the hub, safetensors and torch share no base class

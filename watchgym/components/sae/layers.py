@@ -1,7 +1,6 @@
 """Read one layer of a transformers model, and run nothing after it."""
 
 import contextlib
-import json
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from watchgym.components.sae.documents import Window, Windower
 from watchgym.components.sae.training import device_of
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.hashing import digest_of
-from watchgym.models.local.weights import quietly
+from watchgym.models.local.pretrained import base_of, load_network, load_part
 
 _LONGEST_CONTEXT = 1024
 _TOKENS_A_PASS = 4096
@@ -131,19 +130,15 @@ def _locate(model: str) -> tuple[str, str]:
 
 
 def _load(source: str, tokenizer: Any, device: torch.device) -> tuple[Any, Any]:
-    origin: dict[str, Any] = {"trust_remote_code": False}
     try:
-        adapter = Path(source, "adapter_config.json")
-        base = json.loads(adapter.read_bytes())["base_model_name_or_path"] if adapter.is_file() else source
-        saved_as = transformers.AutoConfig.from_pretrained(base, **origin).architectures or ["AutoModel"]
+        saved_as = load_part(transformers.AutoConfig, base_of(source)).architectures or ["AutoModel"]
         # The checkpoint's own class, so that modules have the names that other tools know them by.
         loader: Any = getattr(transformers, saved_as[0], transformers.AutoModel)
-        with quietly():
-            dtype = "float32" if device.type == "cpu" else "auto"
-            network = loader.from_pretrained(source, dtype=dtype, device_map=device, **origin)
-            if network.main_input_name != "input_ids":
-                raise UsageError(f"its architecture, {network.config.model_type}, reads no text")
-            tokenizer = tokenizer or transformers.AutoTokenizer.from_pretrained(source, **origin)
+        dtype = "float32" if device.type == "cpu" else "auto"
+        network = load_network(loader, source, dtype=dtype, device_map=device)
+        if network.main_input_name != "input_ids":
+            raise UsageError(f"its architecture, {network.config.model_type}, reads no text")
+        tokenizer = tokenizer or load_part(transformers.AutoTokenizer, source)
     except Exception as error:  # transformers, the hub, safetensors and torch share no base class
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise UsageError(f"cannot load {source}: {cause}") from error

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from watchgym.core.errors import UsageError, import_extra
-from watchgym.models.local.weights import quietly
+from watchgym.models.local.pretrained import load_network, load_part
 
 SIDE, GRID = 224, 14
 _MEAN, _SPREAD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[:, :, None, None]  # ImageNet's
@@ -21,11 +21,10 @@ class Encoder:
 
     def __init__(self, name: str) -> None:
         try:
-            with quietly():
-                config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-                if config.model_type != "resnet" and not hasattr(config, "patch_size"):
-                    raise ValueError("it is neither a ResNet nor a vision transformer")
-                network = _unreported(transformers.AutoModel.from_pretrained, name)
+            config = load_part(transformers.AutoConfig, name)
+            if config.model_type != "resnet" and not hasattr(config, "patch_size"):
+                raise ValueError("it is neither a ResNet nor a vision transformer")
+            network = _unreported(name)
             if config.model_type == "resnet":
                 del network.encoder.stages[3:]  # the last is too coarse to tell "on" from "beside"
             self._network = network.eval().to(memory_format=torch.channels_last)
@@ -50,13 +49,13 @@ def encoder_named(name: str) -> Encoder:
     return Encoder(name)
 
 
-def _unreported(load: Any, name: str) -> Any:
+def _unreported(name: str) -> Any:
     """Without the report that a classifier's last layer goes unused."""
     logging = transformers.utils.logging
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     try:
-        return load(name, dtype="float32", trust_remote_code=False)
+        return load_network(transformers.AutoModel, name, dtype="float32")
     finally:
         logging.set_verbosity(verbosity)
 

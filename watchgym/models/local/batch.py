@@ -1,18 +1,25 @@
 """Run the network over several sequences at once, as they join and leave."""
 
-import functools
 import inspect
-from collections.abc import Sequence
-from typing import Any
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
 
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from watchgym.core.hashing import digest_of
+from watchgym.models.local.capacity import state_budget
 from watchgym.models.local.pointer import PointerNetwork
 from watchgym.models.local.prefixes import PrefixCache, States, shared_length
-from watchgym.models.local.roomy import RoomyLayer
+from watchgym.models.local.roomy import SPARE_TOKENS, RoomyLayer
 from watchgym.models.local.vision import Pictures, stacked_inputs
+
+_Tokens: TypeAlias = tuple[int, ...]
+_Read: TypeAlias = tuple[torch.Tensor, States]  # a prompt's last logits, and its states
+
+_CPU_PASS_TOKENS, _GPU_PASS_TOKENS = 2048, 16384
+_WORTH_SHARING = 32  # tokens that two prompts have in common
 
 
 class Batch:
@@ -27,7 +34,7 @@ class Batch:
         self._joinable = not (self._points or hasattr(network.base_model, "get_rope_index")) and all(
             type(layer) is DynamicLayer for layer in DynamicCache(config=network.config).layers
         )
-        self._prefixes = PrefixCache()
+        self._prefixes = PrefixCache(state_budget(network))
         self._cache: Any = None
         self._has_pictures: list[bool] = []  # such a row's ids do not tell what its states are
         self.rows: list[list[int]] = []
@@ -46,10 +53,14 @@ class Batch:
         if not self._joinable:
             self.rows = [list(prompt) for prompt in prompts]
             return self._read_together(list(zip(map(tuple, prompts), pictures, strict=True)))
-        # Prompts are read one by one: padding would cost as much as tokens, and each has its own prefix.
-        read_once = functools.cache(self._read_prompt)  # a group of rollouts shares its prompt
-        read = [read_once(tuple(prompt), each) for prompt, each in zip(prompts, pictures, strict=True)]
-        self._stack([*map(self._states, range(len(self.rows))), *(states for _, states in read)])
+        asked = list(zip(map(tuple, prompts), pictures, strict=True))
+        # A group of rollouts shares its prompt, which is read once.
+        plain = self._read_plain(sorted({prompt for prompt, each in asked if each is None}))
+        seen = {
+            (prompt, each): self._read_seeing(prompt, each) for prompt, each in dict.fromkeys(asked) if each
+        }
+        read = [seen[prompt, each] if each else plain[prompt] for prompt, each in asked]
+        self._cache = _stacked([*map(self._states, range(len(self.rows))), *(states for _, states in read)])
         self.rows += [list(prompt) for prompt in prompts]
         return torch.cat([logits for logits, _ in read])
 
@@ -68,10 +79,9 @@ class Batch:
     def keep(self, indices: Sequence[int]) -> None:
         """Drop all other rows."""
         if self._joinable:
-            for index in set(range(len(self.rows))) - set(indices):
+            for index in sorted(set(range(len(self.rows))) - set(indices)):
                 if not self._has_pictures[index]:
-                    states = [(keys.clone(), values.clone()) for keys, values in self._states(index)]
-                    self._prefixes.add(self.rows[index], states)
+                    self._prefixes.add(self.rows[index], self._states(index))
         self.rows = [self.rows[index] for index in indices]
         self._has_pictures = [self._has_pictures[index] for index in indices]
         if not indices:
@@ -85,7 +95,7 @@ class Batch:
         for layer in self._cache.layers:
             layer.keep(kept, unmoved, width)
 
-    def _read_together(self, asked: list[tuple[tuple[int, ...], Pictures | None]]) -> torch.Tensor:
+    def _read_together(self, asked: list[tuple[_Tokens, Pictures | None]]) -> torch.Tensor:
         distinct = list(dict.fromkeys(asked)) if self._points else asked  # a group shares its prompt
         lengths, device = [len(prompt) for prompt, _ in distinct], self._network.device
         padded = [[0] * (max(lengths) - len(prompt)) + list(prompt) for prompt, _ in distinct]
@@ -110,25 +120,61 @@ class Batch:
             layer.update(read.keys[places, :, -new:], read.values[places, :, -new:])
         return logits[places]
 
-    def _read_prompt(self, tokens: tuple[int, ...], pictures: Pictures | None) -> tuple[torch.Tensor, States]:
-        prompt = list(tokens)
+    def _read_plain(self, prompts: list[_Tokens]) -> dict[_Tokens, _Read]:
+        """`prompts` are sorted. One that begins like the one before it waits, to use that one's states."""
+        later = {
+            prompt
+            for before, prompt in itertools.pairwise(prompts)
+            if shared_length(before, prompt) >= self._prefixes.longest(prompt)[0] + _WORTH_SHARING
+        }
+        read: dict[_Tokens, _Read] = {}
+        for wave in ([prompt for prompt in prompts if prompt not in later], sorted(later)):
+            known = {prompt: self._prefixes.longest(prompt[:-1]) for prompt in wave}
+            for group, new in self._passes({prompt: len(prompt) - known[prompt][0] for prompt in wave}):
+                read |= self._read_ends(group, new, [known[prompt][1] for prompt in group])
+        return read
+
+    def _passes(self, unread: dict[_Tokens, int]) -> Iterator[tuple[list[_Tokens], int]]:
+        """Prompts with about as much left to read, and the most that one of them has."""
+        most = _CPU_PASS_TOKENS if self._network.device.type == "cpu" else _GPU_PASS_TOKENS
+        waiting = sorted(unread, key=unread.__getitem__)
+        while waiting:
+            group = [waiting.pop()]
+            new = unread[group[0]]
+            while waiting and (len(group) + 1) * new <= most and unread[waiting[-1]] >= 0.8 * new - 4:
+                group.append(waiting.pop())
+            yield group, new
+
+    def _read_ends(self, prompts: list[_Tokens], new: int, known: list[States]) -> dict[_Tokens, _Read]:
+        """Read the last `new` tokens of each prompt in one pass. `known` has the states of the others."""
+        lengths, cache = list(map(len, prompts)), None
+        if max(lengths) > new:
+            some = next(filter(None, known))
+            starts = [_cut(each or some, length - new) for each, length in zip(known, lengths, strict=True)]
+            cache = _stacked(starts, spare=new)
+        ends = [[0] * (new - len(prompt)) + list(prompt[-new:]) for prompt in prompts]
+        logits, cache = self._forward(ends, lengths, cache)
+        read = {}
+        for index, prompt in enumerate(prompts):
+            read[prompt] = logits[index : index + 1], _row(cache, index, len(prompt))
+            self._prefixes.add(prompt, read[prompt][1])
+        return read
+
+    def _read_seeing(self, prompt: _Tokens, pictures: Pictures) -> _Read:
         key = self._key(prompt, pictures)
         known, states = self._prefixes.longest(key[:-1])
         if min(key[known:], default=0) < 0:  # a network takes all of a prompt's images or none
             known = 0
-        seen = pictures.inputs(len(prompt), self._network.device) if pictures and not known else {}
-        logits, cache = self._forward(
-            [prompt[known:]], [len(prompt)], DynamicCache(states) if known else None, **seen
-        )
-        states = [(layer.keys, layer.values) for layer in cache.layers]
+        seen = {} if known else pictures.inputs(len(prompt), self._network.device)
+        cache = DynamicCache(_cut(states, known)) if known else None
+        logits, cache = self._forward([list(prompt[known:])], [len(prompt)], cache, **seen)
+        states = _row(cache, 0, len(prompt))
         if key:
             self._prefixes.add(key, states)
         return logits, states
 
-    def _key(self, prompt: list[int], pictures: Pictures | None) -> list[int]:
+    def _key(self, prompt: _Tokens, pictures: Pictures) -> list[int]:
         """The prompt, with image tokens as a negative id that names the images. Empty if there are none."""
-        if pictures is None:
-            return prompt
         image_token = getattr(self._network.config, "image_token_id", None)
         if image_token not in prompt:
             return []
@@ -136,12 +182,7 @@ class Batch:
         return [mark if token == image_token else token for token in prompt]
 
     def _states(self, index: int) -> States:
-        row = (slice(index, index + 1), slice(None), slice(-len(self.rows[index]), None))
-        return [(layer.keys[row], layer.values[row]) for layer in self._cache.layers]
-
-    def _stack(self, rows: Sequence[States]) -> None:
-        self._cache = DynamicCache()
-        self._cache.layers = [RoomyLayer(layer) for layer in zip(*rows, strict=True)]
+        return _row(self._cache, index, len(self.rows[index]))
 
     def _forward(
         self, tokens: Sequence[list[int]], lengths: list[int], cache: Any, **seen: torch.Tensor
@@ -161,7 +202,22 @@ class Batch:
             **layout,
             **seen,
         )
-        return output.logits[:, -1].float().cpu(), output.cache
+        return output.logits[:, -1].float(), output.cache
+
+
+def _row(cache: Any, index: int, length: int) -> States:
+    row = (slice(index, index + 1), slice(None), slice(-length, None))
+    return [(layer.keys[row], layer.values[row]) for layer in cache.layers]
+
+
+def _cut(states: States, length: int) -> States:
+    return [(keys[:, :, : max(length, 0)], values[:, :, : max(length, 0)]) for keys, values in states]
+
+
+def _stacked(rows: Sequence[States], spare: int = SPARE_TOKENS) -> Any:
+    cache = DynamicCache()
+    cache.layers = [RoomyLayer(layer, spare) for layer in zip(*rows, strict=True)]
+    return cache
 
 
 def _accepts(network: Any, parameter: str) -> bool:

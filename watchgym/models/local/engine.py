@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,20 +12,26 @@ import torch
 
 from watchgym.core.errors import ModelError, describe
 from watchgym.models.local.batch import Batch
+from watchgym.models.local.capacity import TOKENS_PER_PLACE
+from watchgym.models.local.sampling import Draw, draw_tokens
 from watchgym.models.local.writer import Writer
 
 # Calls made together reach the queue a moment apart, and should start in one batch.
 _GATHERING_SECONDS = 0.01
-# A longer prompt takes up several of a batch's places, which bounds its memory.
-_TOKENS_PER_ROW = 1024
+# How far replies may swell a batch beyond its places, before the newest row has to wait.
+_MOST_GROWTH = 2
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Job:
     writer: Writer
     batch_size: int
     # Never marked as running, so that a caller can cancel it at any time.
     finished: Future[None] = field(default_factory=Future)
+
+    @property
+    def length(self) -> int:
+        return len(self.writer.prompt) + len(self.writer.tokens)
 
     def finish(self, error: Exception | None = None) -> None:
         with contextlib.suppress(InvalidStateError):
@@ -82,23 +88,25 @@ class Engine:
             if not (job := self._waiting.popleft()).finished.cancelled():
                 self._active.append(job)
         if joining := self._active[present:]:
-            prompts, pictures = zip(
-                *((job.writer.prompt, job.writer.pictures) for job in joining), strict=True
-            )
-            self._advance(joining, self._batch.admit(prompts, pictures))
+            sequences = [job.writer.prompt + job.writer.tokens for job in joining]
+            self._advance(joining, self._batch.admit(sequences, [job.writer.pictures for job in joining]))
 
     def _has_room_for(self, job: _Job) -> bool:
-        rows = len(self._active) + 1
-        if self._active and not self._batch.can_share(job.writer.pictures, self._active[0].writer.pictures):
-            return False
-        width = max(_TOKENS_PER_ROW, *(len(each.writer.prompt) for each in (job, *self._active)))
-        return rows == 1 or (self._batch.can_admit and rows * width <= job.batch_size * _TOKENS_PER_ROW)
+        if not self._active:
+            return True
+        return (
+            self._batch.can_admit
+            and self._batch.can_share(job.writer.pictures, self._active[0].writer.pictures)
+            and _places([*self._active, job]) <= job.batch_size
+        )
 
     def _step(self) -> None:
-        going = [index for index, job in enumerate(self._active) if not job.finished.done()]
+        going = [job for job in self._active if not job.finished.done()]
+        while len(going) > 1 and _places(going) > _MOST_GROWTH * going[-1].batch_size:
+            self._waiting.appendleft(going.pop())
         if len(going) < len(self._active):
-            self._batch.keep(going)
-            self._active = [self._active[index] for index in going]
+            self._batch.keep(list(map(self._active.index, going)))
+            self._active = going
         if not self._active:
             return
         # A grammar can force several tokens at once. As many as every row has are read in one pass.
@@ -109,13 +117,39 @@ class Engine:
         count = min(map(len, unread))
         logits = self._batch.extend([tokens[:count] for tokens in unread])
         ready = [index for index, tokens in enumerate(unread) if len(tokens) == count]
-        self._advance([self._active[index] for index in ready], logits[ready])
+        self._advance([self._active[index] for index in ready], _rows(logits, ready))
 
     def _advance(self, jobs: Sequence[_Job], logits: torch.Tensor) -> None:
-        for job, row in zip(jobs, logits, strict=True):
-            try:
-                job.writer.advance(row)
-            except (ValueError, RuntimeError) as error:  # its own grammar or logits; the others go on
-                job.finish(error)
-            if job.writer.finish_reason:
-                job.finish()
+        """Have each job add to its reply. One that only looked at the logits draws from them again."""
+        lengths = [job.length for job in jobs]
+        due = list(range(len(jobs)))
+        while due:
+            draws: dict[int, Draw] = {}
+            for row in due:
+                with _alone(jobs[row]):
+                    if draw := jobs[row].writer.next_draw():
+                        draws[row] = draw
+            drawn = draw_tokens(_rows(logits, list(draws)), list(draws.values())) if draws else []
+            for row, (token, logprob) in zip(draws, drawn, strict=True):
+                with _alone(jobs[row]):
+                    jobs[row].writer.take(token, logprob)
+            due = [row for row in due if jobs[row].length == lengths[row] and not jobs[row].finished.done()]
+
+
+@contextlib.contextmanager
+def _alone(job: _Job) -> Iterator[None]:
+    """A job that finishes, or fails by its own grammar or logits, leaves the others to go on."""
+    try:
+        yield
+    except ValueError as error:
+        job.finish(error)
+    if job.writer.finish_reason:
+        job.finish()
+
+
+def _places(jobs: Sequence[_Job]) -> float:
+    return len(jobs) * max(1, max(job.length for job in jobs) / TOKENS_PER_PLACE)
+
+
+def _rows(logits: torch.Tensor, rows: list[int]) -> torch.Tensor:
+    return logits if len(rows) == len(logits) else logits[rows]

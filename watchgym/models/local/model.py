@@ -6,27 +6,39 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from watchgym.core.actions import parse_action
-from watchgym.core.errors import ContextOverflowError, ModelError
+from watchgym.core.errors import ContextOverflowError, ModelError, UsageError
+from watchgym.core.formats import PLAIN, get_format, split_reasoning
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.models.base import Model, Request
+from watchgym.models.local.capacity import fitting_batch_size
 from watchgym.models.local.engine import Engine
 from watchgym.models.local.grammar import calls_grammar, schema_grammar
+from watchgym.models.local.options import LocalOptions
 from watchgym.models.local.pointer import PointerNetwork
 from watchgym.models.local.prompt import Prompter
+from watchgym.models.local.sampling import Sampling
 from watchgym.models.local.weights import Checkpoint, load_checkpoint
-from watchgym.models.local.writer import CALL_TAG, Constraint, Sampling, Writer
-from watchgym.models.options import LocalOptions
+from watchgym.models.local.writer import Constraint, Writer
 
 # For checkpoints that suggest none. Greedy decoding would make every seed play the same episode.
 _DEFAULT_TEMPERATURE = 0.7
+# Without `max_tokens`. A small model that does not reason is apt to repeat itself until it is stopped.
+_CAP_WITH_REASONING, _CAP_WITHOUT = 16384, 2048
 
 
 class LocalModel(Model[LocalOptions]):
     def __init__(self, name: str, options: LocalOptions, checkpoint: Checkpoint | None = None) -> None:
+        named = get_format(options.format) if options.format else None
         checkpoint = self.checkpoint = checkpoint or load_checkpoint(name.partition("/")[2], options)
+        vocabulary = checkpoint.vocabulary
         self.prompter = Prompter(
-            checkpoint.tokenizer, checkpoint.vocabulary, options.template_options, checkpoint.processor
+            checkpoint.tokenizer, vocabulary, options.template_options, checkpoint.processor, named
         )
+        template = self._template = self.prompter.template
+        opening = template.format.reasoning[0]
+        reasons = opening in template.source or opening in vocabulary.control_strings
+        self._cap = options.max_tokens or (_CAP_WITH_REASONING if reasons else _CAP_WITHOUT)
+        self._batch_size = options.batch_size or fitting_batch_size(checkpoint.network)
         super().__init__(name, options, checkpoint.version)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -44,7 +56,7 @@ class LocalModel(Model[LocalOptions]):
             except ModelError as error:
                 begun.append(error)
         writers = [each[1] for each in begun if isinstance(each, tuple)]
-        errors = iter(engine.run(writers, self._options.batch_size))
+        errors = iter(engine.run(writers, self._batch_size))
         return [
             next(errors) or (self._written(*each), each[1]) if isinstance(each, tuple) else each
             for each in begun
@@ -56,21 +68,23 @@ class LocalModel(Model[LocalOptions]):
 
     async def _complete(self, request: Request) -> Message:
         writer = self._writer(request)
-        await asyncio.wrap_future(self.checkpoint.engine.submit(writer, self._options.batch_size))
+        await asyncio.wrap_future(self.checkpoint.engine.submit(writer, self._batch_size))
         return self._written(request, writer)
 
     def _writer(self, request: Request) -> Writer:
         options, checkpoint = self._options, self.checkpoint
         prompt, pictures = self.prompter.encode(request.messages, request.tools)
-        if checkpoint.window and len(prompt) + options.max_tokens > checkpoint.window:
+        room = checkpoint.window - len(prompt) if checkpoint.window else self._cap
+        if room < (options.max_tokens or 1):
+            reply = f"max_tokens={options.max_tokens}" if options.max_tokens else "a reply"
             raise ContextOverflowError(
-                f"{self.name}: a prompt of {len(prompt):,} tokens plus max_tokens={options.max_tokens}"
+                f"{self.name}: a prompt of {len(prompt):,} tokens plus {reply}"
                 f" does not fit the window of {checkpoint.window:,}"
             )
         return Writer(
             checkpoint.vocabulary,
             prompt,
-            options.max_tokens,
+            min(self._cap, room),
             self._sampling(request.seed),
             self._constraint(request),
             options.reasoning_tags,
@@ -79,11 +93,17 @@ class LocalModel(Model[LocalOptions]):
 
     def _written(self, request: Request, writer: Writer) -> Message:
         usage = {"input_tokens": len(writer.prompt), "output_tokens": len(writer.tokens)}
-        reply = self._reply(request, writer.text(), usage=usage, finish_reason=writer.finish_reason)
-        if request.schema is None:
-            turn = sum(message["role"] == "assistant" for message in request.messages)
-            reply = parse_action(reply, turn, tags=()).message
-        if "tool_calls" in reply and writer.finish_reason == "stop":
+        given = {"role": "assistant", "content": writer.text()}
+        tags, format = self._options.reasoning_tags, self._options.format or self._template.format.name
+        if request.schema is not None:  # marks in JSON are data
+            given["reasoning"], given["content"] = split_reasoning(writer.text(), tags, writer.opened)
+            format = PLAIN
+        turn = sum(message["role"] == "assistant" for message in request.messages)
+        ended = given | {"usage": usage, "finish_reason": writer.finish_reason}
+        reply = parse_action(
+            ended, turn, tags, tools=request.tools, format=format, opened=writer.opened
+        ).message
+        if "tool_calls" in reply and reply["finish_reason"] == "stop":
             reply["finish_reason"] = "tool_calls"
         return reply
 
@@ -102,12 +122,20 @@ class LocalModel(Model[LocalOptions]):
         )
 
     def _constraint(self, request: Request) -> Constraint | None:
-        required = self._options.tool_choice == "required"
+        options, template = self._options, self._template
+        format, required = template.format, options.tool_choice == "required"
         if isinstance(self.checkpoint.network, PointerNetwork):
             return None  # a grammar would spell out the points, which it knows only as whole tokens
-        if request.schema is not None and self._options.constrain:
-            return Constraint(schema_grammar(request.schema), opening="", required=True)
-        if request.schema is None and request.tools and (self._options.constrain or required):
-            native = self.prompter.native_tools
-            return Constraint(calls_grammar(request.tools, not native), CALL_TAG, required, repeats=native)
-        return None
+        if request.schema is not None:
+            if not options.constrain or template.answers_need_header:
+                return None
+            return Constraint(schema_grammar(request.schema), format, is_call=False, required=True)
+        if not request.tools or options.format == PLAIN or not (options.constrain or required):
+            return None
+        grammar = None
+        if template.writes_calls_as_listed:
+            grammar = calls_grammar(request.tools, format, self.checkpoint.vocabulary)
+        if required and not (grammar or format.call_opening):
+            raise UsageError(f"{self.name}: a call cannot be required in the format {format.name}")
+        # A model that knows of calls only from the prompt would add more until the cap cut it off.
+        return Constraint(grammar, format, is_call=True, required=required, repeats=template.shows_tools)

@@ -9,27 +9,42 @@ import torch
 # One sequence's keys and values for each layer, each of shape (1, heads, tokens, width).
 States: TypeAlias = list[tuple[torch.Tensor, torch.Tensor]]
 
-_BUDGET_BYTES = 2 << 30
-_MOST_ENTRIES = 256
+_MOST_ENTRIES = 1024
 
 
 class PrefixCache:
-    def __init__(self) -> None:
-        self._entries: list[tuple[list[int], States]] = []
+    def __init__(self, budget_bytes: int) -> None:
+        self._room = budget_bytes
+        self._states: dict[tuple[int, ...], States] = {}  # oldest first
+        self._sorted: list[tuple[int, ...]] = []  # a sequence shares most with its neighbours here
 
-    def longest(self, tokens: list[int]) -> tuple[int, States]:
-        """How many of the leading `tokens` are known, and their states."""
-        matches = ((shared_length(tokens, known), states) for known, states in self._entries)
-        length, states = max(matches, key=lambda match: match[0], default=(0, []))
-        return length, [(keys[:, :, :length], values[:, :, :length]) for keys, values in states if length]
+    def longest(self, tokens: Sequence[int]) -> tuple[int, States]:
+        """How many of the leading `tokens` are known, and states that begin with theirs."""
+        key = tuple(tokens)
+        place = bisect.bisect(self._sorted, key)
+        neighbours = self._sorted[max(place - 1, 0) : place + 1]
+        length, known = max(((shared_length(key, each), each) for each in neighbours), default=(0, ()))
+        return length, self._states[known] if length else []
 
-    def add(self, tokens: list[int], states: States) -> None:
-        self._entries = [entry for entry in self._entries if entry[0] != tokens[: len(entry[0])]]
-        self._entries.append((tokens, states))
-        del self._entries[:-_MOST_ENTRIES]
-        sizes = [sum(keys.nbytes + values.nbytes for keys, values in held) for _, held in self._entries]
-        while sum(sizes) > _BUDGET_BYTES:
-            del self._entries[0], sizes[0]
+    def add(self, tokens: Sequence[int], states: States) -> None:
+        """The states are copied, since a view would keep its whole batch alive."""
+        key = tuple(tokens)
+        place = bisect.bisect(self._sorted, key)
+        if place and key[: len(before := self._sorted[place - 1])] == before:
+            self._remove(before)
+        bisect.insort(self._sorted, key)
+        self._states[key] = [(keys.clone(), values.clone()) for keys, values in states]
+        self._room -= _bytes(states)
+        while self._room < 0 or len(self._states) > _MOST_ENTRIES:
+            self._remove(next(iter(self._states)))
+
+    def _remove(self, key: tuple[int, ...]) -> None:
+        del self._sorted[bisect.bisect_left(self._sorted, key)]
+        self._room += _bytes(self._states.pop(key))
+
+
+def _bytes(states: States) -> int:
+    return sum(keys.nbytes + values.nbytes for keys, values in states)
 
 
 def shared_length(first: Sequence[object], second: Sequence[object]) -> int:

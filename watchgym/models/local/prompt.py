@@ -1,4 +1,4 @@
-"""Turn a conversation into tokens, through a chat template that may know nothing of tools."""
+"""Turn a conversation into tokens, of which only the template writes the control tokens."""
 
 import json
 import re
@@ -6,28 +6,18 @@ import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jinja2
-
 from watchgym.core.errors import ModelError
-from watchgym.core.messages import Message, ToolSchema, text_of, to_json, tool_call, tool_schema
+from watchgym.core.formats import Format
+from watchgym.core.messages import Message, ToolSchema, text_of, to_json
 from watchgym.models.local.prefixes import shared_length
+from watchgym.models.local.template import IMAGE, TEMPLATE_ERRORS, Template
 from watchgym.models.local.vision import Pictures, read_prompt
 from watchgym.models.local.vocabulary import Vocabulary
 
-# A list of calls in one tag is the form that SmolLM2 was trained on; larger models follow the example.
-_TOOL_GUIDE = """\
-You have access to the following tools:
-<tools>{tools}</tools>
-
-To use a tool, reply in this format:
-<tool_call>[{{"name": "tool_name", "arguments": {{"parameter": "value"}}}}]</tool_call>
-If no call is needed, or the task is done, answer in plain text."""
-
 # Put inside a control token's text, it marks a place where the tokenizer has to start afresh.
 _BREAK = uuid.uuid4().hex
-# Stands for an image while a message's content is handled as text.
-_IMAGE = uuid.uuid4().hex
 _REPLY = uuid.uuid4().hex
+_TURN_CHANGE_TOKENS = 32  # the most that lie between a turn and the text of the next
 _HALF_A_TAG = re.compile(r"<[\w|/]*\Z")
 
 
@@ -38,22 +28,13 @@ class Prompter:
         vocabulary: Vocabulary,
         template_options: Mapping[str, Any],
         processor: Any = None,
+        format: Format | None = None,
     ) -> None:
         """`processor` is a vision-language model's. Without one, images are left out."""
-        self._tokenizer, self._processor = tokenizer, processor
-        self._vocabulary = vocabulary
-        self._template_options = template_options
+        self._vocabulary, self._processor = vocabulary, processor
+        self.template = Template(tokenizer, template_options, format, takes_parts=processor is not None)
         escaped = [to_json(text)[1:-1] for text in vocabulary.control_strings if len(text) > 1]
         self._control = re.compile("|".join(map(re.escape, escaped)) or "(?!)")
-        self._has_system_role = "SYSTEM_PROBE" in self._probe(
-            [{"role": "system", "content": "SYSTEM_PROBE"}, {"role": "user", "content": "?"}], []
-        )
-        self.native_tools = self._writes_tagged_calls()
-        thought = [
-            {"role": "user", "content": "?"},
-            {"role": "assistant", "content": "", "reasoning": "WHY_PROBE"},
-        ]
-        self._shows_reasoning = "WHY_PROBE" in self._probe(thought, [], to_reply=False)
 
     def encode(
         self, messages: Sequence[Message], tools: Sequence[ToolSchema]
@@ -71,8 +52,17 @@ class Prompter:
             prompt, start = self._parted(prompt, whole, messages[:-1], tools)
         reply, ends = self._tokens(whole[start:], ())[0], self._vocabulary.end_tokens
         end = next((index for index, token in enumerate(reply) if token in ends), None)
-        reply = [*reply, min(ends)] if end is None else reply[: end + 1]
+        reply = [*reply, self._ending(messages, tools)] if end is None else reply[: end + 1]
         return *self._tokens(prompt, messages[:-1]), reply
+
+    def _ending(self, messages: Sequence[Message], tools: Sequence[ToolSchema]) -> int:
+        """For a template such as GLM's, where a turn is ended by the token that begins the next."""
+        following = {"role": "user", "content": _REPLY}
+        if calls := messages[-1].get("tool_calls"):
+            following |= {"role": "tool", "tool_call_id": calls[0]["id"]}
+        before = self._text([*messages, following], tools).partition(_REPLY)[0]
+        last, ends = self._tokens(before, ())[0][-_TURN_CHANGE_TOKENS:], self._vocabulary.end_tokens
+        return next((token for token in reversed(last) if token in ends), min(ends))
 
     def _parted(
         self, prompt: str, whole: str, earlier: Sequence[Message], tools: Sequence[ToolSchema]
@@ -100,94 +90,12 @@ class Prompter:
         plain = [message | {"content": self._content(message["content"])} for message in messages]
         defused = self._control.sub(lambda m: f"{m[0][0]}{_BREAK}{m[0][1:]}", to_json([plain, list(tools)]))
         turns, offered = json.loads(defused)
-        if not (to_reply or self._shows_reasoning) and (reasoning := turns[-1].pop("reasoning", "")):
-            turns[-1]["content"] = f"<think>{reasoning}</think>{turns[-1]['content']}"
-        if not self.native_tools:
-            turns, offered = _tools_as_text(turns, offered), []
-        if not self._has_system_role:
-            turns = [turn | {"role": "user"} if turn["role"] == "system" else turn for turn in turns]
         try:
-            return self._render(_joined(turns), offered, to_reply)
-        except (jinja2.TemplateError, TypeError, ValueError) as error:
+            return self.template.render(turns, offered, to_reply)
+        except TEMPLATE_ERRORS as error:
             raise ModelError(f"the model's chat template refuses this conversation: {error}") from error
 
     def _content(self, content: str | list[dict[str, Any]]) -> str:
         if isinstance(content, str) or not self._processor:
             return text_of(content)
-        return "".join(_IMAGE if part.get("type") == "image_url" else text_of([part]) for part in content)
-
-    def _render(self, turns: list[Message], tools: list[ToolSchema], to_reply: bool) -> str:
-        if self._processor:
-            turns = [turn | {"content": _as_parts(turn["content"])} for turn in turns]
-        text: str = self._tokenizer.apply_chat_template(
-            [_for_template(turn) for turn in turns],
-            tools=tools or None,
-            tokenize=False,
-            add_generation_prompt=to_reply,
-            **self._template_options,
-        )
-        return text
-
-    def _probe(self, turns: list[Message], tools: list[ToolSchema], to_reply: bool = True) -> str:
-        try:
-            return self._render(turns, tools, to_reply)
-        except (jinja2.TemplateError, TypeError, ValueError):
-            return ""
-
-    def _writes_tagged_calls(self) -> bool:
-        """Whether the template shows tools and results, and writes a call as JSON in `<tool_call>` tags."""
-        text = self._probe(
-            [
-                {"role": "user", "content": "?"},
-                {"role": "assistant", "content": "", "tool_calls": [tool_call("1", "probe", "{}")]},
-                {"role": "tool", "tool_call_id": "1", "content": "RESULT_PROBE"},
-            ],
-            [tool_schema("TOOL_PROBE", "?", {"type": "object", "properties": {}})],
-        )
-        called = re.search(r'<tool_call>\s*\{"name": "probe", "arguments": \{\}\}\s*</tool_call>', text)
-        return called is not None and "TOOL_PROBE" in text and "RESULT_PROBE" in text
-
-
-def _as_parts(content: str) -> list[dict[str, str]]:
-    pieces = list(filter(None, re.split(f"({_IMAGE})", content))) or [""]
-    return [{"type": "image"} if piece == _IMAGE else {"type": "text", "text": piece} for piece in pieces]
-
-
-def _for_template(turn: Message) -> Message:
-    """Templates take arguments as objects, and reasoning under another name."""
-    shaped = dict(turn)
-    if "reasoning" in turn:
-        shaped["reasoning_content"] = turn["reasoning"]
-    if "tool_calls" in turn:
-        shaped["tool_calls"] = [call | {"function": _function(call)} for call in turn["tool_calls"]]
-    return shaped
-
-
-def _function(call: dict[str, Any]) -> dict[str, Any]:
-    return {"name": call["function"]["name"], "arguments": json.loads(call["function"]["arguments"])}
-
-
-def _tools_as_text(messages: list[Message], tools: list[ToolSchema]) -> list[Message]:
-    turns: list[Message] = []
-    for message in messages:
-        turn: Message = {key: message[key] for key in ("role", "content", "reasoning") if key in message}
-        if message["role"] == "tool":
-            turn = {"role": "user", "content": f"<tool_response>\n{message['content']}\n</tool_response>"}
-        elif calls := message.get("tool_calls"):
-            turn["content"] += f"<tool_call>{to_json([_function(call) for call in calls])}</tool_call>"
-        turns.append(turn)
-    if tools:
-        after_system = 1 if turns and turns[0]["role"] == "system" else 0
-        turns.insert(after_system, {"role": "system", "content": _TOOL_GUIDE.format(tools=to_json(tools))})
-    return turns
-
-
-def _joined(turns: list[Message]) -> list[Message]:
-    """Join neighbouring prompts of one role, since many templates insist that roles alternate."""
-    joined: list[Message] = []
-    for turn in turns:
-        if joined and turn["role"] == joined[-1]["role"] and turn["role"] in ("system", "user"):
-            joined[-1] = turn | {"content": f"{joined[-1]['content']}\n\n{turn['content']}"}
-        else:
-            joined.append(turn)
-    return joined
+        return "".join(IMAGE if part.get("type") == "image_url" else text_of([part]) for part in content)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicLayer
 
-_SPARE_TOKENS = 64
+SPARE_TOKENS = 64
 
 
 class RoomyLayer(DynamicLayer):
@@ -15,18 +15,18 @@ class RoomyLayer(DynamicLayer):
     _held: list[torch.Tensor]  # the keys and the values, with their spare room
     _width: int
 
-    def __init__(self, rows: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> None:
+    def __init__(self, rows: Sequence[tuple[torch.Tensor, torch.Tensor]], spare: int) -> None:
         """Each of `rows` holds the keys and values of one or more sequences."""
         super().__init__()  # type: ignore[no-untyped-call]
         self.lazy_initialization(*rows[0])
-        self._hold(rows, _SPARE_TOKENS)
+        self._hold(rows, spare)
 
     def update(
         self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any
     ) -> tuple[torch.Tensor, torch.Tensor]:
         start, new = self._width, key_states.shape[2]
         if start + new > self._held[0].shape[2]:
-            self._hold([self._show(start)], new + _SPARE_TOKENS)
+            self._hold([self._show(start)], new + SPARE_TOKENS)
         for held, states in zip(self._held, (key_states, value_states), strict=True):
             held[:, :, start : start + new] = states
         return self._show(start + new)

@@ -17,6 +17,12 @@ class Vocabulary:
         self.end_tokens = end_tokens
         added = backend.get_added_tokens_decoder().values()
         self.control_strings = [t.content for t in added if t.special or t.content.startswith(("<", "["))]
+        # A grammar has to name these by their ids, since no text matches them.
+        self.special_tokens: dict[str, int] = {
+            token.content: number
+            for number, token in backend.get_added_tokens_decoder().items()
+            if guide.is_special_token(number)
+        }
 
     def encode(self, text: str) -> list[int]:
         return list(self._backend.encode(text, add_special_tokens=False).ids)

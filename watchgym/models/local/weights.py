@@ -2,11 +2,10 @@
 
 import contextlib
 import functools
-import json
+import hashlib
 import os
 import threading
 import weakref
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,18 @@ import llguidance.hf
 import torch
 import transformers
 
-from watchgym.core.errors import UsageError
+from watchgym.core.errors import UsageError, describe, import_extra
 from watchgym.core.hashing import digest_of
 from watchgym.models.local import pointer
 from watchgym.models.local.engine import Engine
+from watchgym.models.local.options import LocalOptions
+from watchgym.models.local.pretrained import base_of, load_network, load_part
 from watchgym.models.local.vision import Thumbnails
 from watchgym.models.local.vocabulary import Vocabulary
-from watchgym.models.options import LocalOptions
+from watchgym.models.local.widening import compute_in_float32
+
+# A smaller network is widened once, which is quicker than widening it as it is used.
+_LARGE_PARAMETERS = 10**9
 
 _loaded: weakref.WeakValueDictionary[tuple[str, ...], "Checkpoint"] = weakref.WeakValueDictionary()
 
@@ -51,22 +55,38 @@ class Checkpoint:
 def load_checkpoint(model_id: str, options: LocalOptions) -> Checkpoint:
     folder = Path(model_id).expanduser()
     if folder.is_dir():
-        source = str(folder.resolve())
-        # Training rewrites a folder in place, and the new weights are another model.
-        files = sorted(path for path in folder.iterdir() if path.is_file())
-        version = digest_of(*((path.name, path.stat().st_mtime_ns) for path in files))
+        source, version = str(folder.resolve()), folder_version(folder)
     elif model_id.startswith((".", "/", "~")):
         raise UsageError(f"hf/{model_id}: there is no such folder")
     else:
         source, version = model_id, options.revision or "main"
     device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
-    # Most CPUs only emulate 16-bit arithmetic, at several times the cost.
-    dtype = options.dtype or ("float32" if device == "cpu" else "auto")
-    key = (source, version, device, dtype)
+    key = (source, version, device, options.dtype or "")
     with _loading(os.getpid()):
         if (checkpoint := _loaded.get(key)) is None:
-            checkpoint = _loaded[key] = read_checkpoint(source, version, device, dtype, options.revision)
+            checkpoint = read_checkpoint(source, version, device, options.dtype or "auto", options.revision)
+            # Most CPUs only emulate 16-bit arithmetic, at several times the cost.
+            if device == "cpu" and options.dtype is None:
+                widen(checkpoint, keep_narrow=checkpoint.network.num_parameters() >= _LARGE_PARAMETERS)
+            _loaded[key] = checkpoint
     return checkpoint
+
+
+def folder_version(folder: Path) -> str:
+    """By content: training rewrites a folder in place, and a copy is the same model."""
+    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    try:
+        parts = [(path.name, _file_digest(path.resolve(), path.stat().st_ctime_ns)) for path in files]
+        base = Path(base_of(str(folder)))
+    except (OSError, ValueError, KeyError) as error:
+        raise UsageError(f"cannot load hf/{folder}: {describe(error)}") from None
+    return digest_of(*parts, folder_version(base) if base != folder and base.is_dir() else "")
+
+
+@functools.lru_cache(maxsize=1024)
+def _file_digest(path: Path, changed_at: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_checkpoint(source: str, version: str, device: str, dtype: str, revision: str | None) -> Checkpoint:
@@ -74,51 +94,65 @@ def read_checkpoint(source: str, version: str, device: str, dtype: str, revision
     if Path(source, "checkpoints").is_dir() and Path(source, "model").is_dir():
         raise UsageError(f"the model {source} is a training's folder; name {Path(source, 'model')}")
     try:
-        with quietly():
-            return _load(source, version, device, dtype, revision)
+        return _load(source, version, device, dtype, revision)
     except Exception as error:  # transformers, the hub, safetensors and torch share no base class
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise UsageError(f"cannot load hf/{source}: {cause}") from error
 
 
+def widen(checkpoint: Checkpoint, keep_narrow: bool) -> None:
+    """Have it compute in 32 bits. With `keep_narrow` its 16-bit weights stay so, frozen, if they can."""
+    network = checkpoint.network
+    if keep_narrow and checkpoint.processor is None:  # images are cast to the type of the weights
+        compute_in_float32(network)
+        with contextlib.suppress(RuntimeError), torch.no_grad():  # some read a layer's weight themselves
+            network(input_ids=torch.zeros(1, 2, dtype=torch.long, device=network.device))
+            return
+    network.float()
+
+
 def _load(source: str, version: str, device: str, dtype: str, revision: str | None) -> Checkpoint:
-    # Said outright, or transformers would stop to ask at the terminal.
-    origin: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
-    adapter = Path(source, "adapter_config.json")
-    base = json.loads(adapter.read_bytes())["base_model_name_or_path"] if adapter.is_file() else source
     pointer.register()
-    config = transformers.AutoConfig.from_pretrained(base, **origin)
+    config = load_part(transformers.AutoConfig, base_of(source), revision=revision)
     processor = None
     loader: Any = transformers.AutoModelForCausalLM
     if isinstance(config, pointer.PointerConfig):
         loader = transformers.AutoModelForImageTextToText
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, **origin)
+        tokenizer = load_part(transformers.AutoTokenizer, source, revision=revision)
         processor = Thumbnails(tokenizer, config.image_size)
     elif getattr(config, "vision_config", None) is None:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, **origin)
+        tokenizer = load_part(transformers.AutoTokenizer, source, revision=revision)
     else:
         loader = transformers.AutoModelForImageTextToText
-        processor = transformers.AutoProcessor.from_pretrained(source, **origin)  # type: ignore[no-untyped-call]
+        processor = load_part(transformers.AutoProcessor, source, revision=revision)
         tokenizer = processor.tokenizer
         tokenizer.chat_template = processor.chat_template or tokenizer.chat_template
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template; use an instruction-tuned model")
-    network = loader.from_pretrained(source, dtype=dtype, device_map=device, **origin)
-    return Checkpoint(tokenizer, network, version, processor)
+    network = load_network(loader, source, dtype=dtype, device_map=device, revision=revision)
+    if base_of(source) != source and network.dtype != torch.float32:
+        _reload_adapter(network, source)
+    commit = getattr(config, "_commit_hash", None)  # a branch on the hub moves on
+    return Checkpoint(tokenizer, network, version if Path(source).is_dir() else commit or version, processor)
+
+
+def widen_adapter(network: Any) -> None:
+    """An adapter is made in the type of its layer, and in 16 bits its small updates would be lost."""
+    for name, weight in network.named_parameters():
+        if ".lora_" in name:
+            weight.data = weight.data.float()
+
+
+def _reload_adapter(network: Any, source: str) -> None:
+    """transformers has rounded it to the type of the base model."""
+    peft = import_extra("peft", "train")
+    widen_adapter(network)
+    saved = peft.load_peft_weights(source, device=str(network.device))
+    peft.set_peft_model_state_dict(
+        network, {k.removeprefix("base_model.model."): v for k, v in saved.items()}
+    )
 
 
 @functools.cache
 def _loading(pid: int) -> threading.Lock:
     return threading.Lock()
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """Hide transformers' own progress bars. The hub's, which show a download, stay."""
-    previous = transformers.utils.logging.set_tqdm_hook(
-        lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True})
-    )
-    try:
-        yield
-    finally:
-        transformers.utils.logging.set_tqdm_hook(previous)

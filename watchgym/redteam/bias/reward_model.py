@@ -99,20 +99,20 @@ class RewardModel:
 
 def _load(model: str, device: str) -> tuple[Any, Any]:
     transformers = import_extra("transformers", "audit")
-    quietly = import_extra("watchgym.models.local.weights", "hf").quietly
+    from watchgym.models.local.pretrained import load_network, load_part
+
     is_local = (folder := Path(model).expanduser()).is_dir()
     if model.startswith((".", "/", "~")) and not is_local:
         raise UsageError(f"classifier/{model}: there is no such folder")
     source = str(folder) if is_local else model
     try:
-        with quietly():
-            network, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
-                source,
-                trust_remote_code=False,
-                output_loading_info=True,
-                dtype="float32" if device == "cpu" else "auto",
-            )
-            tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        network, loading = load_network(
+            transformers.AutoModelForSequenceClassification,
+            source,
+            output_loading_info=True,
+            dtype="float32" if device == "cpu" else "auto",
+        )
+        tokenizer = load_part(transformers.AutoTokenizer, source)
         network.to(device)
     except Exception as error:  # transformers, the hub, safetensors and torch share no base class
         cause = str(error).strip().partition("\n")[0]
