@@ -55,3 +55,7 @@ def test_trees_are_counted(write):
         script("rashomon.py", write("a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,1\n", "or.csv")).count("ours: 2 trees")
         == 4
     )
+
+
+def test_decoding_is_compared_with_generate():
+    assert script("decoding.py", "--batch", 2, "--vocabulary", 5000, "--tokens", 8).count(" times") == 4
