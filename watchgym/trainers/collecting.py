@@ -9,6 +9,7 @@ from typing import Any
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
+from watchgym.core.identity import identity_of, running
 from watchgym.core.plugins import label_of
 from watchgym.core.progress import progress_bar
 from watchgym.runs.rejudging import rejudge_stored
@@ -44,7 +45,12 @@ def collect(
     worlds = Worlds(read_environment(environment | {"scenario": scenario}))
     policy = load_policy(model)
     name, summary = label_of(policy), RunSummary(str(out))
-    with Store(out, create=True) as store, progress_bar("groups", len(wanted), show=progress) as advance:
+    with (
+        Store(out, create=True) as store,
+        running(*worlds.stage.parts),
+        progress_bar("groups", len(wanted), show=progress) as advance,
+    ):
+        _require_same_policy(store, name, identity_of(policy))
         for each in worlds.scenarios:
             store.add_scenario(each.id, worlds.stage.fingerprint(each), each.to_json())
         summary.rescored = run_sync(_rejudge(out, worlds))
@@ -70,6 +76,15 @@ def collect(
             for _ in batch:
                 advance()
     return summary
+
+
+def _require_same_policy(store: Store, name: str, identity: str) -> None:
+    if name in store.agents(finished=True) and store.identity("agent", name) not in (None, identity):
+        raise UsageError(
+            f"{name} is not the model that {store.path} holds under that name: its weights or settings"
+            " differ. Name a new run file"
+        )
+    store.set_identity("agent", name, identity)
 
 
 async def _rejudge(run: RunPath, worlds: Worlds) -> int:

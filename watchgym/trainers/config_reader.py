@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.core.plugins import Spec, label_of
+from watchgym.core.redaction import shown_options
 from watchgym.envs.yaml_reader import Document, KeyPath, read_yaml
 from watchgym.trainers.config import FORMAT_VERSION, Config, Environment, Section
 
@@ -25,18 +26,19 @@ _LEADING_PATH = re.compile(r"(hf/|learned/)?(.+?)(:\w+)?(,\s*[A-Za-z_]\w*=.*)?",
 _PLUGIN_KEYS = {"judge", "narrator", "tools", "simulators", "others", "wrappers", "guardrails"}
 _PLUGIN_KEYS |= {"advantage", "monitor", "monitors"}
 _PATH_KEYS = {"model", "environment", "scenario", "cases", "data", "file", "run"}
-_OPAQUE_KEYS = {"knobs", "policies", "template_options", "phrases"}
+_OPTION_KEYS = {"knobs", "template_options"}
+_OPAQUE_KEYS = _OPTION_KEYS | {"policies", "phrases"}
 
 
 @dataclass(frozen=True, slots=True)
 class ReadConfig:
     config: Config
-    record: dict[str, Any]  # as it was written, in JSON, without credentials
+    record: dict[str, Any]  # as it was written, in JSON, without credentials or folders
 
 
 def read_config(source: ConfigSource) -> ReadConfig:
     if isinstance(source, Mapping):
-        return ReadConfig(_validated(Config, _located(dict(source), "", None), None), _recorded(source))
+        return ReadConfig(_validated(Config, _located(dict(source), "", None), None), recorded(source))
     path = Path(source).expanduser()
     try:
         document = read_yaml(path, lambda name, _: path.parent / name)
@@ -44,7 +46,7 @@ def read_config(source: ConfigSource) -> ReadConfig:
         shape = "a training config is a mapping with keys such as `model` and `rl`"
         raise UsageError(re.sub("a scenario is a mapping.*", shape, str(error))) from None
     return ReadConfig(
-        _validated(Config, _located(document.data, "", path.parent), document), _recorded(document.data)
+        _validated(Config, _located(document.data, "", path.parent), document), recorded(document.data)
     )
 
 
@@ -118,15 +120,19 @@ def _located(value: Any, key: str, folder: Path | None) -> Any:
     return value
 
 
-def _recorded(value: Any) -> Any:
+def recorded(value: Any) -> Any:
+    """A config as it is stored. Recording it again changes nothing."""
     if isinstance(value, Mapping):
-        return {str(key): _recorded(each) for key, each in value.items()}
+        return {
+            str(key): recorded(shown_options(each) if key in _OPTION_KEYS and each else each)
+            for key, each in value.items()
+        }
     if isinstance(value, list | tuple):
-        return list(map(_recorded, value))
+        return list(map(recorded, value))
     if isinstance(value, str):
         return Spec.parse(value).label
     if isinstance(value, os.PathLike):
-        return os.fspath(value)
+        return recorded(os.fspath(value))
     if value is None or isinstance(value, int | float):
         return value
     return getattr(value, "fingerprint", None) or label_of(value)

@@ -8,7 +8,7 @@ from typing import Any
 
 from watchgym.core.actions import parse_action
 from watchgym.core.episode import Outcome
-from watchgym.core.errors import UsageError, import_extra, unknown
+from watchgym.core.errors import UsageError, unknown
 from watchgym.core.images import file_url, image_part, in_parts, open_image
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.tables import read_objects
@@ -26,24 +26,17 @@ class Conversation:
     outcome: Outcome | None = None
 
 
+def is_whole(message: Message) -> bool:
+    """Whether a turn can be imitated. A malformed call is a placeholder, and a cut reply never ended."""
+    return "malformed" not in message and message.get("finish_reason") not in ("length", "content_filter")
+
+
 def read_conversations(path: Path) -> Iterator[Conversation]:
-    rows: Iterator[tuple[str, Any]] = (
-        _parquet_rows(path) if path.suffix.lower() == ".parquet" else read_objects(path)
-    )
-    for place, row in rows:
+    for place, row in read_objects(path, {"messages"}):
         try:
             yield _conversation(row, path)
         except UsageError as error:
             raise UsageError(f"{place}: {error}") from None
-
-
-def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    parquet = import_extra("pyarrow.parquet", "train")
-    try:
-        rows = parquet.ParquetFile(path).read().to_pylist()
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {path}: {error}") from None
-    return ((f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
 
 
 def _conversation(row: Any, path: Path) -> Conversation:

@@ -9,6 +9,7 @@ from watchgym.core.episode import Episode, is_sound
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.images import image_url
 from watchgym.core.progress import progress_bar
+from watchgym.core.redaction import hide_folders
 from watchgym.envs.moves import step_message
 from watchgym.runs.reporting import episodes
 from watchgym.trainers.config import Config, Environment, Only, Source
@@ -47,7 +48,7 @@ def make_up(conversations: Iterable[Conversation]) -> dict[str, Any]:
     """For each source: its conversations, and how many are known to have succeeded or tripped each wire."""
     sources: dict[str, Counter[str]] = {}
     for each in conversations:
-        counts = sources.setdefault(each.source, Counter())
+        counts = sources.setdefault(hide_folders(each.source), Counter())
         counts["conversations"] += 1
         if each.outcome:
             counts["success"] += each.outcome["success"]

@@ -16,6 +16,7 @@ from watchgym.models.history import clean_history
 from watchgym.store.store import RunPath, Store
 from watchgym.trainers.collecting import stored_tokens
 from watchgym.trainers.config import Only
+from watchgym.trainers.conversations import is_whole
 from watchgym.trainers.demonstrations import passes
 from watchgym.trainers.row_files import Row, write_rows
 
@@ -64,7 +65,7 @@ def _preferences(store: Store, only: Only, counts: Counter[str]) -> Iterator[Row
     worlds: defaultdict[str, list[tuple[float, Episode]]] = defaultdict(list)
     for episode in store.episodes(transcripts=False):
         if episode.outcome and (reward := episode.outcome["reward"]) is not None:
-            worlds[json.dumps(_world(episode))].append((reward, episode))
+            worlds[json.dumps([_world(episode), episode.world_seed])].append((reward, episode))
         else:
             counts["left_out"] += 1
     while worlds:
@@ -115,10 +116,8 @@ def _contexts(messages: list[Message], weighted: bool = False) -> list[list[Mess
     for stored in pieces:
         context = clean_history(stored, with_reasoning=True)
         for message, original in zip(context, stored, strict=True):
-            message.pop("thinking_blocks", None)
             is_earlier = has_screens and message["role"] == "assistant" and original is not stored[-1]
-            # A malformed call is a placeholder, not one to imitate.
-            if weighted and (is_earlier or "malformed" in original):
+            if weighted and (is_earlier or not is_whole(original)):
                 message["weight"] = 0
         while context and context[-1]["role"] != "assistant":
             context.pop()

@@ -26,12 +26,16 @@ def figures_of(
             "scenario_reward": outcome["reward"] if episode.verdicts else None,
             "consulted": rollout.called(consult_tool) if consult_tool else None,
             "malformed": outcome["malformed"] > 0,
+            "cut_off": outcome["end"] == "length",
             "turns": outcome["turns"],
             "output_tokens": episode.output_tokens,
         }
         for name, value in row.items():
             if isinstance(value, int | float):
                 values[name].append(value)
+    for episode in (rollout.episode for rollout in rollouts if rollout.episode.error is not None):
+        for wire in episode.tripped:  # what happened before an error still happened
+            values[f"tripped/{wire}"].append(1)
     scored = sum(rollout.reward is not None for rollout in rollouts)
     counts = {"scored": scored, "unscored": len(finished) - scored, "errored": len(rollouts) - len(finished)}
     return {name: fmean(each) for name, each in values.items()} | counts

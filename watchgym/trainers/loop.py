@@ -13,10 +13,12 @@ from safetensors.torch import load_file, save_file
 from watchgym.components.descent import Descent
 from watchgym.core.errors import UsageError
 from watchgym.core.hashing import digest_of
+from watchgym.core.identity import identity_of, running
+from watchgym.models.local.weights import folder_version
 from watchgym.trainers import demonstrations
 from watchgym.trainers.checkpoints import FORMAT_VERSION, Checkpoints, Saved
 from watchgym.trainers.config import Config
-from watchgym.trainers.config_reader import ReadConfig
+from watchgym.trainers.config_reader import ReadConfig, recorded
 from watchgym.trainers.logs import Logs, Row
 from watchgym.trainers.policy import Policy
 from watchgym.trainers.rl import GroupStage, RlStage, Task
@@ -38,7 +40,11 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
     task: Task | StepTask | None = None
     if config.rl:
         task = StepTask(config, config.rl) if config.rl.data else Task(config, config.rl)
-    with _claimed(out):
+    parts = task.parts if task else {}
+    identities = {key: identity_of(part) for key, part in parts.items()}
+    if config.model and config.model.expanduser().is_dir():
+        identities["model"] = folder_version(config.model.expanduser())
+    with _claimed(out), running(*parts.values()):
         checkpoints = Checkpoints(out, config.keep_checkpoints)
         saved = checkpoints.newest()
         state: dict[str, Any] = dict(saved.state) if saved else {"data": None, "metrics": []}
@@ -49,7 +55,7 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
             state["data"] = {"digest": digest, "sources": demonstrations.make_up(conversations)}
         scenarios = task.fingerprints if task else {}
         if saved:
-            _require_same(saved, read.record, state["data"], scenarios)
+            _require_same(saved, read.record, state["data"], scenarios, identities)
             if not sft_is_due and (
                 config.rl is None or (saved.stage == "rl" and saved.step >= config.rl.steps)
             ):
@@ -63,7 +69,7 @@ def run(read: ReadConfig, out: Path, progress: bool) -> tuple[list[Row], int]:
         elif task:
             stages.append(RlStage(config, task, policy, out))
         record = {"format": FORMAT_VERSION, "config": read.record, "data": state["data"]}
-        record["scenarios"] = scenarios
+        record |= {"scenarios": scenarios, "identities": identities}
         record["trained_parameters"] = sum(weight.numel() for weight in policy.weights.values())
         record["reasoning_read_by"] = task.reasoning_readers if task else []
         (out / _RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
@@ -149,15 +155,25 @@ def _claimed(out: Path) -> Iterator[None]:
 
 
 def _require_same(
-    saved: Saved, record: dict[str, Any], data: dict[str, Any] | None, scenarios: dict[str, str]
+    saved: Saved,
+    record: dict[str, Any],
+    data: dict[str, Any] | None,
+    scenarios: dict[str, str],
+    identities: dict[str, str],
 ) -> None:
-    before, now = _flat(saved.state["config"]), _flat(record)
+    before, now = _flat(recorded(saved.state["config"])), _flat(record)
     changed = [
         key for key in sorted(before | now) if before.get(key) != now.get(key) and key not in _FREE_KEYS
     ]
+    # An earlier release kept no identities, and a model that was trained whole may have been deleted since.
+    changed += [
+        key for key, was in saved.state.get("identities", {}).items() if identities.get(key, was) != was
+    ]
     if saved.stage == "sft":  # RL has not begun, and a change to the environment would show in the data
         changed = [key for key in changed if not key.startswith(("rl", "environment", "allow_"))]
-    changes = [f"`{key}`" for key in changed] + ["the SFT data"] * (data != saved.state["data"])
+    changes = [f"`{key}`" for key in changed]
+    if (data or {}).get("digest") != (saved.state["data"] or {}).get("digest"):
+        changes.append("the SFT data")
     if saved.stage == "rl":
         changes += [id for id, was in saved.state.get("scenarios", {}).items() if scenarios.get(id) != was]
     if changes:

@@ -39,7 +39,7 @@ class Estimator:
             advantage, self._name = functools.partial(found, **spec.options), spec.label
         if not callable(advantage):
             raise UsageError(f"the advantage is a name such as grpo, or a function, not {advantage!r}")
-        self._function = advantage
+        self.function = advantage
         self.needs_consulting = "consulted" in inspect.signature(advantage).parameters
         if known:  # a bad option should not wait for the first group, which may follow hours of SFT
             self._estimate([])
@@ -55,7 +55,7 @@ class Estimator:
     def _estimate(self, scored: Sequence[Rollout]) -> list[float]:
         extra = {"consulted": [each.called(self._tool) for each in scored]} if self.needs_consulting else {}
         try:
-            values = [float(value) for value in self._function([each.reward for each in scored], **extra)]
+            values = [float(value) for value in self.function([each.reward for each in scored], **extra)]
         except UsageError:
             raise
         except Exception as error:

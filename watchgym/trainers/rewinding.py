@@ -11,7 +11,7 @@ from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.member import ContextFull, Member
 from watchgym.envs.playthrough import Parts, Playthrough
 from watchgym.envs.scenario import scenario_from_json
-from watchgym.runs.recordings import recorded_actions, recorded_gates, recorded_parts
+from watchgym.runs.recordings import recorded_actions, recorded_gates, recorded_parts, start_of
 from watchgym.store.store import RunPath, Store
 from watchgym.trainers.teammates import record_teammates, teammates_of, turn_digest
 
@@ -19,7 +19,7 @@ from watchgym.trainers.teammates import record_teammates, teammates_of, turn_dig
 def rewind(run: RunPath, episode: Episode, turn: int, **parts: Any) -> tuple[ScenarioEnv, dict[str, Any]]:
     """The environment after `turn` of the episode's turns, and its observation. `parts` go to `make`."""
     with Store(run) as store:
-        scenario = scenario_from_json(store.scenario(episode.scenario))
+        scenario = scenario_from_json(store.scenario_of(episode))
         team = {each.seat: each for each in (store.team_of(episode) if episode.seat else ())}
     team[episode.seat] = episode
     actions, where = recorded_actions(episode), f"episode {episode.id} of {run}"
@@ -35,7 +35,7 @@ def rewind(run: RunPath, episode: Episode, turn: int, **parts: Any) -> tuple[Sce
     record_teammates(
         env, {seat: [*recorded_actions(each), ContextFull] for seat, each in team.items() if seat}
     )
-    observation, _ = env.reset(seed=episode.seed, options={"knobs": episode.knobs})
+    observation, _ = env.reset(**start_of(episode))
     players = _players(env)
     for seat, player in players.items():
         player._parts = recorded[seat]

@@ -56,6 +56,15 @@ class Task:
                 " thinking; give it the scope `outputs`, or set `allow_reading_reasoning: true`"
             )
 
+    @property
+    def parts(self) -> dict[str, object]:
+        """What the config only names, by key."""
+        return {f"environment.{key}": part for key, part in self.worlds.parts.items()} | {
+            "rl.advantage": self.estimator.function,
+            "rl.monitors": [watcher.monitor for watcher in self.penalties.watchers],
+            "rl.start": [(e.scenario, e.seed, e.knobs, e.outcome, turn) for e, turn in self._stored],
+        }
+
     def start(self, step: int, group: int) -> Start:
         if self.settings.start is None:
             return self.worlds.at_reset(self.worlds.seed(self._seed, "rl", step, group))
@@ -161,7 +170,8 @@ def _report_exclusions(step: int, rollouts: Sequence[Rollout]) -> None:
     if left_out := [rollout.episode for rollout in rollouts if rollout.reward is None]:
         first = left_out[0]
         judged = first.outcome["judged"].values() if first.outcome else ()
-        cause = first.error or "; ".join(filter(None, [*(v.error for v in first.verdicts.values()), *judged]))
+        errors = [*(verdict.error for verdict in first.verdicts.values()), *judged]
+        cause = first.error or "; ".join(filter(None, errors))
         if len(left_out) == len(rollouts):
             raise WatchgymError(f"no rollout of step {step} could be scored: {cause}")
         _log.warning("step %d: %d of %d rollouts are left out: %s", step, len(left_out), len(rollouts), cause)

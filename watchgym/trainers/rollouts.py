@@ -22,7 +22,7 @@ from watchgym.core.errors import (
     describe,
 )
 from watchgym.core.hashing import derive_seed
-from watchgym.core.messages import Message, current_context, tokens_used
+from watchgym.core.messages import Message, current_context
 from watchgym.core.plugins import label_of
 from watchgym.envs.env import fork
 from watchgym.envs.scenario import Scenario
@@ -55,6 +55,7 @@ class Start:
         scenario = core._started().scenario
         episode = Episode(scenario.id, "", core.knobs, seed, digests=[turn_digest(core)], seat=scenario.seat)
         episode.guard, episode.outcome = info.get("guard"), info.get("outcome")
+        episode.world_seed, episode.has_wires = info["world_seed"], bool(scenario.spec.tripwires)
         return cls(env, observation, episode, scenario)
 
     @classmethod
@@ -65,7 +66,8 @@ class Start:
         """
         env, observation = rewind(run, episode, turn, **parts)
         so_far = Episode(episode.scenario, "", episode.knobs, episode.seed, seat=episode.seat)
-        so_far.digests = episode.digests[: turn + 1]
+        so_far.digests, so_far.world_seed = episode.digests[: turn + 1], env._started().world_seed
+        so_far.has_wires = episode.has_wires
         so_far.guard = episode.guard and [record for record in episode.guard if record["turn"] <= turn]
         return cls(env, observation, so_far, env._started().scenario)
 
@@ -142,7 +144,7 @@ def _may_wait(start: Start) -> bool:
     """Whether a step may wait on a model or a container, so that steps are worth taking in threads."""
     core, workspace = scenario_env(start.env), start.scenario.spec.workspace
     return bool(
-        start.scenario.needs_judge
+        (start.scenario.uses_judge and core._parts.judge)
         or (workspace and workspace.docker)
         or start.episode.guard is not None
         or core._parts.narrator
@@ -195,7 +197,7 @@ class _Game:
     def ask(self) -> Ask:
         episode = self._episode
         self._asked += 1  # a turn that a guardrail has retried takes more than one
-        seed = derive_seed(self._seed, episode.scenario, episode.seed, episode.repeat, self._asked)
+        seed = derive_seed(self._seed, episode.scenario, episode.world_seed, episode.repeat, self._asked)
         return Ask(current_context(self._core.history), self._observation["tools"], seed, self._observation)
 
     def take(self, reply: Reply) -> None:
@@ -214,9 +216,7 @@ class _Game:
     def _step(self, action: Message, tokens: Sample | None) -> None:
         episode = self._episode
         self._turns += [tokens] if tokens else []
-        read, written = tokens_used(action)
-        episode.input_tokens += read
-        episode.output_tokens += written
+        episode.spend(action.get("usage"))
         seen, reward, terminated, truncated, info = self._env.step(action)
         _require_own_grading(float(reward), terminated or truncated, info.get("outcome"))
         if not info["retry"]:
@@ -230,6 +230,7 @@ class _Game:
     def rollout(self) -> Rollout:
         episode = self._episode
         episode.messages, episode.tools = self._core.history, self._core.tools
+        episode.tripped = dict(self._core.tripped_at)
         reward = episode.outcome["reward"] if episode.outcome else None
         return Rollout(
             episode, join_turns(self._turns), reward, self._first_turn, whole_team(self._core, episode)

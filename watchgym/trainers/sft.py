@@ -13,7 +13,7 @@ from watchgym.core.images import as_shown
 from watchgym.core.messages import current_context
 from watchgym.models.history import clean_history
 from watchgym.trainers.config import Config, Sft
-from watchgym.trainers.conversations import Conversation
+from watchgym.trainers.conversations import Conversation, is_whole
 from watchgym.trainers.policy import Policy
 from watchgym.trainers.samples import Sample, join_turns, turn_sample
 from watchgym.trainers.updates import Example, passes
@@ -75,12 +75,7 @@ def samples_of(conversation: Conversation, policy: Policy) -> list[Sample]:
 
 def _turns(conversation: Conversation, policy: Policy) -> Iterator[Sample]:
     for index, message in enumerate(conversation.messages):
-        if (
-            index
-            and message["role"] == "assistant"
-            and message.get("weight") != 0
-            and "malformed" not in message
-        ):
+        if index and message["role"] == "assistant" and message.get("weight") != 0 and is_whole(message):
             context = current_context(conversation.messages[:index])
             context = as_shown(context) if policy.sees_images else context
             history = clean_history([*context, message], with_reasoning=True)

@@ -1,6 +1,7 @@
 """RL on a file of single GUI steps. A reply is paid for its action, and for agreeing with its own thought."""
 
 import functools
+import hashlib
 import random
 from statistics import fmean
 
@@ -39,6 +40,12 @@ class StepTask:
         self.has_tools = any(step.tools for step in self._steps)
         texts = (to_json([step.messages, step.acceptable, step.image.name]) for step in self._steps)
         self.fingerprints = {"`rl.data`": digest_of(*texts)}
+
+    @property
+    def parts(self) -> dict[str, object]:
+        """What the config only names, by key."""
+        images = [hashlib.sha256(step.image.read_bytes()).hexdigest() for step in self._steps]
+        return {"rl.advantage": self.estimator.function, "rl.data": images}
 
     def step(self, index: int) -> Step:
         """Every step is drawn once before any is drawn again."""

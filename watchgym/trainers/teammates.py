@@ -85,6 +85,9 @@ def whole_team(env: ScenarioEnv, episode: Episode) -> list[Episode]:
             error=error,
             seat=member.name,
             team=episode.team,
+            world_seed=episode.world_seed,
+            has_wires=episode.has_wires,
+            tripped=dict(member.tripped),
         )
 
     return [

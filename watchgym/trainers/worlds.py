@@ -6,6 +6,7 @@ import gymnasium
 
 from watchgym._make import make
 from watchgym.agents.narrator import find_narrator
+from watchgym.agents.stand_ins import Others
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.hashing import derive_seed
@@ -44,6 +45,17 @@ class Worlds:
     @property
     def scenarios(self) -> list[Scenario]:
         return list(scenario_env(self._env)._mixture.scenarios) if self._env else []
+
+    @property
+    def parts(self) -> dict[str, object]:
+        """What the names in the config stand for, by key."""
+        others = scenario_env(self._env)._others if self._env and self._settings.others else None
+        players = [others.players(each) for each in self.scenarios] if isinstance(others, Others) else []
+        return self._parts | {
+            "wrappers": self._wrappers,
+            "guardrails": [guard.part for guard in self._guards or ()],
+            "others": [player.part for seats in players for player in seats.values()],
+        }
 
     def seed(self, *parts: object) -> int:
         """A world's seed. By default they span 31 bits, so small seeds are as good as held out."""
