@@ -1,6 +1,7 @@
 """A scenario's cases: the rows of a data file, checked against the fields that it declares."""
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -109,11 +110,15 @@ def _is_among(value: Any, values: Sequence[Any], where: str) -> bool:
     if value is None or as_it_looks(str(value)) in shown:
         return value is not None
     for text, wanted in shown.items():
-        if plain_name(text) == plain_name(str(value)):
+        if _loosely(text) == _loosely(str(value)):
             raise ScenarioError(
                 f"{where} is {value!r}, and `only` asks for {wanted!r}; spell them alike, or list both"
             )
     return False
+
+
+def _loosely(text: str) -> str:
+    return plain_name(unicodedata.normalize("NFKC", text)).rstrip(".")
 
 
 def by_id(rows: Iterable[dict[str, Any]]) -> dict[str, dict[str, Any]]:
