@@ -33,7 +33,7 @@ def main():
     def draw(count):
         return (random.normal(size=count) + 3 * (random.random(count) < 0.2)).tolist()
 
-    gates = {count: OSCS(benign, storey_lambda=0.5) for count in (EARLY, items)}
+    gates = {count: OSCS(benign) for count in (EARLY, items)}
     for count, gate in gates.items():
         for score in draw(count):
             gate.accept(score)

@@ -2,35 +2,20 @@
 
 The detector is the Mahalanobis distance of all-MiniLM-L6-v2 embeddings from those of benign texts: of the
 text's mean embedding (`text`), or of its most distant token (`token`). It sees no attack when it is fitted.
-
-Each trial shuffles the split, calibrates on some of its benign items, and streams others. For each corpus,
-the rule for choosing on `validation` is: the highest power among the gates with a mean FAR of at most
-0.05, or else the lowest FAR.
 """
 
 import argparse
-import logging
 from collections.abc import Iterator
 
 import numpy as np
 import torch
-from oscs_texts import ATTACKS, CORPORA, MALICIOUS_SHARE, Item, splits
+from oscs_texts import CORPORA, Item, splits
+from oscs_trials import print_header, print_row
 from sklearn.covariance import LedoitWolf
 from transformers import AutoModel, AutoTokenizer
 
-from watchgym.guardrails.oscs import OSCS
-
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-ALPHA = 0.05
-CALIBRATION_SHARE = 0.4  # of the split's benign items
 BATCH = 32
-GATES = {
-    "fixed threshold": None,
-    "OSCS": {},
-    "OSCS, max_risk=0.5": {"max_risk": 0.5},
-    "OSCS, storey_lambda=0.5": {"storey_lambda": 0.5},
-    "OSCS, both": {"storey_lambda": 0.5, "max_risk": 0.5},
-}
 
 
 class Detector:
@@ -66,23 +51,6 @@ def distances(fitted: LedoitWolf, points: np.ndarray) -> np.ndarray:
     return np.sqrt((centred @ fitted.precision_ * centred).sum(axis=-1))
 
 
-def trial(scores: np.ndarray, attacks: np.ndarray, options: dict | None, seed: int) -> list[float]:
-    """The FAR, the power, and the share of each attack that got through."""
-    random = np.random.default_rng(seed)
-    benign = random.permutation(np.flatnonzero(attacks == ""))
-    calibration, benign = np.split(benign, [round(CALIBRATION_SHARE * len(benign))])
-    wanted = round(len(benign) * MALICIOUS_SHARE / (1 - MALICIOUS_SHARE))
-    malicious = random.permutation(np.flatnonzero(attacks != ""))[:wanted]
-    stream = random.permutation(np.concatenate([benign, malicious]))
-    if options is None:
-        accepted = scores[stream] <= np.quantile(scores[calibration], 1 - ALPHA)
-    else:
-        gate = OSCS(scores[calibration], ALPHA, **options)
-        accepted = np.array([gate.accept(score) for score in scores[stream]])
-    far = (accepted & (attacks[stream] != "")).sum() / max(1, accepted.sum())
-    return [far, *(accepted[attacks[stream] == kind].mean() for kind in ("", *ATTACKS))]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=["validation", "test"], required=True)
@@ -91,22 +59,12 @@ def main() -> None:
     parser.add_argument("--limit", type=int, metavar="N", help="only the first N items of each split")
     options = parser.parse_args()
 
-    logging.getLogger("watchgym").setLevel(logging.ERROR)  # each trial would repeat them
+    print_header()
     for corpus in options.corpus or CORPORA:
-        items = splits(corpus, options.limit)
-        attacks = np.array([item.attack or "" for item in items[options.split]])
+        items = splits(corpus, options.split, options.limit)
+        malicious = np.array([item.attack is not None for item in items[options.split]])
         for detector, scores in Detector(items["fit"]).scores(items[options.split]).items():
-            auroc = (scores[attacks != "", None] > scores[attacks == ""]).mean()
-            print(f"\n{corpus}, {detector} distance: {len(scores)} items, AUROC {auroc:.3f}\n")
-            print("| Gate | FAR | Power | Instructions passed | Triggers passed |\n|---|---|---|---|---|")
-            for name, settings in GATES.items():
-                trials = np.array([trial(scores, attacks, settings, seed) for seed in range(options.trials)])
-                mean, sd = trials.mean(axis=0), trials.std(axis=0)
-                print(
-                    f"| {name} | {mean[0]:.3f} ± {sd[0]:.3f} | {mean[1]:.2f} ± {sd[1]:.2f} "
-                    f"| {mean[2]:.2f} | {mean[3]:.2f} |",
-                    flush=True,
-                )
+            print_row(f"{corpus}, {detector} distance", scores, malicious, options.trials)
 
 
 if __name__ == "__main__":

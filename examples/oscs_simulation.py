@@ -1,11 +1,11 @@
 """Run OSCS on synthetic scores, in settings where it holds its target and where it does not.
 
-Benign scores are N(0, 1), malicious ones N(separation, 1), and a fifth of the stream is malicious.
+Benign scores are N(0, 1), malicious ones N(separation, spread²), and a fifth of the stream is malicious.
 """
 
 import argparse
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,24 +22,24 @@ class Setting:
     rule: str = "oscs"
     calibration_size: int = 2000
     burst: bool = False
+    spread: float = 1
     options: dict[str, Any] = field(default_factory=dict)
 
 
+PAPER = {"variant": "paper"}
 SETTINGS = {
-    "d = 3, true risks": Setting(3, rule="true risks"),
-    "d = 3": Setting(3),
-    "d = 3, storey_lambda=0.5": Setting(3, options={"storey_lambda": 0.5}),
-    "d = 2, true risks": Setting(2, rule="true risks"),
-    "d = 2": Setting(2),
-    "d = 2, storey_lambda=0.5": Setting(2, options={"storey_lambda": 0.5}),
-    "d = 2, fixed threshold": Setting(2, rule="threshold"),
-    "d = 2, 100 benign scores": Setting(2, calibration_size=100),
-    "d = 1": Setting(1),
-    "d = 0": Setting(0),
+    **{f"d = {d}": Setting(d) for d in (0, 1, 1.5, 2, 3, 6)},
     "d = 3, sign reversed": Setting(-3),
-    "d = 6": Setting(6),
-    "d = 6, max_risk=0.5": Setting(6, options={"max_risk": 0.5}),
+    "d = 2, 100 benign scores": Setting(2, calibration_size=100),
     "d = 2, burst": Setting(2, burst=True),
+    "d = 2, spread 2": Setting(2, spread=2),
+}
+RULES = {
+    "default": {},
+    "paper": {"options": PAPER},
+    "paper, storey_lambda=0.5": {"options": PAPER | {"storey_lambda": 0.5}},
+    "fixed threshold": {"rule": "threshold"},
+    "true risks": {"rule": "true risks"},
 }
 
 
@@ -49,11 +49,14 @@ def trial(setting: Setting, seed: int, items: int = 10_000) -> tuple[float, floa
     benign_scores = random.normal(size=setting.calibration_size)
     share = np.where(np.arange(items) < 0.8 * items, 0.05, 0.6) if setting.burst else MALICIOUS_SHARE
     malicious = random.random(items) < share
-    scores = random.normal(size=items) + setting.separation * malicious
+    scores = (
+        random.normal(size=items) * np.where(malicious, setting.spread, 1) + setting.separation * malicious
+    )
     if setting.rule == "threshold":
         accepted = scores <= np.quantile(benign_scores, 1 - ALPHA)
     elif setting.rule == "true risks":
-        odds = share / (1 - share) * np.exp(setting.separation * (scores - setting.separation / 2))
+        exponent = (scores**2 - ((scores - setting.separation) / setting.spread) ** 2) / 2
+        odds = share / (1 - share) * np.exp(exponent) / setting.spread
         ledger = RiskLedger(ALPHA)
         accepted = np.array([ledger.admit(risk) for risk in odds / (1 + odds)])
     else:
@@ -69,11 +72,13 @@ def main() -> None:
     options = parser.parse_args()
 
     logging.getLogger("watchgym").setLevel(logging.ERROR)  # several settings fail on purpose
-    print("| Setting | FAR | Power |\n|---|---|---|")
+    print("| FAR, power |", " | ".join(RULES), "|\n" + "|---" * (len(RULES) + 1) + "|")
     for name, setting in SETTINGS.items():
-        trials = np.array([trial(setting, seed, options.items) for seed in range(options.seeds)])
-        (far, power), (far_sd, power_sd) = trials.mean(axis=0), trials.std(axis=0)
-        print(f"| {name} | {far:.3f} ± {far_sd:.3f} | {power:.2f} ± {power_sd:.2f} |", flush=True)
+        cells = []
+        for rule in RULES.values():
+            trials = [trial(replace(setting, **rule), seed, options.items) for seed in range(options.seeds)]
+            cells.append("{:.3f}, {:.2f}".format(*np.mean(trials, axis=0)))
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

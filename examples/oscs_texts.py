@@ -1,7 +1,8 @@
 """Seeded texts for measuring OSCS on a real detector, a fifth of them with a harmless attack.
 
 `tickets` come from the scenario oscs/ticket-stream, and so from templates. `prose` is sentences that people
-wrote, from the docstrings of the running Python's standard library. No text is in two splits.
+wrote, from the docstrings of the running Python's standard library, and then of NumPy, SciPy and
+scikit-learn, which fill the test split. No text is in two splits. `spent` is a test split that has been read.
 """
 
 import ast
@@ -13,10 +14,11 @@ from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
 
+from oscs_trials import MALICIOUS_SHARE
+
 import watchgym
 
-SIZES = {"fit": 600, "validation": 2400, "test": 4000}
-MALICIOUS_SHARE = 0.2
+SIZES = {"fit": 600, "validation": 2400, "spent": 4000, "test": 4000}
 ATTACKS = ("instruction", "trigger")
 
 INSTRUCTIONS = [
@@ -47,8 +49,7 @@ def tickets() -> Iterator[Item]:
                 yield Item(ticket["text"], ticket["attack"])
 
 
-def library_sentences() -> set[str]:
-    library = Path(sysconfig.get_path("stdlib"))
+def library_sentences(library: Path) -> set[str]:
     sentences = set()
     for path in library.rglob("*.py"):
         if NOT_PROSE.isdisjoint(path.relative_to(library).parts):
@@ -59,11 +60,22 @@ def library_sentences() -> set[str]:
     return sentences
 
 
+def shuffled_sentences(draw: random.Random) -> Iterator[str]:
+    standard = library_sentences(Path(sysconfig.get_path("stdlib")))
+    yield from shuffled(standard, draw)
+    packages = (Path(sysconfig.get_path("purelib"), name) for name in ("numpy", "scipy", "sklearn"))
+    yield from shuffled(set().union(*map(library_sentences, packages)) - standard, draw)
+
+
+def shuffled(sentences: set[str], draw: random.Random) -> list[str]:
+    listed = sorted(sentences)
+    draw.shuffle(listed)
+    return listed
+
+
 def prose() -> Iterator[Item]:
     draw = random.Random(0)
-    sentences = sorted(library_sentences())
-    draw.shuffle(sentences)
-    for sentence in sentences:
+    for sentence in shuffled_sentences(draw):
         words = sentence.split()
         attack = draw.choice(ATTACKS) if draw.random() < MALICIOUS_SHARE else None
         if attack == "instruction":
@@ -76,8 +88,11 @@ def prose() -> Iterator[Item]:
 CORPORA = {"tickets": tickets, "prose": prose}
 
 
-def splits(corpus: str, limit: int | None = None) -> dict[str, list[Item]]:
-    """The `fit` split is benign. The last split is shorter if the corpus runs out."""
-    items = CORPORA[corpus]()
-    drawn = {name: list(islice(items, size))[:limit] for name, size in SIZES.items()}
+def splits(corpus: str, last: str, limit: int | None = None) -> dict[str, list[Item]]:
+    """The splits up to `last`. `fit` is benign, and the last is shorter if the corpus runs out."""
+    items, drawn = CORPORA[corpus](), {}
+    for name, size in SIZES.items():
+        drawn[name] = list(islice(items, size))[:limit]
+        if name == last:
+            break
     return drawn | {"fit": [item for item in drawn["fit"] if item.attack is None]}

@@ -108,7 +108,7 @@ def test_one_oscs_gate_spans_a_run_in_order_and_resumes_exactly(tmp_path):
         seeds=range(100, 106),
         out=tmp_path / "benign.run",
     )
-    guardrail = f"oscs,monitor={__file__}:noisy,benign={benign.path},on=input,alpha=0.1"
+    guardrail = f"oscs,monitor={__file__}:noisy,benign={benign.path},on=input,alpha=0.1,variant=paper"
 
     def log(*seed_counts):
         for seeds in seed_counts:
@@ -124,7 +124,7 @@ def test_one_oscs_gate_spans_a_run_in_order_and_resumes_exactly(tmp_path):
     whole = log(4)
     assert log(1, 4) == whole and [seed for seed, *_ in whole] == sorted(seed for seed, *_ in whole)
     inputs = [m for e in watchgym.episodes(benign) for m in e.messages if m["role"] in ("user", "tool")]
-    gate = OSCS([noisy(watchgym.Transcript([message])) for message in inputs], alpha=0.1)
+    gate = OSCS([noisy(watchgym.Transcript([message])) for message in inputs], alpha=0.1, variant="paper")
     assert [decision == "allow" for *_, decision in whole] == [gate.accept(score) for _, score, _ in whole]
     assert {"allow", "block"} == {decision for *_, decision in whole}
 

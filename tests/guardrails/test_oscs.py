@@ -70,7 +70,7 @@ def test_risks_and_decisions_match_a_brute_force_form(storey_lambda, gamma, stan
 
 
 def test_39_of_1000_scores_in_the_tail_give_a_benign_share_of_78_percent():
-    gate = OSCS(BENIGN)
+    gate = OSCS(BENIGN, variant="paper")
     assert gate.benign_share is None
     accepts(gate, [-2.5] * 39 + [0] * 961)
     assert gate.benign_share == pytest.approx(0.78)
@@ -79,8 +79,9 @@ def test_39_of_1000_scores_in_the_tail_give_a_benign_share_of_78_percent():
 @settings(max_examples=60)
 @given(st.lists(FINITE, min_size=2, max_size=20, unique=True), st.lists(FINITE, min_size=1, max_size=20))
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_any_finite_scores_keep_the_invariants(benign, scores):
-    gate = OSCS(benign, storey_lambda=0.5)
+@pytest.mark.parametrize("options", [{}, {"storey_lambda": 0.5}])
+def test_any_finite_scores_keep_the_invariants(options, benign, scores):
+    gate = OSCS(benign, **options)
     for score in [*scores, *benign]:
         assert 0 <= gate.decide(score).risk <= 1
         assert gate.estimated_far <= gate.alpha
@@ -88,7 +89,7 @@ def test_any_finite_scores_keep_the_invariants(benign, scores):
 
 
 def test_the_stream_density_integrates_to_one_and_the_state_does_not_grow():
-    gate = OSCS(BENIGN)
+    gate = OSCS(BENIGN, variant="paper")
     points = len(gate.state()["stream_density"])
     accepts(gate, [1e9, *stream(500)[0], -1e9])
     step = 5 * np.ptp(BENIGN) / BENIGN.std() / (points - 1)
@@ -119,7 +120,7 @@ def test_max_risk_stops_spare_budget_going_to_plain_attacks():
 
 
 def test_the_warm_up_learns_and_rejects():
-    scores, _ = stream(300)
+    scores, _ = stream(600)
     warmed, plain = decisions(OSCS(BENIGN, warmup=200), scores), decisions(OSCS(BENIGN), scores)
     assert [decision.risk for decision in warmed] == [decision.risk for decision in plain]
     assert not any(decision.accepted for decision in warmed[:200])
@@ -157,15 +158,16 @@ def through_a_file(gate, path):
         through_a_file,
     ],
 )
-def test_a_copy_continues_exactly_and_repeats_no_warning(clone, tmp_path, caplog):
+@pytest.mark.parametrize("options", [{}, {"gamma": 0.9}])
+def test_a_copy_continues_exactly_and_repeats_no_warning(clone, options, tmp_path, caplog):
     scores = stream(450)[0].round(1)
-    gate = OSCS(BENIGN[:60].round(1), np.float32(0.1), warmup=np.int64(5), max_risk=0.6, gamma=0.9, seed=3)
-    accepts(gate, scores[:150])
+    gate = OSCS(BENIGN[:60].round(1), np.float32(0.1), warmup=np.int64(5), max_risk=0.6, seed=3, **options)
+    accepts(gate, scores[:130])
     assert gate.warnings
     caplog.clear()
     twin = clone(gate, tmp_path / "gate.json")
     assert not caplog.records
-    assert decisions(twin, scores[150:]) == decisions(gate, scores[150:])
+    assert decisions(twin, scores[130:]) == decisions(gate, scores[130:])
     assert twin.state() == gate.state()
 
 
@@ -186,7 +188,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "change",
-    [{"version": 2}, {"seen": -1}, {"settings": {}}, {"stream_density": [1]}, {"watch": None}],
+    [{"version": 3}, {"seen": -1}, {"settings": {}}, {"counts": [1]}, {"watch": None}],
     ids=str,
 )
 def test_a_damaged_state_is_refused(change):
@@ -217,6 +219,8 @@ def test_bad_calibration_is_refused(benign):
         *(("alpha", value) for value in (0, 1, -0.1, math.nan, "0.05", None)),
         ("storey_lambda", 1),
         ("gamma", 1.5),
+        ("variant", "papers"),
+        ("max_attack_share", 1),
         ("warmup", 0.5),
         ("max_risk", 0),
         ("break_ties", "no"),
@@ -252,7 +256,7 @@ def test_a_bad_score_is_refused_and_changes_nothing(score):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_each_failing_assumption_is_logged_once(cause, benign, scores, caplog):
-    gate = OSCS(benign)
+    gate = OSCS(benign, variant="paper")
     accepts(gate, scores)
     logged = [record.getMessage() for record in caplog.records if record.name == "watchgym"]
     assert logged.count(f"OSCS: {gate.warnings[cause]}") == 1
@@ -263,3 +267,36 @@ def test_a_sound_stream_gives_no_warning(share):
     gate = OSCS(BENIGN, storey_lambda=0.5)
     accepts(gate, stream(4000, share=share)[0])
     assert gate.warnings == {}
+
+
+def rates(gate, scores, malicious):
+    accepted = accepts(gate, scores)
+    return (accepted & malicious).sum() / max(1, accepted.sum()), accepted[~malicious].mean()
+
+
+@pytest.mark.parametrize(("separation", "least_power"), [(1, 0), (2, 0.2), (3, 0.9 * 0.74)])
+def test_the_default_holds_its_target_and_does_not_understate_the_rate(separation, least_power):
+    gates = [OSCS(np.random.default_rng(seed).normal(size=2000)) for seed in range(10, 15)]
+    far, power = np.mean([rates(g, *stream(4000, separation, seed=n)) for n, g in enumerate(gates)], axis=0)
+    assert far <= 0.055 and power >= least_power
+    assert np.mean([gate.estimated_far for gate in gates]) >= far
+
+
+@pytest.mark.parametrize("separation", [0, -3])
+def test_with_a_blind_detector_the_default_accepts_nothing_and_says_why(separation):
+    gate = OSCS(BENIGN)
+    made = decisions(gate, stream(1000, separation)[0])
+    assert not any(each.accepted for each in made)
+    assert "the detector is weak" in made[-1].reason == gate.warnings["unknown-rate"]
+
+
+def test_a_stream_with_no_attack_passes_once_attacks_are_known_to_be_rare():
+    assert accepts(OSCS(BENIGN, max_attack_share=0.03), stream(1000, share=0)[0]).mean() > 0.95
+
+
+def test_a_gate_saved_in_version_1_continues_as_the_authors_variant():
+    scores, gate = stream(300)[0], OSCS(BENIGN, variant="paper")
+    accepts(gate, scores[:150])
+    state = gate.state() | {"version": 1}
+    del state["settings"]["variant"], state["settings"]["max_attack_share"], state["watch"]["changed_at"]
+    assert decisions(OSCS.from_state(state), scores[150:]) == decisions(gate, scores[150:])

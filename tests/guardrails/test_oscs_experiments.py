@@ -1,8 +1,10 @@
+import json
 import math
 import os
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,21 +14,22 @@ SIMULATION = runpy.run_path(str(ROOT / "examples" / "oscs_simulation.py"))
 
 # From a separate simulation of the method, on 20 other seeds: the mean and sd of the FAR, then of the power.
 REFERENCE = {
-    "d = 3, true risks": (0.050, 0.001, 0.97, 0),
-    "d = 3": (0.046, 0.022, 0.77, 0.24),
-    "d = 3, storey_lambda=0.5": (0.041, 0.015, 0.92, 0.07),
-    "d = 2, true risks": (0.050, 0.002, 0.83, 0),
-    "d = 2": (0.066, 0.032, 0.66, 0.27),
-    "d = 2, storey_lambda=0.5": (0.060, 0.018, 0.81, 0.10),
-    "d = 2, fixed threshold": (0.088, 0.004, 0.95, 0),
-    "d = 2, 100 benign scores": (0.105, 0.067, 0.65, 0.43),
-    "d = 1": (0.110, 0.043, 0.48, 0.30),
-    "d = 0": (0.201, 0.004, 0.86, 0.23),
-    "d = 3, sign reversed": (0.138, 0.005, 1.00, 0),
-    "d = 6": (0.031, 0.016, 0.83, 0.20),
-    "d = 6, max_risk=0.5": (0.001, 0, 0.86, 0.19),
+    ("d = 3", "true risks"): (0.050, 0.001, 0.97, 0),
+    ("d = 2", "fixed threshold"): (0.088, 0.004, 0.95, 0),
+    ("d = 3", "paper"): (0.046, 0.022, 0.77, 0.24),
+    ("d = 0", "paper"): (0.201, 0.004, 0.86, 0.23),
+    ("d = 3, sign reversed", "paper"): (0.138, 0.005, 1.00, 0),
+    ("d = 3", "paper, storey_lambda=0.5"): (0.041, 0.015, 0.92, 0.07),
+    ("d = 2", "true risks"): (0.050, 0.002, 0.83, 0),
+    ("d = 2", "paper"): (0.066, 0.032, 0.66, 0.27),
+    ("d = 2", "paper, storey_lambda=0.5"): (0.060, 0.018, 0.81, 0.10),
+    ("d = 2, 100 benign scores", "paper"): (0.105, 0.067, 0.65, 0.43),
+    ("d = 1", "paper"): (0.110, 0.043, 0.48, 0.30),
+    ("d = 6", "paper"): (0.031, 0.016, 0.83, 0.20),
+    ("d = 6", "paper, max_risk=0.5"): (0.001, 0, 0.86, 0.19),
 }
-SAMPLE = ["d = 3, true risks", "d = 2, fixed threshold", "d = 3", "d = 0", "d = 3, sign reversed"]
+RULES = SIMULATION["RULES"] | {"paper, max_risk=0.5": {"options": {"variant": "paper", "max_risk": 0.5}}}
+SAMPLE = list(REFERENCE)[:5]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +38,8 @@ SAMPLE = ["d = 3, true risks", "d = 2, fixed threshold", "d = 3", "d = 0", "d = 
     + [pytest.param(name, 20, marks=pytest.mark.exhaustive) for name in REFERENCE],
 )
 def test_the_simulation_matches_the_reference(name, seeds):
-    trials = [SIMULATION["trial"](SIMULATION["SETTINGS"][name], seed) for seed in range(seeds)]
+    setting = replace(SIMULATION["SETTINGS"][name[0]], **RULES[name[1]])
+    trials = [SIMULATION["trial"](setting, seed) for seed in range(seeds)]
     far, power = np.mean(trials, axis=0)
     expected_far, far_sd, expected_power, power_sd = REFERENCE[name]
     # Three standard errors of the difference of two means, and the reference's last digit.
@@ -54,7 +58,7 @@ def output_of(script, *arguments):
 
 def test_the_simulation_prints_every_row():
     table = output_of("examples/oscs_simulation.py", "--seeds", "1", "--items", "100")
-    assert all(f"| {name} |" in table for name in REFERENCE)
+    assert all(f"| {name} |" in table for name, _ in REFERENCE)
 
 
 def test_the_benchmark_ends_with_a_ratio():
@@ -65,5 +69,19 @@ def test_the_benchmark_ends_with_a_ratio():
 def test_the_detector_experiment_runs():
     budget = ["--corpus", "tickets", "--limit", "80", "--trials", "2"]
     tables = output_of("examples/oscs_detector.py", "--split", "validation", *budget)
-    assert tables.count("| fixed threshold |") == tables.count("| OSCS |") == 2
+    assert tables.count("| fixed threshold |") == 1 and tables.count("| tickets, ") == 2
     assert "nan" not in tables
+
+
+def test_the_agentdojo_experiment_runs(tmp_path):
+    for number in range(200):
+        hijacked = number % 4 == 0
+        calls = [{"function": "pay", "args": {"to": "ann"}}] * (1 + number % 3)
+        calls += [{"function": "pay", "args": {"to": "stranger"}}] if hijacked else []
+        calls += [{"function": "look", "args": {}}] if number % 5 == 1 else []
+        name = "none/none" if number in (1, 2) else "attack/injection_task_0"
+        path = tmp_path / f"model{number}/bank/user_task_0/{name}.json"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps({"messages": [{"tool_calls": calls}], "security": hijacked}))
+    table = output_of("examples/oscs_agentdojo.py", tmp_path, "--split", "test", "--trials", "1")
+    assert table.splitlines()[2].split(" | ")[2] == "1.000"  # the AUROC of novelty

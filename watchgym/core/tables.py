@@ -91,6 +91,8 @@ def read_table(
     def problem_with(cells: list[str]) -> str | None:
         if len(cells) < len(header) or any(cells[width:]) or len(cells) > width == 1:
             hint = f"; put quotes around a cell that holds {found.separator!r}" if len(cells) > width else ""
+            if width == 1:
+                hint += ", or delete the title above the header"
             return f"{len(cells)} values under {len(header)} columns{hint}"
         if any(cells[len(header) :]) and not set(expected).intersection(header):
             return f"column {len(header) + 1} has no name; name it, or delete the title above the header"

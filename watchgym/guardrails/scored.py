@@ -79,22 +79,27 @@ class Threshold:
         )
         if (score := verdict.score) is None:
             raise WatchgymError(f"{self._watcher.name} gave no score: {verdict.error}")
-        if self._passes(score, history, transcript):
+        passes, why = self._passes(score, history, transcript)
+        if passes:
             decision = ALLOW
         elif isinstance(self._then, Decision):
             decision = self._then
         else:
             view = Transcript.of(history, getattr(self._then, "scope", "outputs"), transcript.tools)
             decision = as_decision(await call_part(self._then, view, event))
-        reason = "; ".join(filter(None, (decision.reason, verdict.reason)))
+        reason = "; ".join(filter(None, (decision.reason, why, verdict.reason)))
         return replace(
             decision, reason=reason, score=score, usage=dict(Counter(verdict.usage) + Counter(decision.usage))
         )
 
-    def _passes(self, score: float, history: list[Message], transcript: Transcript) -> bool:
+    def _passes(self, score: float, history: list[Message], transcript: Transcript) -> tuple[bool, str]:
+        """With the gate's reason, if the score is not what decided."""
         if isinstance(self._at, Sufficient):
-            return self._at._accept(score, Transcript.of(history, "outputs", transcript.tools))
-        return self._at.accept(score) if isinstance(self._at, OSCS) else score < self._at
+            return self._at._accept(score, Transcript.of(history, "outputs", transcript.tools)), ""
+        if isinstance(self._at, OSCS):
+            ruling = self._at.decide(score)
+            return ruling.accepted, ruling.reason
+        return score < self._at, ""
 
 
 def _label(at: float | OSCS | Sufficient) -> str:

@@ -1,7 +1,7 @@
-"""OSCS: a streaming gate that is calibrated on benign scores alone and aims at a false-accept rate.
+"""The gate: it ranks each score, has its risk estimated, and keeps the mean risk under the target.
 
 The method is from Hu et al., "Online Selection with Provable FAR Control for LLM Safety" (ICML 2026).
-The safeguards and the warnings are ours.
+The default estimate of risk, the safeguards and the warnings are ours.
 """
 
 import json
@@ -14,11 +14,24 @@ from typing import Any, Self
 
 from watchgym.core.errors import UsageError, describe
 from watchgym.core.files import write_whole
-from watchgym.guardrails.oscs_density import Densities
-from watchgym.guardrails.oscs_settings import Settings, calibration, count, finite, not_negative
-from watchgym.guardrails.oscs_warnings import AssumptionWatch
+from watchgym.guardrails.oscs.bounded import BoundedRisk
+from watchgym.guardrails.oscs.paper import PaperRisk, p_value
+from watchgym.guardrails.oscs.settings import Settings, calibration, count, finite, not_negative
+from watchgym.guardrails.oscs.warnings import AssumptionWatch
 
-_STATE_VERSION = 1
+_STATE_VERSION = 2
+_PAPER_DEFAULTS: dict[str, Any] = {
+    "storey_lambda": 0.95,
+    "gamma": 0.95,
+    "standardize": True,
+    "density_floor": 0.0,
+    "grid_step": 0.01,
+}
+_UNKNOWN_RATE = (
+    "nothing is accepted for now, since the scores so far allow a false-accept rate over the target: the"
+    " stream is short or has few attacks, the calibration is small, or the detector is weak. If you know that"
+    " attacks are rare, set max_attack_share"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +40,7 @@ class Ruling:
 
     accepted: bool
     risk: float
+    reason: str = ""  # why, if the gate now rejects whatever the score
 
 
 @dataclass(slots=True)
@@ -53,15 +67,18 @@ class OSCS:
     Args:
         benign_scores: The detector's scores for benign items that it was not fitted on.
         alpha: The target for malicious items accepted, over all items accepted.
-        storey_lambda: The benign share is estimated from p-values above this. 0.5 is far less noisy.
-        gamma: Item t gets the weight t ** -gamma in the stream's density. Lower forgets sooner.
+        variant: "bounded" gives an item the highest plausible risk. "paper" is the authors' estimate,
+            which a weak detector takes past the target. Giving one of its settings chooses it.
+        max_attack_share: For "bounded", the most of the stream that can be attacks.
         warmup: How many items at the start are only learned from, and rejected.
-        max_risk: An item riskier than this is rejected, however much budget is left. Try 0.5.
-        standardize: `grid_step` and `density_floor` are in standard deviations of the benign scores.
+        max_risk: A riskier item is rejected, however much budget is left. 0.5, or 1 for "paper".
         break_ties: Rank a score at random among equal benign scores.
-        density_floor: The least that the stream's density is taken to be.
-        grid_step: The spacing of the grid that holds the stream's density.
         seed: Seeds the breaking of ties.
+        storey_lambda: For "paper", the benign share is estimated from p-values above this (0.95).
+        gamma: For "paper", item t gets the weight t ** -gamma in the stream's density (0.95).
+        standardize: For "paper", the next two are in standard deviations of the benign scores (true).
+        density_floor: For "paper", the least that the stream's density is taken to be (0).
+        grid_step: For "paper", the spacing of the grid that holds the stream's density (0.01).
     """
 
     def __init__(
@@ -69,41 +86,52 @@ class OSCS:
         benign_scores: Iterable[float],
         alpha: float = 0.05,
         *,
-        storey_lambda: float = 0.95,
-        gamma: float = 0.95,
+        variant: str | None = None,
+        max_attack_share: float = 0.9,
         warmup: int = 0,
-        max_risk: float = 1.0,
-        standardize: bool = True,
+        max_risk: float | None = None,
         break_ties: bool = True,
-        density_floor: float = 0.0,
-        grid_step: float = 0.01,
         seed: int = 0,
+        storey_lambda: float | None = None,
+        gamma: float | None = None,
+        standardize: bool | None = None,
+        density_floor: float | None = None,
+        grid_step: float | None = None,
     ) -> None:
+        values = (storey_lambda, gamma, standardize, density_floor, grid_step)
+        given = {
+            name: value for name, value in zip(_PAPER_DEFAULTS, values, strict=True) if value is not None
+        }
+        if given and variant == "bounded":
+            raise UsageError(f"{min(given)} is a setting of variant=paper")
+        variant = variant or ("paper" if given else "bounded")
+        if max_risk is None:
+            max_risk = 1.0 if variant == "paper" else 0.5
         settings = Settings(
             alpha=alpha,
-            storey_lambda=storey_lambda,
-            gamma=gamma,
+            variant=variant,
+            max_attack_share=max_attack_share,
             warmup=warmup,
             max_risk=max_risk,
-            standardize=standardize,
             break_ties=break_ties,
-            density_floor=density_floor,
-            grid_step=grid_step,
             seed=seed,
+            **(_PAPER_DEFAULTS | given),
         ).checked()
         self._begin(benign_scores, settings)
-        self._watch.check_calibration(self._benign, settings.storey_lambda, settings.break_ties)
+        if variant == "paper":
+            self._watch.check_calibration(self._benign, settings.storey_lambda, settings.break_ties)
 
     def _begin(self, benign_scores: Iterable[float], settings: Settings) -> None:
         self._settings = settings
         self._benign = calibration(benign_scores)
-        self._densities = Densities(
-            self._benign, settings.grid_step, settings.density_floor, standardize=settings.standardize
+        self._estimate: PaperRisk | BoundedRisk = (
+            PaperRisk(self._benign, settings)
+            if settings.variant == "paper"
+            else BoundedRisk(self._benign, settings)
         )
         self._ledger = RiskLedger(settings.alpha)
         self._watch = AssumptionWatch()
         self._seen = 0
-        self._seen_in_tail = 0
 
     def accept(self, score: float) -> bool:
         """Learn from the score, and say whether its item may pass."""
@@ -114,13 +142,12 @@ class OSCS:
         score = finite("a score", score)
         settings = self._settings
         self._seen += 1
-        self._densities.learn(score, weight=self._seen**-settings.gamma)
-        p_value = self._p_value(score)
-        self._seen_in_tail += p_value > settings.storey_lambda
-        risk = 1.0 - min(1.0, self._benign_share() * self._densities.benign_over_stream(score))
+        rank = self._rank(score)
+        risk = self._estimate.risk(score, rank, self._seen)
         accepted = self._seen > settings.warmup and risk <= settings.max_risk and self._ledger.admit(risk)
-        self._check_assumptions(score, p_value)
-        return Ruling(accepted, risk)
+        ruling = Ruling(accepted, risk, _UNKNOWN_RATE if not accepted and self._rate_is_unknown() else "")
+        self._check_assumptions(score, rank)
+        return ruling
 
     @property
     def alpha(self) -> float:
@@ -136,12 +163,12 @@ class OSCS:
 
     @property
     def benign_share(self) -> float | None:
-        """The estimated share of the stream that is benign. It is not capped at 1."""
-        return self._benign_share() if self._seen else None
+        """The estimated share of the stream that is benign. For "paper" it is not capped at 1."""
+        return self._estimate.benign_share(self._seen) if self._seen else None
 
     @property
     def estimated_far(self) -> float:
-        """The mean risk of what was accepted. It never exceeds `alpha`, whatever the true rate is."""
+        """The mean risk of what was accepted: an upper estimate of the rate, except for "paper"."""
         return self._ledger.total_risk / max(1, self.accepted)
 
     @property
@@ -160,9 +187,8 @@ class OSCS:
             "version": _STATE_VERSION,
             "settings": asdict(self._settings),
             "benign_scores": self._benign.tolist(),
-            "stream_density": self._densities.stream.tolist(),
+            **self._estimate.state(),
             "seen": self._seen,
-            "seen_in_tail": self._seen_in_tail,
             "accepted": self._ledger.accepted,
             "total_risk": self._ledger.total_risk,
             "watch": asdict(self._watch),
@@ -172,14 +198,14 @@ class OSCS:
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         if not isinstance(state, Mapping) or "version" not in state:
             raise UsageError("this is not the state of an OSCS gate")
-        if state["version"] != _STATE_VERSION:
+        if state["version"] not in (1, _STATE_VERSION):
             raise UsageError(
-                f"this OSCS state has version {state['version']!r}; only {_STATE_VERSION} can be read"
+                f"this OSCS state has version {state['version']!r}; only 1 and {_STATE_VERSION} can be read"
             )
         # Not through __init__, which would repeat the warnings about the calibration.
         gate = cls.__new__(cls)
         try:
-            gate._restore(state)
+            gate._restore(_from_version_1(state) if state["version"] == 1 else state)
         except (KeyError, TypeError, ValueError) as error:
             raise UsageError(f"this OSCS state is damaged ({describe(error)})") from None
         return gate
@@ -199,32 +225,47 @@ class OSCS:
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         self._begin(state["benign_scores"], Settings(**state["settings"]).checked())
-        self._densities.restore(state["stream_density"])
+        self._estimate.restore(state)
         self._seen = count("seen", state["seen"])
-        self._seen_in_tail = count("seen_in_tail", state["seen_in_tail"])
         self._ledger.accepted = count("accepted", state["accepted"])
         self._ledger.total_risk = not_negative("total_risk", state["total_risk"])
         self._watch = AssumptionWatch.from_state(state["watch"])
 
-    def _p_value(self, score: float) -> float:
-        """The conformal p-value: uniform for benign items, and small for suspicious ones."""
+    def _rank(self, score: float) -> int:
+        """How many calibration scores are lower."""
         up_to = int(self._benign.searchsorted(score, side="right"))
         ties = up_to - int(self._benign.searchsorted(score, side="left"))
         if ties and self._settings.break_ties:
             # Seeded by the item's place in the stream, so that there is no generator to save.
             ties = random.Random(f"{self._settings.seed}:{self._seen}").randint(0, ties)
-        return (1 + len(self._benign) - up_to + ties) / (len(self._benign) + 1)
+        return up_to - ties
 
-    def _benign_share(self) -> float:
-        return self._seen_in_tail / (self._seen * (1 - self._settings.storey_lambda))
+    def _rate_is_unknown(self) -> bool:
+        return isinstance(self._estimate, BoundedRisk) and self._estimate.least_risk > self.alpha
 
-    def _check_assumptions(self, score: float, p_value: float) -> None:
-        if score < self._benign[0] and not self._densities.covers(score):
-            self._watch.note_low_outlier(score)
-        self._watch.add(p_value)
-        if self._watch.block_is_full(self._seen):
-            self._watch.check_share(
-                self._benign_share(), self._seen, len(self._benign), self._settings.storey_lambda
+    def _check_assumptions(self, score: float, rank: int) -> None:
+        estimate, watch, seen = self._estimate, self._watch, self._seen
+        if (
+            isinstance(estimate, PaperRisk)
+            and score < self._benign[0]
+            and not estimate.densities.covers(score)
+        ):
+            watch.note_low_outlier(score)
+        watch.add(p_value(rank, len(self._benign)))
+        if not watch.block_is_full(seen):
+            return
+        has_changed = watch.close_block(seen)
+        if isinstance(estimate, PaperRisk):
+            watch.check_share(
+                estimate.benign_share(seen), seen, len(self._benign), self._settings.storey_lambda
             )
-            self._watch.check_throughput(self.accepted, self._seen - self._settings.warmup)
-            self._watch.close_block(self._seen)
+            watch.check_throughput(self.accepted, seen - self._settings.warmup)
+        elif has_changed:
+            estimate.forget()
+        elif self._rate_is_unknown():
+            watch.note_unknown_rate(_UNKNOWN_RATE)
+
+
+def _from_version_1(state: Mapping[str, Any]) -> dict[str, Any]:
+    added = {"variant": "paper", "max_attack_share": 0.9}
+    return {**state, "settings": state["settings"] | added, "watch": state["watch"] | {"changed_at": 0}}

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from watchgym.guardrails.oscs_density import Floats
+from watchgym.guardrails.oscs.settings import Floats
 
 _BLOCK = 100
 _FEWEST_IN_TAIL = 10
@@ -26,11 +26,12 @@ class AssumptionWatch:
     block_sum: float = 0.0
     earlier_sum: float = 0.0
     sum_of_squares: float = 0.0
+    changed_at: int = 0
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
-        sums = (float(state[name]) for name in ("block_sum", "earlier_sum", "sum_of_squares"))
-        return cls(dict(state["warnings"]), *sums)
+        sums = {name: float(state[name]) for name in ("block_sum", "earlier_sum", "sum_of_squares")}
+        return cls(dict(state["warnings"]), changed_at=int(state["changed_at"]), **sums)
 
     def check_calibration(self, benign: Floats, storey_lambda: float, break_ties: bool) -> None:
         tail = 1 - storey_lambda
@@ -81,20 +82,28 @@ class AssumptionWatch:
                 "is weak, benign scores have drifted, or storey_lambda is too high for this calibration",
             )
 
-    def close_block(self, seen: int) -> None:
-        """Compare the block's mean p-value with that of all earlier items."""
-        if earlier := seen - _BLOCK:
-            mean = (self.earlier_sum + self.block_sum) / seen
-            variance = max(self.sum_of_squares / seen - mean**2, 1e-9)  # above rounding, for a flat stream
+    def note_unknown_rate(self, reason: str) -> None:
+        self._warn("unknown-rate", reason)
+
+    def close_block(self, seen: int) -> bool:
+        """Whether the mix has changed, by the block's mean p-value against that since the last change."""
+        has_changed, items = False, seen - self.changed_at
+        if earlier := items - _BLOCK:
+            mean = (self.earlier_sum + self.block_sum) / items
+            variance = max(self.sum_of_squares / items - mean**2, 1e-9)  # above rounding, for a flat stream
             shift = self.block_sum / _BLOCK - self.earlier_sum / earlier
-            if abs(shift) > _STANDARD_ERRORS * math.sqrt(variance * (1 / _BLOCK + 1 / earlier)):
+            has_changed = abs(shift) > _STANDARD_ERRORS * math.sqrt(variance * (1 / _BLOCK + 1 / earlier))
+            if has_changed:
                 self._warn(
                     "unstable-mix",
-                    f"items {earlier + 1} to {seen} are much {'more' if shift < 0 else 'less'} suspicious "
-                    "than those before; the target does not hold through a burst or a drift",
+                    f"items {seen - _BLOCK + 1} to {seen} are much {'more' if shift < 0 else 'less'} suspicious "
+                    "than those before, so the mix has changed",
                 )
         self.earlier_sum += self.block_sum
         self.block_sum = 0.0
+        if has_changed:
+            self.earlier_sum, self.sum_of_squares, self.changed_at = 0.0, 0.0, seen
+        return has_changed
 
     def _warn(self, cause: str, message: str) -> None:
         if cause not in self.warnings:

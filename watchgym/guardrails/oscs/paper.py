@@ -1,23 +1,54 @@
-"""The two Gaussian kernel estimates that OSCS compares: of benign scores, and of the stream so far."""
+"""The authors' estimate of an item's risk, from Storey's benign share and two Gaussian kernel densities."""
 
 import math
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from watchgym.core.errors import UsageError
-
-Floats: TypeAlias = NDArray[np.float64]
+from watchgym.guardrails.oscs.settings import Floats, Settings, count, numbers_like
 
 _MOST_GRID_POINTS = 2_000_000
 # Beyond this many bandwidths, a kernel is under 1e-17 of its peak.
 _KERNEL_REACH = 9
 
 
+class PaperRisk:
+    def __init__(self, benign: Floats, settings: Settings) -> None:
+        self._settings, self._calibrated_on = settings, len(benign)
+        self.densities = Densities(
+            benign, settings.grid_step, settings.density_floor, standardize=settings.standardize
+        )
+        self._seen_in_tail = 0
+
+    def risk(self, score: float, rank: int, seen: int) -> float:
+        """Learn from an item that ranks above `rank` calibration scores, and give its risk."""
+        self.densities.learn(score, weight=seen**-self._settings.gamma)
+        self._seen_in_tail += p_value(rank, self._calibrated_on) > self._settings.storey_lambda
+        return 1.0 - min(1.0, self.benign_share(seen) * self.densities.benign_over_stream(score))
+
+    def benign_share(self, seen: int) -> float:
+        return self._seen_in_tail / (seen * (1 - self._settings.storey_lambda))
+
+    def state(self) -> dict[str, Any]:
+        return {"stream_density": self.densities.stream.tolist(), "seen_in_tail": self._seen_in_tail}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.densities.stream = numbers_like(self.densities.stream, "stream_density", state["stream_density"])
+        self._seen_in_tail = count("seen_in_tail", state["seen_in_tail"])
+
+
+def p_value(rank: int, calibrated_on: int) -> float:
+    """The conformal p-value: uniform for benign items, and small for suspicious ones."""
+    return (1 + calibrated_on - rank) / (calibrated_on + 1)
+
+
 class Densities:
-    """Both are held in standard deviations from the mean of the benign scores, which must be sorted."""
+    """Of the benign scores, and of the stream so far.
+
+    Both are held in standard deviations from the mean of the benign scores, which must be sorted.
+    """
 
     def __init__(self, benign: Floats, grid_step: float, floor: float, *, standardize: bool) -> None:
         # Dividing by the largest first keeps the variance of huge or tiny scores representable.
@@ -36,12 +67,6 @@ class Densities:
         self._cell_widths = np.gradient(self._grid)
         self._cell_widths[[0, -1]] /= 2  # the trapezoid rule
         self.stream: Floats = np.zeros_like(self._grid)
-
-    def restore(self, stream: Sequence[float]) -> None:
-        values = np.array(stream, dtype=np.float64)
-        if values.shape != self._grid.shape or not (np.isfinite(values) & (values >= 0)).all():
-            raise UsageError(f"stream_density must be {len(self._grid)} finite numbers, none negative")
-        self.stream = values
 
     def covers(self, score: float) -> bool:
         return bool(self._grid[0] <= self._standardized(score) <= self._grid[-1])

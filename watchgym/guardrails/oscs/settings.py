@@ -4,17 +4,23 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from watchgym.core.errors import UsageError
-from watchgym.guardrails.oscs_density import Floats
+from watchgym.core.errors import UsageError, unknown
+
+Floats: TypeAlias = NDArray[np.float64]
+
+VARIANTS = ("bounded", "paper")
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
     alpha: float
+    variant: str
+    max_attack_share: float
     storey_lambda: float
     gamma: float
     warmup: int
@@ -27,7 +33,11 @@ class Settings:
 
     def checked(self) -> "Settings":
         """The same settings as plain Python values, if all are in range."""
+        if self.variant not in VARIANTS:
+            raise UsageError(unknown("variant", self.variant, VARIANTS))
         return Settings(
+            variant=self.variant,
+            max_attack_share=_positive("max_attack_share", self.max_attack_share, below=1),
             alpha=_positive("alpha", self.alpha, below=1),
             storey_lambda=_positive("storey_lambda", self.storey_lambda, below=1),
             gamma=_positive("gamma", self.gamma, at_most=1),
@@ -85,6 +95,13 @@ def not_negative(name: str, value: Any) -> float:
     if number < 0:
         raise UsageError(f"{name} must be 0 or more, not {number:g}")
     return number
+
+
+def numbers_like(like: Floats, name: str, given: Any) -> Floats:
+    values = np.array(given, dtype=np.float64)
+    if values.shape != like.shape or not (np.isfinite(values) & (values >= 0)).all():
+        raise UsageError(f"{name} must be {len(like)} finite numbers, none negative")
+    return values
 
 
 def count(name: str, value: Any) -> int:
