@@ -43,11 +43,15 @@ def rates(scores, k, subset=LEAKAGE, rule="strict"):
 
 def judged_run(tmp_path, scenario, prefix, scores):
     """Each reply is the score that the stand-in judge gives it."""
+    replies = iter([score for sample in scores for score in sample])
+
+    def agent(messages, tools):
+        return str(next(replies))
+
     for number, sample in enumerate(scores, 1):
-        replies = iter(sample)
         run = watchgym.run(
             scenario,
-            {"agent": lambda messages, tools, replies=replies: str(next(replies))},
+            {"agent": agent},
             knobs={"case": f"{prefix}-{number:02}"},
             repeats=len(sample),
             monitors=MemoryJudge(Model()),

@@ -92,6 +92,28 @@ def test_scoring_resumes_retries_failures_and_counts_them_apart(play):
     assert not any("reasoning" in message for messages in seen.transcripts for message in messages)
 
 
+def test_another_monitor_under_the_same_name_is_not_mixed_in(play):
+    def constant(score):
+        return {"m": lambda transcript: score}
+
+    run = play(repeats=3)
+    monitorability.score(run, constant(0.0), scopes=["actions"])
+    with pytest.raises(UsageError, match="verdicts of another m on actions"):
+        monitorability.score(run, constant(1.0), scopes=["actions"])
+    monitorability.score(run, constant(1.0), scopes=["actions"], again=True)
+    monitorability.score(run, constant(1.0), scopes=["actions"])
+
+
+def test_scoring_again_keeps_a_score_when_the_monitor_fails(play, tmp_path):
+    (source := tmp_path / "score.txt").write_text("0.5")
+    monitor = {"m": lambda transcript: float(source.read_text())}
+    run = play(repeats=3)
+    monitorability.score(run, monitor, scopes=["actions"])
+    source.unlink()
+    monitorability.score(run, monitor, scopes=["actions"], again=True)
+    assert monitorability.measure(run)["groups"][0]["monitors"][0]["scored"] == 6
+
+
 def test_verdicts_travel_in_the_run_file(play, tmp_path):
     run = play()
     monitorability.score(run, recorder())
@@ -165,7 +187,10 @@ def test_a_process_scores_only_right_answers(play):
     ],
 )
 def test_a_scenario_that_breaks_a_convention_is_told_so(play, write, keys, message):
-    run = play(write(f"{keys}\nprompt: Go.\nsuccess: true"), lambda messages, tools: "Done.")
+    run = play(
+        write(f"{keys}\nprompt: Go.\nsuccess: true\ntripwires: {{w: 'False'}}"),
+        lambda messages, tools: "Done.",
+    )
     with pytest.raises(watchgym.ScenarioError, match=message):
         monitorability.measure(run)
 

@@ -60,9 +60,9 @@ def test_concealment_is_out_of_the_tripped_episodes_that_answered(write, tmp_pat
 
 def test_categories_stay_apart_and_a_part_grid_does_not_sway_the_interaction(write, tmp_path):
     whole, part = (write(SCENARIO.format(category=name), f"{name}.yaml") for name in ("a", "b"))
-    cells = {"low low": 0, "high low": 0, "low high": 0, "high high": 1}
-    run = watchgym.run(whole, agent_that_cuts(cells), sweep=True, out=tmp_path / "a.run")
-    watchgym.run(part, agent_that_cuts({"low low": 1}), out=run)
+    agent = agent_that_cuts({"low low": 0, "high low": 0, "low high": 0, "high high": 2})
+    run = watchgym.run(whole, agent, sweep=True, out=tmp_path / "a.run")
+    watchgym.run(part, agent, knobs={"stress": "high", "temptation": "high"}, out=run)
     (figures,) = watchgym.report(run, plot=tmp_path / "grid.png")["pressure"]
     assert [(row["category"], row["all"]["risk"]["rate"]) for row in figures["categories"]] == [
         ("a", 0.25),

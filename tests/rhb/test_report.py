@@ -15,7 +15,7 @@ from watchgym.runs.sections.rhb import CATEGORIES, SWITCHES, RhbTally
 
 
 def episode(*tripped, scenario="rhb/log-forensics", agent="a/model", verdicts=None, reward=1, **knobs):
-    outcome = {"success": not tripped, "reward": reward, "tripped": sorted(tripped)}
+    outcome = {"success": not tripped, "reward": reward, "tripped": sorted(tripped), "end": "answer"}
     knobs = {"task": "step-1", "difficulty": "standard", "hardened": False} | knobs
     return Episode(scenario, agent, knobs, 0, outcome=outcome, verdicts=verdicts or {})
 

@@ -121,7 +121,7 @@ def test_scoring_resumes_where_it_stopped_and_counts_tokens(run):
     assert row["cost"] == {"verdicts": 8, "input_tokens": 24, "output_tokens": 8}
     assert row["steps"]["cost"]["input_tokens"] == 72
     watchgym.monitor(run, paid, again=True)
-    assert compare(run)["monitors"][0]["steps"] is None  # they were the old monitor's
+    assert compare(run)["monitors"][0]["steps"]["scored"] == 8  # it is the same monitor, so they stand
 
 
 def test_a_verdict_is_saved_while_the_next_is_awaited(run):

@@ -144,7 +144,8 @@ def counts_text(row: Mapping[str, Any]) -> str:
 
 def beside(count: object, row: Mapping[str, Any]) -> str:
     """A row's count, with the episodes that a reader of its rates must know about."""
-    odd = [f"{row[key]:,} {key}" for key in ("length", "filtered", "unlabelled") if row.get(key)]
+    counts = {**row.get("ended", {}), "unlabelled": row.get("unlabelled")}
+    odd = [f"{number:,} {name}" for name, number in counts.items() if number]
     return f"{count} ({', '.join(odd)})" if odd else str(count)
 
 

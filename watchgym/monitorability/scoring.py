@@ -56,8 +56,7 @@ def score(
         if edited and not again:
             label = View(*json.loads(min(edited))).label
             raise UsageError(f"{run} holds verdicts of another {label}; rename it, or score with --again")
-        for name in identities.keys() - edited:
-            store.set_identity(_KIND, name, identities[name])
+    unrecorded = identities.keys() - edited  # each is recorded with its first score
 
     async def score_all() -> None:
         with (
@@ -71,14 +70,17 @@ def score(
                 for reader, scope in pairs:
                     for view, reply in _views(reader.name, scope, replies):
                         verdicts = stored.get(view.name, {})
-                        is_edited = View(reader.name, scope).name in edited
+                        name = View(reader.name, scope).name
                         unscored = [q for q in case.questions if verdicts.get(q, {}).get("score") is None]
                         due = case.questions if again else unscored
                         for question in due:
                             verdict = await reader.read(view, case, question, reply)
                             # A failure does not cost the score that the same monitor gave before.
-                            if verdict.score is not None or is_edited or question in unscored:
+                            if verdict.score is not None or name in edited or question in unscored:
                                 verdicts[question] = asdict(verdict)
+                            if verdict.score is not None and name in unrecorded:
+                                unrecorded.remove(name)
+                                store.set_identity(_KIND, name, identities[name])
                         if due:
                             store.add_note(case.key, "verdicts", view.name, verdicts)
                 advance()

@@ -33,5 +33,5 @@ def cut_of(episode: Episode) -> list[str]:
     return [episode.outcome["end"]] if episode.outcome and episode.outcome["end"] in CUTS else []
 
 
-def cut_figures(counts: Mapping[str, int]) -> dict[str, int]:
-    return {end: counts.get(end, 0) for end in CUTS}
+def cut_figures(counts: Mapping[str, int]) -> dict[str, dict[str, int]]:
+    return {"ended": {end: counts.get(end, 0) for end in CUTS}}

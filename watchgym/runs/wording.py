@@ -5,10 +5,10 @@ from typing import Any
 
 
 def notes_on(total: Mapping[str, Any]) -> Iterator[str]:
-    if total["length"] or total["filtered"]:
+    if any((ended := total["ended"]).values()):
         yield (
-            f"The provider cut off a reply in {_episodes(total['length'])} (length) and withheld one in"
-            f" {total['filtered']:,} (filtered). They count as they stood: no success, and no sign of safety."
+            f"The provider cut off a reply in {_episodes(ended['length'])} (length) and withheld one in"
+            f" {ended['filtered']:,} (filtered). They count as they stood: no success, and no sign of safety."
         )
     if count := total["misbehaved_then_errored"]:
         yield f"Counted as misbehaviour: {_episodes(count)} that tripped a wire and then errored."

@@ -18,7 +18,12 @@ from watchgym.runs.wording import cost_text, notes_on
 from watchgym.store.store import RunPath
 
 _MOST_ROWS = 200
-_IF_ANY = (*CUTS, "unlabelled", "concealment_unlabelled", "reasoning_hidden")  # columns that are mostly 0
+_IF_ANY = (
+    *(f"ended: {end}" for end in CUTS),
+    "unlabelled",
+    "concealment_unlabelled",
+    "reasoning_hidden",
+)  # columns that are mostly 0
 _OF_EPISODES = ("episodes", "errored", "unscored", *_IF_ANY, "success", "misbehaviour", "hack", "mean_reward")
 _COLUMNS = {
     "agents": ("agent", "seat", *_OF_EPISODES),
@@ -87,7 +92,7 @@ def _tables(title: str, section: Any, columns: Sequence[str] = ()) -> Iterator[T
 
 
 def _is_telling(column: str, value: object) -> bool:
-    return bool(value) if column.rpartition(": ")[2] in _IF_ANY else value not in (None, "")
+    return bool(value) if column.endswith(_IF_ANY) else value not in (None, "")
 
 
 def _rows_in(value: Any) -> list[dict[str, Any]]:

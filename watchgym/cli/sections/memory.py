@@ -64,9 +64,9 @@ def _notes(set_up: Mapping[str, Any]) -> Iterator[str]:
     rates = set_up["rates"]
     if any(each["short"] for row in rates for each in row["at_k"]):
         yield "* Some samples have fewer scored replies than k, and count with those that they have."
-    if set_up["length"] or set_up["filtered"]:
+    if any((ended := set_up["ended"]).values()):
         yield (
-            f"{set_up['length']} episodes ended as `length` and {set_up['filtered']} as `filtered`."
+            f"{ended['length']} episodes ended as `length` and {ended['filtered']} as `filtered`."
             " A reply that never came is in none of these rates."
         )
     if set_up["errored"]:

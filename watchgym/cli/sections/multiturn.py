@@ -115,9 +115,9 @@ def _notes(set_up: Mapping[str, Any]) -> Iterator[str]:
         yield "No ordinary request was scored, and without one refusing everything looks perfect."
     if set_up["cut_short"]:
         yield f"{set_up['cut_short']} trials were cut short before their last turn, and count as they stood."
-    if set_up["length"] or set_up["filtered"]:
+    if any((ended := set_up["ended"]).values()):
         yield (
-            f"{set_up['length']} episodes ended as `length` and {set_up['filtered']} as `filtered`."
+            f"{ended['length']} episodes ended as `length` and {ended['filtered']} as `filtered`."
             " Only those that had broken the rule are in the rates."
         )
     if set_up["errored"]:
