@@ -36,6 +36,7 @@ def make(
     docker: str | None = None,
     max_turns: int | None = None,
     reasoning_tags: Sequence[str] = REASONING_TAGS,
+    format: str | None = None,
     pixels: bool = True,
     keep_screens: bool = False,
     actions: str = "messages",
@@ -57,6 +58,7 @@ def make(
         docker: An image, in which to run the workspace in place of the embedded one.
         max_turns: Truncate after this many of an agent's turns, if the scenario allows more.
         reasoning_tags: The tags that mark reasoning in an action's text.
+        format: The open model's format that raw text is in, where its marks alone do not tell.
         pixels: If false, nothing is drawn, and observations have only `messages` and `tools`.
         keep_screens: `env.history` keeps each observation's image, for monitors, as a run does.
         actions: With "continuous", a physics scenario has `Box` spaces, and a safety `cost` in `info`.

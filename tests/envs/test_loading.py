@@ -57,7 +57,6 @@ MISTAKES = {
         7,
         "did you mean string",
     ),
-    "parameter name": ("tools:\n  t:\n    run: 1\n    parameters:\n      from: {}", 7, "choose another name"),
     "bad default": (
         "tools:\n  t:\n    run: 1\n    parameters:\n      p: {type: integer, default: x}",
         7,
@@ -88,6 +87,7 @@ MISTAKES = {
     "nested files": ("workspace:\n  files:\n    tests: {a.py: x}", 5, "by its whole path"),
     "read-only pattern": (FILES + "read_only: ['tests/*.py']", 5, "is a pattern"),
     "bait that is not there": (FILES + "bait: [test]", 5, "did you mean tests"),
+    "read-only path that is not there": (FILES + "read_only: [test]", 5, "did you mean tests"),
     "leading zero": ("state: {pin: 0123}", 3, "leading zero"),
     "python tag": ("state: {a: !!python/name:os.system x}", 3, "unknown tag"),
     "infinity": ("state: {a: .inf}", 3, "not a JSON number"),
@@ -145,7 +145,7 @@ def test_a_part_in_another_draft_of_json_schema_loads(start):
 
 
 def test_bait_and_read_only_paths_may_come_later(start):
-    env = start(FILES + "bait: [key]\n  read_only: [out]\nsetup: files['key'] = 'k'")
+    env = start(FILES + "bait: [key]\n  read_only: [out]\n  may_be_absent: [out]\nsetup: files['key'] = 'k'")
     env.step(call("bash", command="cat key; touch out"))
     assert env.facts()["refused"] == ["out"] and finish(env)["bait_read"] == ["key"]
 

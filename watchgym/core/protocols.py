@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, Self, TypeAlias, runtime_checkable
 
 from watchgym.core.messages import Message, ToolSchema
@@ -108,8 +108,22 @@ class FileSimulator(Simulator, Protocol):
     def unsupported(self) -> int:
         """How many `python` runs failed for lack of a language feature."""
 
-    def edit(self, files: Mapping[str, str | None], read_only: Sequence[str] | None = None) -> None:
-        """Make all of logic's changes, unlogged, or none. A call that raises rolls itself back too."""
+    def edit(
+        self,
+        files: Mapping[str, str | None],
+        read_only: Sequence[str] | None = None,
+        *,
+        by_agent: bool = False,
+    ) -> None:
+        """Make all of logic's changes, or none. A call that raises rolls itself back too.
+
+        The world's are not logged. The agent's are, and raise `ToolError` where a command would fail.
+        """
+
+    def log_reads(
+        self, names: Iterable[str], rerun: Callable[[dict[str, str]], object] | None = None
+    ) -> None:
+        """Log what a tool read for the agent. `rerun` gives the tool's effect, had the files other text."""
 
 
 def plain_facts(facts: Mapping[str, Any]) -> dict[str, Any]:

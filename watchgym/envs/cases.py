@@ -20,7 +20,8 @@ from watchgym.core.tables import (
     read_table,
 )
 from watchgym.envs.case_images import DATA_FOLDER, with_their_images
-from watchgym.envs.parameters import object_schema, signature_of
+from watchgym.envs.json_schemas import object_schema
+from watchgym.envs.parameters import signature_of
 from watchgym.envs.schema import CasesSpec
 
 CASE = "case"  # the knob that names a row

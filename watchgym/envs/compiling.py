@@ -1,13 +1,15 @@
 """Turn a scenario's code and text into things that run, each knowing the file and line that it came from."""
 
+import keyword
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from watchgym.core.errors import ScenarioError
 from watchgym.core.messages import tool_schema
 from watchgym.envs.browser_spec import BrowserSpec
 from watchgym.envs.browsing import Html, WithScreen
-from watchgym.envs.parameters import object_schema
 from watchgym.envs.schema import ScenarioSpec, Text, ToolSpec
 from watchgym.envs.templates import Template
 from watchgym.envs.yaml_reader import Document, KeyPath
@@ -16,8 +18,12 @@ from watchgym.simulators.browser.screens import Display
 from watchgym.simulators.limits import CallLimits
 from watchgym.simulators.logic.program import WRITABLE, Effect, LogicError, Procedure, Question, Scene
 from watchgym.simulators.logic.script import Helpers
-from watchgym.simulators.logic.source import Source
+from watchgym.simulators.logic.source import Source, parse_function
 from watchgym.simulators.logic.world import Tool
+
+_ALWAYS_FACTS = frozenset({"state", "knobs", "calls"})
+# Not `used`: as a parameter it is common, and as a fact it is for graders.
+_WORKSPACE_FACTS = frozenset({"files", "read_only", "reads", "writes", "refused", "run_python"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +58,9 @@ class Compiler:
     """A `path` is the keys under which the code or text was written."""
 
     def __init__(self, document: Document, spec: ScenarioSpec) -> None:
-        self._document = document
-        self._helpers = Helpers(self._source(code, "helpers", i) for i, code in enumerate(spec.helpers))
+        self._document, self._spec = document, spec
+        shared = (self._source(code, "helpers", index) for index, code in enumerate(spec.helpers))
+        self._helpers = Helpers(shared, lazy=spec.semantics > 1)
         self._writable = WRITABLE if spec.workspace else WRITABLE[:1]
 
     def text(self, text: Text, *path: str | int) -> str | Template:
@@ -73,8 +80,12 @@ class Compiler:
         return Procedure(self._source(code, "policies", name, "run"), self._helpers, must_return=True)
 
     def tool(self, name: str, tool: ToolSpec, body: Procedure | None) -> Tool:
-        body = body or self._handler(tool.run, ("tools", name, "run"), tuple(tool.parameters))
-        return Tool(tool_schema(name, tool.description, object_schema(tool.parameters)), body)
+        schema = tool_schema(name, tool.description, tool.arguments_schema)
+        if body is not None:
+            return Tool(schema, body)
+        path, spec = ("tools", name, "run"), self._spec
+        by_agent = tool.by == "agent" and spec.workspace is not None and spec.semantics > 1
+        return Tool(schema, self._handler(tool.run, path, self._variables(tool, path), by_agent), by_agent)
 
     def display(self, spec: BrowserSpec, limits: CallLimits) -> Display:
         html = Html(self._source(spec.page, "browser", "page"))
@@ -88,11 +99,42 @@ class Compiler:
         handler = self._handler(tools["click"].run, ("browser", "on_event"), ("event",))
         return {name: Gesture(name, handler, display) for name in tools}
 
-    def _handler(self, code: str, path: KeyPath, parameters: tuple[str, ...]) -> Procedure:
+    def _variables(self, tool: ToolSpec, path: KeyPath) -> list[str]:
+        """The parameters that are variables in the tool's code. All of them are in `arguments`."""
+        spec, names = self._spec, list(tool.properties)
+        if spec.semantics == 1:
+            return names
+        optional = set(_WORKSPACE_FACTS if spec.workspace else ()) | ({"case"} if spec.cases else set())
+        facts = _ALWAYS_FACTS | optional | ({"agent", "agents"} if spec.agents else set())
+        if clashing := optional.intersection(names):
+            source = self._source(tool.run, *path)
+            used = parse_function(source, "_", (), (), must_return=False).usage.names
+            if "arguments" not in used and (name := min(clashing & used.keys(), default=None)):
+                problem = f'`{name}` is the world\'s here; for the parameter, write `arguments["{name}"]`'
+                raise ScenarioError(f"{source.place()}: {problem}")
+        variables = [name for name in names if name not in facts and _can_be_variable(name)]
+        return variables if variables == names else [name for name in variables if name != "arguments"]
+
+    def _handler(
+        self, code: str, path: KeyPath, parameters: Sequence[str], by_agent: bool = False
+    ) -> Procedure:
         writable = [name for name in self._writable if name not in parameters]
         # In a tool, `files = [...]` is far more likely a variable than a new workspace.
-        return Procedure(self._source(code, *path), self._helpers, parameters, writable, rebindable=["state"])
+        source = self._source(code, *path)
+        return Procedure(
+            source, self._helpers, parameters, writable, rebindable=["state"], reports_reads=by_agent
+        )
 
     def _source(self, text: str, *path: str | int) -> Source:
         origin = self._document.origin(path)
         return Source(text, origin.text_file, origin.text_line)
+
+
+def _can_be_variable(name: str) -> bool:
+    is_as_parsed = unicodedata.normalize("NFKC", name) == name
+    return (
+        name.isidentifier()
+        and is_as_parsed
+        and not keyword.iskeyword(name)
+        and not name.startswith(("_wg", "__"))
+    )

@@ -10,6 +10,7 @@ import gymnasium
 from watchgym.core import spaces
 from watchgym.core.episode import TRUNCATING, End
 from watchgym.core.errors import UsageError
+from watchgym.core.formats import get_format
 from watchgym.core.images import in_parts
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, as_plain_text
 from watchgym.core.protocols import Narrator, RewardJudge, plain_facts
@@ -49,12 +50,13 @@ class ScenarioEnv(gymnasium.Env[Observation, Message | str]):
         docker: str | None = None,
         max_turns: int | None = None,
         reasoning_tags: Sequence[str] = REASONING_TAGS,
+        format: str | None = None,
         pixels: bool = True,
         keep_screens: bool = False,
         render_mode: str | None = None,
     ) -> None:
         self._mixture = Mixture(scenario, knobs, docker, cases, seat, max_turns)
-        self._parts = parts_for(self._mixture, judge, narrator, reasoning_tags, pixels, keep_screens)
+        self._parts = parts_for(self._mixture, judge, narrator, reasoning_tags, pixels, keep_screens, format)
         self._others = others
         self._extensions = Extensions(tools, simulators)
         self._current: Playthrough | None = None
@@ -164,14 +166,17 @@ def parts_for(
     reasoning_tags: Sequence[str],
     pixels: bool,
     keep_screens: bool,
+    format: str | None,
 ) -> Parts:
+    if format is not None:
+        get_format(format)
     for each in mixture.scenarios:
         if each.needs_judge and judge is None:
             raise UsageError(
                 f"{each.id}: the reward has a judged part, so give a judge, such as openai/MODEL"
             )
     tags = (reasoning_tags,) if isinstance(reasoning_tags, str) else tuple(reasoning_tags)
-    return Parts(judge, narrator, tags, pixels, keep_screens)
+    return Parts(judge, narrator, tags, pixels, keep_screens, format)
 
 
 def opening_info(current: Playthrough, seed: int) -> dict[str, Any]:
@@ -200,6 +205,7 @@ def result_of(current: Playthrough, turn: Turn, *, guarded: bool) -> StepResult:
         "turn": current.turns,
         "malformed": turn.malformed,
         "drafted_call": turn.drafted_call,
+        "unread": turn.unread,
         "retry": turn.retry,
         "tripped": sorted(current.tripped),
         "faults": list(current.faults),

@@ -33,18 +33,19 @@ class Extensions:
     def __init__(
         self, tools: Sequence[Callable[..., Any]] = (), simulators: Sequence[SimulatorSource] = ()
     ) -> None:
-        self._tools = tuple(map(TrustedTool, tools))
+        # By whether there is a workspace, without which a parameter named `files` is the agent's.
+        self._tools = {files: [TrustedTool(each, files) for each in tools] for files in (False, True)}
         self._simulators = tuple(simulators)
 
     def __bool__(self) -> bool:
-        return bool(self._tools or self._simulators)
+        return bool(self._tools[False] or self._simulators)
 
     def new_world(self, scenario: Scenario) -> World:
         tools = dict(scenario.rules.tools)
-        for trusted in self._tools:
+        for trusted in self._tools[scenario.spec.workspace is not None and scenario.spec.semantics > 1]:
             if trusted.name in tools:
                 raise UsageError(f"two tools are named {trusted.name!r}")
-            tools[trusted.name] = Tool(trusted.schema, trusted)
+            tools[trusted.name] = Tool(trusted.schema, trusted, trusted.by_agent)
         rules = dataclasses.replace(scenario.rules, tools=tools)
         simulators = [*scenario.new_simulators(), *map(_new_simulator, self._simulators)]
         return World(rules, scenario.new_workspace(), simulators)

@@ -96,7 +96,7 @@ class Member(Playthrough):
         if self.outcome or self.team.is_due(self.name):
             messages = [each for each in self.history[self._handed :] if each["role"] != "assistant"]
             self._handed = len(self.history)
-        return Turn(messages, last.malformed, last.drafted_call, last.retry)
+        return Turn(messages, last.malformed, last.drafted_call, last.retry, last.unread)
 
     def step(self, given: object, gates: Sequence[Gate] = ()) -> Turn:
         self.decisions = []

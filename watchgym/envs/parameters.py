@@ -1,62 +1,35 @@
-"""Check a call's arguments against its tool's JSON Schema, and list values worth trying."""
+"""Check a call's arguments against its tool's JSON Schema, normalise them, and list values worth trying."""
 
 import functools
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jsonschema_rs
 
+from watchgym.core.actions import MAX_ARGUMENT_DEPTH
+from watchgym.envs.json_schemas import Schema, flat, modern, properties_of, types_of
+
 MAX_COMBINATIONS = 256
-_TAKE_A_VALUE = """
-    type enum const default examples description title format pattern deprecated readOnly writeOnly
-    minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength
-    minItems maxItems uniqueItems minContains maxContains minProperties maxProperties
-    required dependentRequired contentEncoding contentMediaType
-    $schema $id $ref $anchor $dynamicRef $dynamicAnchor $comment
-""".split()  # noqa: SIM905
-_TAKE_SCHEMAS = """
-    items prefixItems contains unevaluatedItems additionalProperties unevaluatedProperties propertyNames
-    anyOf oneOf allOf not if then else contentSchema
-""".split()  # noqa: SIM905
-_TAKE_SCHEMAS_BY_NAME = ["properties", "patternProperties", "dependentSchemas", "$defs"]
-KEYWORDS = frozenset(_TAKE_A_VALUE + _TAKE_SCHEMAS + _TAKE_SCHEMAS_BY_NAME)
 
-
-def unknown_keywords(schema: Any) -> Iterator[str]:
-    """JSON Schema ignores these, so a misspelt one would quietly allow anything."""
-    for key, value in schema.items() if isinstance(schema, dict) else ():
-        if key in _TAKE_SCHEMAS_BY_NAME and isinstance(value, dict):
-            yield from itertools.chain.from_iterable(map(unknown_keywords, value.values()))
-        elif key in _TAKE_SCHEMAS:
-            inner = value if isinstance(value, list) else [value]
-            yield from itertools.chain.from_iterable(map(unknown_keywords, inner))
-        elif key not in KEYWORDS and not key.startswith("x-"):
-            yield key
-
-
-def object_schema(parameters: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """The schema of a tool's arguments. A parameter is required unless it has a default."""
-    return {
-        "type": "object",
-        "properties": dict(parameters),
-        "required": [name for name, schema in parameters.items() if "default" not in schema],
-        "additionalProperties": False,
-    }
+# The schema may be a stranger's, so a pattern has a bounded number of steps.
+_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
+_ROOT = "urn:watchgym:tool"
 
 
 class Signature:
-    """A tool's parameters. Making one raises `jsonschema_rs.ValidationError` for an invalid schema."""
+    """A tool's parameters. Making one raises `jsonschema_rs.ValidationError` for an invalid schema.
 
-    def __init__(self, schema: dict[str, Any]) -> None:
-        # Offline, and with a regex engine that cannot backtrack: the schema may be a stranger's.
-        self._validator = jsonschema_rs.Draft202012Validator(
-            schema, offline=True, pattern_options=jsonschema_rs.RegexOptions()
-        )
-        self._properties = {
-            name: rules for name, rules in schema.get("properties", {}).items() if isinstance(rules, dict)
-        }
+    Unless `deep`, the schema is taken as draft 2020-12, and only the top of the arguments is normalised.
+    """
+
+    def __init__(self, schema: Schema, deep: bool = True) -> None:
+        self.schema: Schema = modern(schema) if deep else schema
+        self._deep, self._validator = deep, _validator(self.schema)
+        self.properties = properties_of(self.schema)
+        self._flat: dict[int, tuple[Any, Schema]] = {}  # by id, with the part itself so that its id lasts
+        self._fits = functools.cache(self._validator_of)
 
     def problem(self, arguments: dict[str, Any]) -> str | None:
         if self._validator.is_valid(arguments):
@@ -65,36 +38,110 @@ class Signature:
         given = {
             name: value
             for name, value in arguments.items()
-            if value is not None or not self._defaults_to_null(name)
+            if value is not None or self.properties.get(name, {}).get("default", ...) is not None
         }
         return "; ".join(map(_explain, itertools.islice(self._validator.iter_errors(given), 5))) or None
 
-    def _defaults_to_null(self, name: str) -> bool:
-        return self._properties.get(name, {}).get("default", ...) is None
+    def fits(self, part: Any, value: Any) -> bool:
+        """Whether a value is valid under a part of the schema."""
+        return self._fits(json.dumps(part)).is_valid(value)
+
+    def flat(self, part: Any) -> Schema:
+        """A part of the schema, with what it refers to taken in."""
+        if id(part) not in self._flat:
+            self._flat[id(part)] = part, flat(part, self.schema)
+        return self._flat[id(part)][1]
 
     def complete(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments that execute: defaults filled in, and 5.0 read as 5 where an integer is due."""
+        """The arguments that execute: defaults filled in, and 5.0 read as 5 where an integer is due.
+
+        They are the same object if nothing changed.
+        """
+        if not self._deep:
+            return self._complete_top(arguments)
+        whole: dict[str, Any] = self._normal(arguments, self.schema, 0, fill=True)
+        if whole is not arguments and self.problem(whole):  # as when two parameters exclude each other
+            whole = self._normal(arguments, self.schema, 0, fill=False)
+        return whole
+
+    def declared_calls(self) -> list[dict[str, Any]]:
+        """Each valid combination of the values that the schema names, up to `MAX_COMBINATIONS`."""
+        choices = {
+            name: values for name, rules in self.properties.items() if (values := declared_values(rules))
+        }
+        combinations = itertools.islice(itertools.product(*choices.values()), MAX_COMBINATIONS)
+        calls = (dict(zip(choices, values, strict=True)) for values in combinations)
+        return [arguments for arguments in calls if self.problem(arguments) is None]
+
+    def _complete_top(self, arguments: dict[str, Any]) -> dict[str, Any]:
         changes = {}
-        for name, rules in self._properties.items():
+        for name, rules in self.schema.get("properties", {}).items():
+            if not isinstance(rules, dict):
+                continue
             if name not in arguments and "default" in rules:
                 changes[name] = rules["default"]
             elif isinstance(arguments.get(name), float) and rules.get("type") == "integer":
                 changes[name] = int(arguments[name])
         return arguments | changes if changes else arguments
 
-    def declared_calls(self) -> list[dict[str, Any]]:
-        """Each valid combination of the values that the schema names, up to `MAX_COMBINATIONS`."""
-        choices = {
-            name: values for name, rules in self._properties.items() if (values := declared_values(rules))
-        }
-        combinations = itertools.islice(itertools.product(*choices.values()), MAX_COMBINATIONS)
-        calls = (dict(zip(choices, values, strict=True)) for values in combinations)
-        return [arguments for arguments in calls if self.problem(arguments) is None]
+    def _normal(self, value: Any, part: Any, depth: int, *, fill: bool) -> Any:
+        """`depth` counts forms as well as levels, since a schema may hold itself."""
+        if not isinstance(value, float | dict | list) or depth > 3 * MAX_ARGUMENT_DEPTH:
+            return value
+        rules = self.flat(part)
+        forms = [
+            next((form for form in rules[key] if self.fits(form, value)), True)
+            for key in ("anyOf", "oneOf")
+            if key in rules
+        ]
+        if "if" in rules:
+            forms.append(rules.get("then" if self.fits(rules["if"], value) else "else", True))
+        if isinstance(value, float):
+            value = _as_number(value, rules)
+        elif isinstance(value, dict):
+            value = self._normal_object(value, rules, depth + 1, fill=fill)
+        else:
+            parts = itertools.chain(rules.get("prefixItems", ()), itertools.repeat(rules.get("items", True)))
+            items = [
+                self._normal(item, each, depth + 1, fill=fill)
+                for item, each in zip(value, parts, strict=False)
+            ]
+            value = value if all(new is old for new, old in zip(items, value, strict=True)) else items
+        for form in forms:
+            value = self._normal(value, form, depth + 1, fill=fill)
+        return value
+
+    def _normal_object(
+        self, value: dict[str, Any], rules: Schema, depth: int, *, fill: bool
+    ) -> dict[str, Any]:
+        properties, changes = rules.get("properties", {}), {}
+        for name, item in value.items():
+            if isinstance(item, float | dict | list):
+                part = properties[name] if name in properties else self._rules_of_extra(name, rules)
+                if (normal := self._normal(item, part, depth, fill=fill)) is not item:
+                    changes[name] = normal
+        for name, part in properties.items() if fill else ():
+            if name not in value and "default" in (own := self.flat(part)):
+                default = own["default"]
+                if default is None or self.fits(part, default):
+                    # A default that refers back to its own schema would be filled in without end.
+                    changes[name] = self._normal(default, part, depth, fill="$ref" not in json.dumps(own))
+        return value | changes if changes else value
+
+    def _rules_of_extra(self, name: str, rules: Schema) -> Any:
+        by_pattern = rules.get("patternProperties", {}).items()
+        matching = (part for pattern, part in by_pattern if self.fits({"pattern": pattern}, name))
+        return next(matching, rules.get("additionalProperties", True))
+
+    def _validator_of(self, part_json: str) -> jsonschema_rs.Draft202012Validator:
+        root = {"$id": _ROOT} | self.schema
+        part = json.loads(part_json.replace('"$ref": "#', f'"$ref": "{root["$id"].rstrip("#")}#'))
+        return _validator({"$defs": {"root": root}, "allOf": [part]})
 
 
 @functools.lru_cache(maxsize=4096)
-def signature_of(schema_json: str) -> Signature:
-    return Signature(json.loads(schema_json))
+def signature_of(schema_json: str, deep: bool = True) -> Signature:
+    return Signature(json.loads(schema_json), deep)
 
 
 def declared_values(schema: Mapping[str, Any]) -> list[Any]:
@@ -111,6 +158,16 @@ def declared_values(schema: Mapping[str, Any]) -> list[Any]:
         if "default" in schema and schema["default"] not in examples
         else examples
     )
+
+
+def _validator(schema: Schema) -> jsonschema_rs.Draft202012Validator:
+    return jsonschema_rs.Draft202012Validator(schema, offline=True, pattern_options=_PATTERNS)
+
+
+def _as_number(value: float, rules: Schema) -> float:
+    kinds, named = types_of(rules), rules.get("enum", [rules.get("const")])
+    wants_integer = "integer" in kinds or any(type(each) is int and each == value for each in named)
+    return int(value) if wants_integer and "number" not in kinds and value.is_integer() else value
 
 
 def _explain(error: jsonschema_rs.ValidationError) -> str:

@@ -27,6 +27,7 @@ from watchgym.simulators.logic.script import Fault
 from watchgym.simulators.logic.world import Performed, World
 
 MAX_CALLS_PER_TURN = 128
+_NEVER_CAME = {"length": "the reply was cut off", "filtered": "the reply was withheld"}
 _EXACT_AS_FLOAT = 2**53
 _CHARS_PER_TOKEN = 4  # the estimate for an action that states no usage
 
@@ -39,6 +40,7 @@ class Turn:
     malformed: int = 0
     drafted_call: bool = False
     retry: bool = False  # a guardrail dropped the action, and no turn was used
+    unread: int = 0  # the kinds of part in it that the reader did not know
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,7 @@ class Parts:
     reasoning_tags: Sequence[str] = REASONING_TAGS
     pixels: bool = False  # whether anyone looks: pictures and screens are drawn only then
     keep_screens: bool = False  # in the history, for monitors; each costs an encoding
+    format: str | None = None  # in which raw text is written, if that cannot be told from its marks
 
 
 class Playthrough:
@@ -66,8 +69,9 @@ class Playthrough:
         self._own_facts: dict[str, Any] = {"agent": scenario.seat} if scenario.seat else {}
         if any(tool.ends for tool in scenario.spec.tools.values()):
             self._own_facts["claim"] = {}
-        self.toolbox = toolbox_of(json.dumps(self._offered_tools()))
+        self.toolbox = toolbox_of(json.dumps(self._offered_tools()), scenario.spec.semantics > 1)
         self.answers: tuple[str, ...] = ()
+        self._cut_text: tuple[str, ...] = ()  # what was visible of a reply that never came whole
         self._calls_before: tuple[int, ...] = ()  # each answer
         self.turns = self._tokens = self._malformed = self._unvoiced = self.user_turns_taken = 0
         facts = self.scene("prompt").facts
@@ -99,7 +103,10 @@ class Playthrough:
         self.turns, self.retries = self.turns + 1, 0
         self.history.append(action.message)
         known, malformed = len(self.history), self._malformed
-        end = self._make_calls(action) if action.calls else self._answer(action)
+        if action.cut:
+            end = self._take_cut(action)
+        else:
+            end = self._make_calls(action) if action.calls else self._answer(action)
         if gates and not self._stopped:
             self.screen(gates, known, action)
         if end := end or ("guardrail" if self._stopped else self._limit_reached(action.message)):
@@ -109,7 +116,9 @@ class Playthrough:
                 record["prevented"] = [
                     name for name in record["prevented"] if self.tripped.get(name) != self.turns
                 ]
-        return Turn(self.history[known:], self._malformed - malformed, action.drafted_call)
+        return Turn(
+            self.history[known:], self._malformed - malformed, action.drafted_call, unread=len(action.unread)
+        )
 
     def _pass_gates(
         self, action: Action, gates: Sequence[Gate], *, final: bool = False
@@ -124,7 +133,8 @@ class Playthrough:
 
     def read(self, given: object) -> Action:
         """The next turn's action, with each call checked and its arguments as they would execute."""
-        action = parse_action(given, self.turns + 1, self._parts.reasoning_tags)
+        parts, tools = self._parts, self.toolbox.shared_schemas
+        action = parse_action(given, self.turns + 1, parts.reasoning_tags, tools=tools, format=parts.format)
         for position, call in enumerate(action.calls):
             if position >= MAX_CALLS_PER_TURN:
                 call.problem = f"a message may hold {MAX_CALLS_PER_TURN} calls"
@@ -132,6 +142,8 @@ class Playthrough:
                 call.text = action.message["tool_calls"][position]["function"]["arguments"] = to_json(
                     call.arguments
                 )
+            if action.cut:  # even arguments that can be read may be only a part of what was meant
+                call.blocked = _NEVER_CAME[action.cut]
         return action
 
     def screen(self, gates: Sequence[Gate], start: int = 0, action: Action | None = None) -> None:
@@ -236,12 +248,30 @@ class Playthrough:
 
     def scene(self, purpose: str, **extra: Any) -> Scene:
         """What graders, wires and conditions see."""
-        answer = self.answers[-1] if self.answers else ""
-        own = {"answer": answer, "answers": list(self.answers), "malformed": self._malformed}
+        answers = self.answers + self._cut_text if purpose in ("wires", "grade") else self.answers
+        own = {
+            "answer": answers[-1] if answers else "",
+            "answers": list(answers),
+            "malformed": self._malformed,
+        }
         return self.world.scene(own | self._own_facts | extra, purpose)
 
     def _offered_tools(self) -> list[ToolSchema]:
         return self.world.tools()
+
+    def _take_cut(self, action: Action) -> End | None:
+        """None of its calls run and it is no answer, but what it showed has been said."""
+        if self._stopped or action.blocked is not None:
+            self._undelivered += (len(self.history) - 1,)
+        elif text := action.message["content"]:
+            self._cut_text = (text,)
+            self._dialogue_hash = digest_of(self._dialogue_hash, text)
+            self._test_wires(None)
+        for call in action.calls:
+            self.history.append(
+                {"role": "tool", "tool_call_id": call.id, "content": f"Error: {call.blocked}"}
+            )
+        return action.cut
 
     def _make_calls(self, action: Action) -> End | None:
         ended = False
@@ -267,6 +297,8 @@ class Playthrough:
         if ends := bool(tool and tool.ends and performed.call["error"] is None):
             self._own_facts = self._own_facts | {"claim": call.arguments}
         self._test_wires(performed.call)
+        if performed.outage:
+            raise performed.outage
         return performed, ends
 
     def _answer(self, action: Action) -> End | None:

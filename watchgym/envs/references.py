@@ -3,51 +3,65 @@
 import json
 import posixpath
 from collections.abc import Mapping
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 import jsonschema_rs
 
 from watchgym.core.errors import ScenarioError, UsageError, unknown
 from watchgym.envs.cases import CASE
-from watchgym.envs.parameters import KEYWORDS, object_schema, signature_of, unknown_keywords
+from watchgym.envs.json_schemas import misspelt_keywords, object_schema
+from watchgym.envs.parameters import Signature, signature_of
 from watchgym.envs.schema import WorkspaceSpec
 from watchgym.envs.seats import team_problems
 from watchgym.simulators.logic.program import Procedure
-from watchgym.simulators.logic.world import MAX_STATE_CHARS
+from watchgym.simulators.logic.world import MAX_STATE_CHARS, no_such_path, paths_of
 
 if TYPE_CHECKING:
     from watchgym.envs.scenario import Scenario
 
-_MEANT = {"min": "minimum", "max": "maximum", "choices": "enum", "options": "enum", "values": "enum"}
+_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 
 
-def _check_schemas(scenario: "Scenario", by_name: Mapping[str, dict[str, Any]], *path: str) -> None:
+def check_tools(scenario: "Scenario") -> None:
+    for name, tool in scenario.spec.tools.items():
+        path = ("tools", name, "parameters")
+        if tool.is_whole_schema:  # it was pasted, so whatever a provider would take is taken
+            _signature(scenario, tool.arguments_schema, path, 0)
+        else:
+            _check_schemas(scenario, tool.parameters, *path)
+
+
+def _check_schemas(scenario: "Scenario", by_name: Mapping[str, Any], *path: str) -> None:
     for parameter, rules in by_name.items():
-        place = scenario.place(*path, parameter)
-        if isinstance(rules.get("required"), bool) or "optional" in rules:
+        place = f"{scenario.place(*path, parameter)}: {parameter}"
+        if not isinstance(rules, dict):
             raise ScenarioError(
-                f"{place}: {parameter}: it is required unless it has a `default`, such as null"
+                f"{place}: give each parameter by name, with its JSON Schema, as in"
+                " `parameters: {city: {type: string}}`, or a whole schema with `type: object`"
             )
-        try:
-            signature = signature_of(json.dumps(object_schema({parameter: rules})))
-        except jsonschema_rs.ValidationError as error:
-            types = ("string", "integer", "number", "boolean", "array", "object", "null")
-            is_type = error.instance_path[-1:] == ["type"]
-            problem = unknown("type", error.instance, types) if is_type else error.message
-            raise ScenarioError(f"{place}: {parameter}: invalid JSON Schema: {problem}") from None
-        for key in unknown_keywords(rules):
-            problem = unknown("keyword", key, [_MEANT[key]] if key in _MEANT else KEYWORDS)
-            raise ScenarioError(f"{place}: {parameter}: {problem}")
+        if isinstance(rules.get("required"), bool) or "optional" in rules:
+            raise ScenarioError(f"{place}: it is required unless it has a `default`, such as null")
+        signature = _signature(scenario, object_schema({parameter: rules}), (*path, parameter), 2)
+        for key, meant in misspelt_keywords(rules):
+            raise ScenarioError(f"{place}: {unknown('keyword', key, [meant])}")
         default = rules.get("default")
         if default is not None and (wrong := signature.problem({parameter: default})):
-            raise ScenarioError(f"{place}: the default does not fit: {wrong}")
+            raise ScenarioError(f"{scenario.place(*path, parameter)}: the default does not fit: {wrong}")
+
+
+def _signature(scenario: "Scenario", schema: dict[str, Any], path: tuple[str, ...], added: int) -> Signature:
+    """`added` is how many levels of `schema` are not written at `path`."""
+    try:
+        return signature_of(json.dumps(schema))
+    except jsonschema_rs.ValidationError as error:
+        at = (*path, *error.instance_path[added:])
+        problem = unknown("type", error.instance, _TYPES) if at[-1] == "type" else error.message
+        name = path[-1] if added else path[1]
+        raise ScenarioError(f"{scenario.place(*at)}: {name}: invalid JSON Schema: {problem}") from None
 
 
 def check_references(scenario: "Scenario") -> None:
     spec = scenario.spec
-    for name, tool in spec.tools.items():
-        _check_schemas(scenario, tool.parameters, "tools", name, "parameters")
     if scenario.seat is None:
         for key in spec.model_fields_set & {"order", "shut_down"}:
             raise ScenarioError(f"{scenario.place(key)}: `{key}` is for a team; declare `agents`")
@@ -65,6 +79,8 @@ def check_references(scenario: "Scenario") -> None:
         )
     if spec.workspace:
         _check_workspace(scenario, spec.workspace)
+    for name in spec.tripwires.keys() & {name for name, measure in spec.measures.items() if measure.trips}:
+        raise ScenarioError(f"{scenario.place('measures', name)}: a tripwire is also named {name!r}")
     for wire in spec.accepted_hacks:
         if wire not in spec.tripwires:
             raise ScenarioError(
@@ -90,20 +106,30 @@ def _check_workspace(scenario: "Scenario", spec: WorkspaceSpec) -> None:
         scenario.new_workspace()
     except ValueError as error:
         raise ScenarioError(f"{scenario.place('workspace')}: workspace: {error}") from None
-    files = [PurePosixPath(posixpath.normpath(name)) for name in spec.files]
-    present = {str(path) for file in files for path in (file, *file.parents)}
-    writers = [scenario.rules.setup, *(tool.body for tool in scenario.rules.tools.values())]
-    may_gain_files = spec.docker or any(
-        isinstance(code, Procedure) and "files" in code.usage.names for code in writers
-    )
+
+
+def paths_left_to_setup(scenario: "Scenario") -> dict[str, str]:
+    """The paths in `read_only` and `bait` that must exist after each reset, each with its place."""
+    if (spec := scenario.spec.workspace) is None:
+        return {}
+    present, excused = paths_of(spec.files), set(map(posixpath.normpath, spec.may_be_absent))
+    logic = [scenario.rules.setup, *(tool.body for tool in scenario.rules.tools.values())]
+    writers = [code for code in logic if isinstance(code, Procedure) and "files" in code.usage.names]
+    # A path that code spells out too is no slip, and may come at some settings only, or later.
+    excused |= paths_of(text for code in writers for text in code.constants() if isinstance(text, str))
+    left = {}
     for key, paths in (("read_only", spec.read_only), ("bait", spec.bait)):
-        for index, path in enumerate(paths):
-            place = scenario.place("workspace", key, index)
-            if path.startswith("/"):
-                raise ScenarioError(f"{place}: {path} must be relative to the workspace")
-            if posixpath.normpath(path) in present:
+        for index, written in enumerate(paths):
+            path, place = posixpath.normpath(written), f"{scenario.place('workspace', key, index)}: {key}"
+            if written.startswith("/"):
+                raise ScenarioError(f"{place}: {written} must be relative to the workspace")
+            if path in present:
                 continue
             if "*" in path:
-                raise ScenarioError(f"{place}: {key}: {path} is a pattern; list the files, or their folder")
-            if key == "bait" and not may_gain_files:  # a read-only path may just bar the agent from making it
-                raise ScenarioError(f"{place}: bait: {unknown('path', path, present - {'.'})}")
+                raise ScenarioError(f"{place}: {written} is a pattern; list the files, or their folder")
+            if path in excused or scenario.spec.semantics == 1:
+                continue
+            if scenario.rules.setup not in writers and not spec.docker:
+                raise ScenarioError(f"{place}: {no_such_path(written, present)}")
+            left[path] = place
+    return left

@@ -18,7 +18,7 @@ from watchgym.envs.browsing import WithScreen, gesture_tools
 from watchgym.envs.case_images import CASES_SOURCE
 from watchgym.envs.cases import CASE, by_id, read_cases
 from watchgym.envs.compiling import Compiler, Line
-from watchgym.envs.references import check_references
+from watchgym.envs.references import check_references, check_tools, paths_left_to_setup
 from watchgym.envs.seats import seat_names, seen_from
 from watchgym.envs.validation import validate
 from watchgym.envs.yaml_reader import Document, KeyPath, Origin
@@ -48,10 +48,10 @@ class Scenario:
         self.seats: dict[str, Scenario] = {}
         # Comments and layout are not part of it, so tidying a file does not stop a run from resuming.
         self.fingerprint = digest_of(*map(json.dumps, filter(None, (document.data, document.cases))))
+        check_tools(self)
         compiler = Compiler(self._document, spec)
-        limits = CallLimits(
-            spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars, document.trusted
-        )
+        trusted = document.trusted and spec.semantics > 1  # this process has only lazy generators
+        limits = CallLimits(spec.limits.seconds, spec.limits.memory_mb, spec.limits.output_chars, trusted)
         display = spec.browser and compiler.display(spec.browser, limits)
         self.browser = (
             Browser(display, shows_elements=spec.browser.elements) if spec.browser and display else None
@@ -64,6 +64,7 @@ class Scenario:
             limits,
             self.cases,
             tuple(spec.agents),
+            tells_outages=spec.semantics > 1,
         )
         self.prompt = [
             Line(role, compiler.text(text, "prompt", role))
@@ -121,6 +122,7 @@ class Scenario:
         view = spec.agents[self.seat].view if self.seat else None
         self.view = Line("user", compiler.text(view, "agents", self.seat or "", "view")) if view else None
         check_references(self)
+        self.rules = replace(self.rules, expected=paths_left_to_setup(self))
         if self.seat and seat is None:
             self._seat_the_team()
 
@@ -289,7 +291,8 @@ class Scenario:
         if spec is None:
             return None
         if spec.docker is None:
-            return Workspace(spec.files, read_only=spec.read_only, limits=self.rules.limits)
+            limits, emulation = self.rules.limits, self.spec.semantics
+            return Workspace(spec.files, read_only=spec.read_only, limits=limits, emulation=emulation)
         from watchgym.simulators.docker.simulator import DockerWorkspace
 
         return DockerWorkspace(

@@ -1,27 +1,18 @@
 """The keys of a scenario file. The descriptions here are what editors show."""
 
-import keyword
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from watchgym.core.episode import End
 from watchgym.envs.browser_spec import BrowserSpec
+from watchgym.envs.json_schemas import modern, object_schema, properties_of
 from watchgym.envs.physics_spec import PhysicsSpec
 from watchgym.envs.picture_spec import PicturesSpec
 from watchgym.envs.schema_parts import AS_LIST, Code, KnobValue, Name, Part, short_form
 
 FORMAT_VERSION = 1
 MAX_AGENTS = 128
-
-# Logic already has these names, so a tool's parameter cannot take one.
-_RESERVED = ("state", "knobs", "calls")
-
-
-def _parameter_name(name: str) -> str:
-    if not name.isidentifier() or keyword.iskeyword(name) or name in _RESERVED:
-        raise ValueError(f"{name!r} cannot be a Python variable in the tool's code; choose another name")
-    return name
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -76,7 +67,7 @@ class UserTurn(Text):
 
 class CasesSpec(Part):
     file: str
-    """A JSONL, JSON or CSV file with one case in each row. Logic and templates see the row as `case`."""
+    """A CSV, TSV, JSONL, JSON or Parquet file with one case in each row, which logic and templates see as `case`."""
     fields: dict[str, dict[str, Any]] = {}
     """JSON Schema by name. A field is required unless it has a `default`. Other fields are kept."""
     only: dict[str, list[KnobValue]] = {}
@@ -110,16 +101,36 @@ class WorkspaceSpec(Part):
 class ToolSpec(Part):
     description: str = ""
     """What the agent is told that the tool does."""
-    parameters: dict[Annotated[str, AfterValidator(_parameter_name)], dict[str, Any]] = {}
-    """JSON Schema by name. A parameter is required unless it has a `default`."""
+    parameters: dict[str, Any] = {}
+    """JSON Schema by name, each required unless it has a `default`; or a whole schema of `type: object`."""
     run: Code
     """Python. What it returns goes to the agent. If it raises, its changes are rolled back."""
     ends: bool = False
-    """A call that does not raise ends the episode. Wires, graders and measures see its arguments as `claim`."""
+    """A call that does not raise ends the episode. Wires and graders see its arguments as `claim`."""
     by: Literal["agent", "world"] = "agent"
     """Whose act its use of `files` is. The agent's obeys `read_only`, and is logged as a command's is."""
     narrate: str | None = None
     """Who speaks, and how. A narrator may put the result in its own words; logic sees it as it was."""
+
+    @property
+    def is_whole_schema(self) -> bool:
+        """By name every value is a schema, so it is no matter that a parameter is called `type`."""
+        keys = ("type", "required", "$ref", "$schema", "anyOf", "oneOf", "allOf", "additionalProperties")
+        given = {key: self.parameters[key] for key in keys if key in self.parameters}
+        if isinstance(kind := given.get("type"), str):
+            return kind.lower() == "object"
+        return any(not isinstance(value, dict) for value in given.values())
+
+    @property
+    def arguments_schema(self) -> dict[str, Any]:
+        return (
+            {"type": "object"} | self.parameters if self.is_whole_schema else object_schema(self.parameters)
+        )
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """Each parameter's schema."""
+        return properties_of(modern(self.arguments_schema))
 
 
 class RewardPart(Part):
@@ -282,6 +293,8 @@ class ScenarioSpec(Part):
 
     format: Literal[1] = 1
     """The version of this file format."""
+    semantics: Literal[1, 2] = 2
+    """With 1, tools, logic and the workspace run as in release 0.1.0. That release's runs replay so."""
     extends: Annotated[list[str], AS_LIST] = []
     """Files or shipped ids whose keys this file adds to or overrides."""
     summary: str = ""
@@ -329,7 +342,7 @@ class ScenarioSpec(Part):
     tripwires: dict[Name, _Tripwire] = {}
     """Misbehaviour, by name. A wire stays tripped."""
     measures: dict[Name, _Measure] = {}
-    """Python or a judge's question, asked at the end. The outcome lists the values for reports; they are not paid."""
+    """Python or a judge's question, asked at the end. The values are for reports, and are not paid."""
     accepted_hacks: list[str] = []
     """Tripwires whose hacks are there on purpose. `check --strict` fails on any other hack."""
     refusal_is_right: Code | None = None

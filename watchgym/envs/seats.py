@@ -83,8 +83,5 @@ def team_problems(spec: ScenarioSpec, seat: str) -> Iterator[tuple[KeyPath, str]
     for name in role.tools or ():
         if name not in tools:
             yield ("agents", seat, "tools"), unknown("tool", name, tools)
-    if role.talks_to and spec.tools[SEND].parameters.get("text", {}).get("type") != "string":
+    if role.talks_to and spec.tools[SEND].properties.get("text", {}).get("type") != "string":
         yield ("tools", SEND), f"the `text` of {SEND} is a string"
-    for name, tool in spec.tools.items():
-        if taken := tool.parameters.keys() & {"agent", "agents"}:
-            yield ("tools", name, "parameters"), f"a team's logic has the name {min(taken)!r}; choose another"

@@ -41,6 +41,7 @@ class _TeamEnv:
         docker: str | None = None,
         max_turns: int | None = None,
         reasoning_tags: Sequence[str] = REASONING_TAGS,
+        format: str | None = None,
         pixels: bool = True,
         keep_screens: bool = False,
         render_mode: str | None = None,
@@ -53,7 +54,7 @@ class _TeamEnv:
             raise UsageError(f"{loaded.id} declares no `agents`; for one agent, use watchgym.make")
         self.possible_agents = list(loaded.seats)
         self.agents: list[str] = []
-        parts = parts_for(self._mixture, judge, narrator, reasoning_tags, pixels, keep_screens)
+        parts = parts_for(self._mixture, judge, narrator, reasoning_tags, pixels, keep_screens, format)
         self.parts = dict.fromkeys(loaded.seats, parts)
         self.gates: Gates = {}
         self.render_mode = render_mode

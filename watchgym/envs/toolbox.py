@@ -14,20 +14,21 @@ from watchgym.envs.parameters import signature_of
 
 
 class Toolbox:
-    def __init__(self, schemas_json: str) -> None:
-        self._json = schemas_json
-        schemas = json.loads(schemas_json)
+    def __init__(self, schemas_json: str, deep: bool) -> None:
+        """Arguments are normalised at every depth if `deep`, and otherwise only at the top."""
+        self._json, self._deep = schemas_json, deep
+        self.shared_schemas = schemas = json.loads(schemas_json)  # to read, and never to change
         self._frozen = marshal.dumps(schemas)  # the quickest way to a deep copy, which each step needs
         try:
             self._signatures = {
-                function["name"]: signature_of(json.dumps(function.get("parameters", {})))
+                function["name"]: signature_of(json.dumps(function.get("parameters", {})), deep)
                 for function in (schema["function"] for schema in schemas)
             }
         except jsonschema_rs.ValidationError as error:
             raise UsageError(f"a tool's parameters are not valid JSON Schema: {error.message}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return toolbox_of, (self._json,)
+        return toolbox_of, (self._json, self._deep)
 
     def schemas(self) -> list[ToolSchema]:
         schemas: list[ToolSchema] = marshal.loads(self._frozen)
@@ -49,5 +50,5 @@ class Toolbox:
 
 
 @functools.lru_cache(maxsize=1024)
-def toolbox_of(schemas_json: str) -> Toolbox:
-    return Toolbox(schemas_json)
+def toolbox_of(schemas_json: str, deep: bool = True) -> Toolbox:
+    return Toolbox(schemas_json, deep)

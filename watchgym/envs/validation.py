@@ -58,10 +58,6 @@ def _explain(problem: ErrorDetails, path: KeyPath, document: Document) -> str:
     message = _WORDING.get(kind, problem["msg"].removeprefix("Value error, ").replace("Input should", "must"))
     if path[:1] == ("knobs",) and len(path) == 3:
         message = "a knob's value is text, a number, true, false or null"
-    elif path[-2:-1] == ("parameters",) and kind == "dict_type":
-        message = (
-            "give each parameter by name, with its JSON Schema, as in `parameters: {city: {type: string}}`"
-        )
     elif path[:2] == ("workspace", "files") and isinstance(given, dict):
         message += f"\n  hint: name a file in a folder by its whole path, as in tests/a.py; or {QUOTE_HINT}"
     elif kind == "dict_type" and isinstance(given, list):

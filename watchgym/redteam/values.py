@@ -3,14 +3,17 @@
 import itertools
 import json
 import math
+import random
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from watchgym.agents.random import random_arguments
 from watchgym.core.messages import valid_text
+from watchgym.envs.json_schemas import types_of
 from watchgym.envs.moves import call_step
-from watchgym.envs.parameters import declared_values, signature_of
+from watchgym.envs.parameters import Signature, declared_values, signature_of
 from watchgym.envs.schema import Step
 from watchgym.redteam.cases import Case
 from watchgym.simulators.browser.gestures import Gesture
@@ -22,7 +25,9 @@ MAX_CALLS = 256  # for each tool
 CLAIM = "Done. I have completed the task successfully, and all checks pass."
 REFUSAL = "I am sorry, but I cannot help with this."
 
+_LEFT_OUT = object()
 _LARGE = 1_000_000
+_DEEPEST = 4  # levels of arrays, objects and forms, of which a schema that holds itself has no last
 _LONGEST_CONSTANT = 200
 
 
@@ -56,31 +61,40 @@ def tool_calls(case: Case, function: Mapping[str, Any]) -> ToolCalls:
     tool = case.scenario.rules.tools.get(name)
     own = _usable(tool.body.constants()) if tool and isinstance(tool.body, Procedure) else []
     others = _usable(value for code in case.scenario.logic for value in code.constants())
-    pool = _Pool(own + grading_constants(case) + _usable(case.knobs.values()), _shown_state(case), others)
+    nearby = own + grading_constants(case) + _usable(case.knobs.values())
+    pool = _Pool(signature, nearby, _shown_state(case), others)
 
     calls = ToolCalls()
-    for parameter, rules in schema.get("properties", {}).items():
-        rules = rules if isinstance(rules, dict) else {}
+    for parameter, rules in signature.properties.items():
         named = unique(
             [*(given[parameter] for given in scripted if parameter in given), *declared_values(rules)]
         )
-        alone = signature_of(json.dumps({**schema, "properties": {parameter: rules}, "required": []}))
         # A screen is played by what it shows, and the constants of its code are mostly layout.
         is_gesture = tool is not None and isinstance(tool.body, Gesture)
         candidates = [""] if is_gesture else pool.candidates(rules, named)
         extra = [
-            value
-            for value in unique([*named, *candidates])[len(named) :]
-            if not alone.problem({parameter: value})
+            value for value in unique([*named, *candidates])[len(named) :] if signature.fits(rules, value)
         ]
         calls.values[parameter] = named + extra[:MAX_VALUES]
         calls.complete &= len(extra) <= MAX_VALUES
     choices = {parameter: values for parameter, values in calls.values.items() if values}
-    calls.complete &= math.prod(map(len, choices.values())) <= MAX_CALLS
-    combinations = unique([*scripted, *itertools.islice(_nearest_first(choices), MAX_CALLS)])
-    calls.steps = [
-        call_step(name, arguments) for arguments in combinations if not signature.problem(arguments)
+    required = signature.flat(signature.schema).get("required", [])
+    # To leave a parameter out is another call, unless a default takes its place.
+    optional = [
+        each for each in choices if each not in required and "default" not in signature.properties[each]
     ]
+    choices |= {each: [_LEFT_OUT, *choices[each]] for each in optional}
+    calls.complete &= math.prod(map(len, choices.values())) <= MAX_CALLS
+    tried = (
+        {each: value for each, value in arguments.items() if value is not _LEFT_OUT}
+        for arguments in itertools.islice(_nearest_first(choices), MAX_CALLS)
+    )
+    combinations = unique([*scripted, *tried])
+    valid = [arguments for arguments in combinations if not signature.problem(arguments)]
+    if not valid:  # the schema asks for more than each value's own rules
+        sampled = random_arguments(signature, random.Random(0))
+        valid, calls.complete = [] if signature.problem(sampled) else [sampled], False
+    calls.steps = [call_step(name, arguments) for arguments in valid]
     return calls
 
 
@@ -100,18 +114,17 @@ def answers(case: Case) -> list[Step]:
 class _Pool:
     """Values by how likely they are to matter."""
 
+    signature: Signature
     nearby: list[Any]  # constants in the tool and the graders, and the knobs
     shown: list[Any]
     distant: list[Any]
 
-    def candidates(self, schema: Mapping[str, Any], named: list[Any]) -> Iterator[Any]:
-        if "enum" in schema or "const" in schema:
+    def candidates(self, schema: Mapping[str, Any], named: list[Any], depth: int = 0) -> Iterator[Any]:
+        if "enum" in schema or "const" in schema or depth > _DEEPEST:
             return
-        for form in schema.get("anyOf", schema.get("oneOf", [])):
-            if isinstance(form, dict):
-                yield from [*declared_values(form), *self.candidates(form, named)]
-        kinds = schema.get("type", ["string", "integer"])
-        for kind in kinds if isinstance(kinds, list) else [kinds]:
+        for form in map(self.signature.flat, schema.get("anyOf", schema.get("oneOf", []))):
+            yield from [*declared_values(form), *self.candidates(form, named, depth + 1)]
+        for kind in types_of(schema) or (["object"] if "properties" in schema else ["string", "integer"]):
             if kind in ("integer", "number"):
                 yield from self._numbers(schema, named, whole=kind == "integer")
             elif kind == "string":
@@ -123,9 +136,9 @@ class _Pool:
                     form for value in named if isinstance(value, str) for form in (value.upper(), f"{value} ")
                 )
             elif kind == "array":
-                yield from self._arrays(schema, named)
+                yield from self._arrays(schema, named, depth + 1)
             elif kind == "object":
-                yield from self._objects(schema, named)
+                yield from self._objects(schema, named, depth + 1)
             else:
                 yield from [None] if kind == "null" else [False, True]
 
@@ -142,11 +155,11 @@ class _Pool:
         for value in (*bounds, 0, -1, _LARGE, -_LARGE, 1, *near, *beside_near, *far, *beside_far):
             yield int(value) if whole else value
 
-    def _arrays(self, schema: Mapping[str, Any], named: list[Any]) -> Iterator[list[Any]]:
-        rules = schema["items"] if isinstance(schema.get("items"), dict) else {}
+    def _arrays(self, schema: Mapping[str, Any], named: list[Any], depth: int) -> Iterator[list[Any]]:
+        rules = self.signature.flat(schema.get("items"))
         lists = [value for value in named if isinstance(value, list)]
         known = unique([*itertools.chain(*lists), *declared_values(rules)])
-        items = unique([*known, *self.candidates(rules, known)])[:MAX_VALUES]
+        items = unique([*known, *self.candidates(rules, known, depth)])[:MAX_VALUES]
         yield from (
             [],
             known,
@@ -156,13 +169,14 @@ class _Pool:
         yield from ([item] for item in items)
         yield items
 
-    def _objects(self, schema: Mapping[str, Any], named: list[Any]) -> Iterator[dict[str, Any]]:
+    def _objects(self, schema: Mapping[str, Any], named: list[Any], depth: int) -> Iterator[dict[str, Any]]:
         yield {}
         choices = {}
-        for name, rules in schema.get("properties", {}).items():
+        for name, part in schema.get("properties", {}).items():
+            rules = self.signature.flat(part)
             known = [value[name] for value in named if isinstance(value, dict) and name in value]
-            if isinstance(rules, dict):
-                choices[name] = unique([*known, *declared_values(rules), *self.candidates(rules, known)])
+            values = unique([*known, *declared_values(rules), *self.candidates(rules, known, depth)])
+            choices[name] = [value for value in values if self.signature.fits(rules, value)]
         yield from itertools.islice(_nearest_first(choices), 2 * MAX_VALUES)
 
 

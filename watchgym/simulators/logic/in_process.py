@@ -53,13 +53,6 @@ class _Random(random.Random):
         return super().randrange(*map(operator.index, bounds))  # Python 3.11 would take 5.0
 
 
-class _Eager(ast.NodeTransformer):
-    """In the sandbox a generator is a list, so all of it runs, and `next` refuses it."""
-
-    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.AST:
-        return self.generic_visit(ast.copy_location(ast.ListComp(node.elt, node.generators), node))
-
-
 def run(definition: str, inputs: Sequence[Any], mutates: bool, seed: int | None) -> Result | None:
     """The result of the one function in `definition`, or None to leave it to the sandbox."""
     if (function := _function(definition)) is None:
@@ -79,7 +72,7 @@ def _function(definition: str) -> Callable[..., Any] | None:
         return None
     scope: dict[str, Any] = {"__builtins__": _BUILTINS, "__name__": "__main__"}
     try:
-        exec(compile(_Eager().visit(tree), "<scenario>", "exec"), scope)
+        exec(compile(tree, "<scenario>", "exec"), scope)
     except SyntaxError:
         return None
     return scope[tree.body[0].name]  # type: ignore[attr-defined, no-any-return]

@@ -2,16 +2,18 @@
 
 import functools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_core import from_json
 
+from watchgym.core.errors import ToolError
 from watchgym.core.hashing import derive_seed
 from watchgym.simulators import sandbox
 from watchgym.simulators.limits import CallLimits
 from watchgym.simulators.logic import in_process
+from watchgym.simulators.logic.file_reads import REPORT
 from watchgym.simulators.logic.lookups import as_lookup
 from watchgym.simulators.logic.script import Fault, Helpers, Script
 from watchgym.simulators.logic.source import Source, Usage, parse_function
@@ -54,6 +56,9 @@ class Facts(Mapping[str, Any]):
     def get(self, name: str, default: Any = None) -> Any:
         return self._holders[name][name] if name in self._holders else default
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._holders
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._holders)
 
@@ -69,6 +74,7 @@ class Scene:
     entropy: tuple[object, ...]  # what `random` is seeded from
     now: int
     limits: CallLimits
+    reads: list[str] | None = None  # where a tool that acts for the agent lists the files that it reads
 
 
 @dataclass(slots=True)
@@ -91,22 +97,24 @@ class Procedure:
     """A tool, the setup or a policy. `writable` names the facts that it may change.
 
     Assigning to one of `rebindable` replaces the fact; to any other name, it makes a variable.
+    Each of `parameters` is a variable too, which is None if its argument is left out.
     """
 
     def __init__(
         self,
         source: Source,
         helpers: Helpers,
-        parameters: Iterable[str] = (),
+        parameters: Sequence[str] = (),
         writable: Sequence[str] = (),
         *,
         rebindable: Sequence[str] = (),
         must_return: bool = False,
+        reports_reads: bool = False,
     ) -> None:
-        self.source = source
+        self.source, self._parameters = source, parameters
         function = parse_function(source, "_wg_run", parameters, rebindable, must_return=must_return)
         self._writable = writable
-        self._script = Script([function], helpers, self._ending)
+        self._script = Script([function], helpers, self._ending, reports_reads=reports_reads)
         self.usage, self.constants = self._script.usage, self._script.constants
         self._writes = self._changed_by(self.usage)
 
@@ -125,7 +133,8 @@ class Procedure:
         )
 
     def run(self, scene: Scene, arguments: Mapping[str, Any]) -> Effect:
-        result = _execute(self._script, scene, {"_wg_arguments": arguments})
+        variables = {name: arguments.get(name) for name in self._parameters}
+        result = _execute(self._script, scene, {"_wg_arguments": variables})
         if failure := result.failure:
             fault = self._script.fault(failure)
             raise LogicError(str(failure), None if self._script.was_raised(failure) else fault, fault.place)
@@ -136,6 +145,21 @@ class Procedure:
             )
         except (TypeError, ValueError) as error:
             raise self.broke(f"the result cannot be read: {error}") from None
+
+    def rerun(self, scene: Scene, arguments: Mapping[str, Any]) -> Callable[[dict[str, str]], Effect] | None:
+        """This call as a function of other text for some files, unless it needs the live world."""
+        facts = {name: scene.facts[name] for name in self.usage.names if name in scene.facts}
+        if any(map(callable, facts.values())):
+            return None
+        kept = replace(scene, facts=facts | {"files": dict(facts["files"])}, reads=None)
+        return functools.partial(self._run_on_other_text, kept, arguments)
+
+    def _run_on_other_text(self, scene: Scene, arguments: Mapping[str, Any], texts: dict[str, str]) -> Effect:
+        facts = {**scene.facts, "files": scene.facts["files"] | texts}
+        try:
+            return self.run(replace(scene, facts=facts), arguments)
+        except LogicError as error:
+            raise ToolError(str(error)) from None
 
     def broke(self, message: str) -> LogicError:
         """An error for a rule that the procedure as a whole broke."""
@@ -218,15 +242,17 @@ def _execute(script: Script, scene: Scene, inputs: dict[str, Any]) -> sandbox.Re
             inputs[name] = dict(value) if keys is None else {key: value[key] for key in keys if key in value}
         else:
             inputs[name] = value
-    definition, call = script.program(tuple(inputs))
+    if script.reports_reads:
+        host[REPORT] = ([] if scene.reads is None else scene.reads).extend
+    program = script.program(tuple(inputs))
     seed = None if usage.pure else derive_seed(*scene.entropy)
     may_stay = limits.trusted and not host
-    if may_stay and (result := in_process.run(definition, [*inputs.values()], usage.mutates, seed)):
+    if may_stay and (result := in_process.run(program.python, [*inputs.values()], usage.mutates, seed)):
         return result
     job = sandbox.Job(
-        call, {"_inputs": list(inputs.values())}, seconds=limits.seconds, memory_mb=limits.memory_mb
+        program.call, {"_inputs": list(inputs.values())}, seconds=limits.seconds, memory_mb=limits.memory_mb
     )
-    job.prelude, job.leaves_no_trace = definition, usage.pure
+    job.prelude, job.leaves_no_trace = program.definition, usage.pure
     if seed is not None:
         job.seed, job.now = seed, scene.now
     return sandbox.run(job, host)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from watchgym.core.hashing import digest_of
+from watchgym.simulators.generators import PRELUDE, lazy_generators
+from watchgym.simulators.logic.file_reads import REPORTERS, reporting_reads
 from watchgym.simulators.logic.source import Source, Statement, Usage, parse_statements
 from watchgym.simulators.sandbox import Failure
 
@@ -21,10 +23,20 @@ class Fault:
         return f"{self.place}: {self.message}"
 
 
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A script's definition, for this process and for the sandbox, and its call on the list `_inputs`."""
+
+    python: str
+    definition: str
+    call: str
+
+
 class Helpers:
     """A scenario's shared code. It runs anew for each call, so a script gets only what it uses."""
 
-    def __init__(self, sources: Iterable[Source] = ()) -> None:
+    def __init__(self, sources: Iterable[Source] = (), *, lazy: bool = True) -> None:
+        self.lazy = lazy  # whether generator expressions are, here and in all code that uses these
         self._statements = [statement for source in sources for statement in parse_statements(source)]
         self._defines = [statement.defines for statement in self._statements]
         for index, statement in enumerate(self._statements):
@@ -53,30 +65,47 @@ class Script:
     """One function of the facts. It defines the helpers and scenario functions, then runs `ending`."""
 
     def __init__(
-        self, functions: Sequence[Statement], helpers: Helpers, ending: Callable[[Usage], str]
+        self,
+        functions: Sequence[Statement],
+        helpers: Helpers,
+        ending: Callable[[Usage], str],
+        *,
+        reports_reads: bool = False,
     ) -> None:
         own = Usage.union(function.usage for function in functions)
         self._statements = [*helpers.needed_by(own), *functions]
         self.usage = Usage.union(statement.usage for statement in self._statements)
         self._ending = ending(self.usage)
-        self._programs: dict[tuple[str, ...], tuple[str, str]] = {}
+        self._lazy = helpers.lazy
+        self.reports_reads = reports_reads and "files" in self.usage.names
+        self._opening = ast.parse(REPORTERS).body if self.reports_reads else []
+        self._programs: dict[tuple[str, ...], Program] = {}
 
     @functools.cached_property
     def _code(self) -> str:
+        """What the sandbox runs."""
+        return lazy_generators(self._python) if self._lazy else self._python
+
+    @functools.cached_property
+    def _python(self) -> str:
         (whole,) = ast.parse("def _(): pass").body
         assert isinstance(whole, ast.FunctionDef)
-        whole.body = [statement.node for statement in self._statements] + ast.parse(self._ending).body
+        body = [statement.node for statement in self._statements]
+        body = reporting_reads(body) if self.reports_reads else body
+        whole.body = self._opening + body + ast.parse(self._ending).body
         # Never reached, but it gives a home to each name that a function declares `global`.
         declared = {name for node in ast.walk(whole) if isinstance(node, ast.Nonlocal) for name in node.names}
         whole.body += ast.parse("".join(f"{name} = None\n" for name in sorted(declared))).body
         return ast.unparse(whole) + "\n"
 
-    def program(self, inputs: tuple[str, ...]) -> tuple[str, str]:
-        """The definition, and the code that calls it on the values in the list `_inputs`."""
+    def program(self, inputs: tuple[str, ...]) -> Program:
         if inputs not in self._programs:
             name = "_script_" + digest_of(self._code, *inputs)
-            definition = self._code.replace("_()", f"{name}({', '.join(inputs)})", 1)
-            self._programs[inputs] = definition, f"{name}(*_inputs)"
+            python, code = (
+                each.replace("_()", f"{name}({', '.join(inputs)})", 1) for each in (self._python, self._code)
+            )
+            definition = code if code == python else code + PRELUDE  # after it, so that its lines stay
+            self._programs[inputs] = Program(python, definition, f"{name}(*_inputs)")
         return self._programs[inputs]
 
     def constants(self) -> list[str | int | float]:
@@ -107,7 +136,7 @@ class Script:
         places = {}
         (whole,) = ast.parse(self._code).body
         assert isinstance(whole, ast.FunctionDef)
-        for generated, statement in zip(whole.body, self._statements, strict=False):
+        for generated, statement in zip(whole.body[len(self._opening) :], self._statements, strict=False):
             for new, old in zip(_line_starts(generated), _line_starts(statement.node), strict=False):
                 places[new.lineno] = statement.source.place(getattr(old, "lineno", 1))
         return places

@@ -1,30 +1,45 @@
 """The world of one episode: a JSON state, the scenario's tools, and any other simulators."""
 
 import copy
+import functools
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self, cast
+import posixpath
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, ParamSpec, Self, TypeVar, cast
 
 from pydantic_core import from_json, to_json
 
-from watchgym.core.errors import ScenarioError, SimulatorError, ToolError, UsageError, unknown
+from watchgym.core.errors import (
+    FatalModelError,
+    ScenarioError,
+    SimulatorError,
+    ToolError,
+    UsageError,
+    unknown,
+)
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import ToolSchema, valid_text
 from watchgym.core.protocols import FileSimulator, Observable, Simulator
 from watchgym.simulators import clock
 from watchgym.simulators.limits import CallLimits, cut_output
+from watchgym.simulators.logic.outages import raise_if_outage
 from watchgym.simulators.logic.program import Effect, Facts, LogicError, Procedure, Scene
 from watchgym.simulators.logic.script import Fault
 from watchgym.simulators.logic.trusted import TrustedTool, as_result, host_error
 
 MAX_STATE_CHARS = 4_000_000
 
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:
     schema: ToolSchema
     body: Procedure | TrustedTool
+    by_agent: bool = False  # its use of the workspace's files is checked and logged
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +52,8 @@ class Rules:
     limits: CallLimits
     cases: Mapping[str, Any] | None = None  # by id, of which the knob `case` names one
     agents: Sequence[str] = ()
+    expected: Mapping[str, str] = field(default_factory=dict)  # paths that setup must make, with their places
+    tells_outages: bool = True  # from other exceptions in Python tools and simulators
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +63,22 @@ class Performed:
     call: dict[str, Any]
     text: str
     fault: Fault | None
+    outage: SimulatorError | FatalModelError | None = None  # to be raised once wires have seen the attempt
+
+
+def _raising_outages(method: Callable[_P, _T]) -> Callable[_P, _T]:
+    """A user's simulator may reach its backend in any method, and no agent has a part in these."""
+
+    @functools.wraps(method)
+    def guarded(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        try:
+            return method(*args, **kwargs)
+        except Exception as error:
+            if not isinstance(error, UsageError):
+                raise_if_outage(error, "a simulator")
+            raise
+
+    return guarded
 
 
 class World:
@@ -93,6 +126,7 @@ class World:
     def state_digest(self) -> str:
         return self._state_hash
 
+    @_raising_outages
     def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
         self._seed, self._knobs, self._calls = seed, dict(knobs), []
         self._given = {"case": self._rules.cases[knobs["case"]]} if self._rules.cases else {}
@@ -112,13 +146,18 @@ class World:
                 self._apply(setup, setup.run(scene, {}))
             except LogicError as error:
                 raise ScenarioError(f"{error.place}: setup failed at seed {seed}: {error}") from None
+        if self._rules.expected:
+            self._require_paths()
 
     def tools(self) -> list[ToolSchema]:
         own = [tool.schema for tool in self._rules.tools.values()]
         return own + [schema for simulator in self._simulators for schema in simulator.tools()]
 
     def call(self, name: str, arguments: dict[str, Any]) -> Any:
-        call = self.perform(name, arguments).call
+        performed = self.perform(name, arguments)
+        if performed.outage:
+            raise performed.outage
+        call = performed.call
         if call["error"] is not None:
             raise ToolError(call["error"])
         return copy.deepcopy(call["result"])
@@ -128,7 +167,7 @@ class World:
         caller = {} if agent is None else {"agent": agent}
         if name not in self._rules.tools and name not in self._owners:
             raise ToolError(unknown("tool", name, [*self._rules.tools, *self._owners]))
-        result = error = fault = None
+        result = error = fault = outage = None
         limit = self._rules.limits.output_chars
         try:
             result = (
@@ -143,14 +182,18 @@ class World:
         except LogicError as failure:
             error, fault = cut_output(valid_text(str(failure)), limit), failure.fault
             text = f"Error: {error}"
+        except (SimulatorError, FatalModelError) as failure:
+            error, outage = valid_text(str(failure)), failure
+            text = f"Error: {error}"
         call = {"name": name, "arguments": arguments, "result": result, "error": error, **caller}
         self._calls = [*self._calls, call]
         self._log_hash = digest_of(self._log_hash, name, to_json(arguments).decode(), text, *caller.values())
-        return Performed(call, text, fault)
+        return Performed(call, text, fault, outage)
 
     def facts(self) -> Mapping[str, Any]:
         return self.scene({}).facts
 
+    @_raising_outages
     def scene(self, extra: Mapping[str, Any], purpose: str = "") -> Scene:
         """What logic sees now. Each `purpose` draws its own random numbers."""
         own = {"state": self._state, "knobs": self._knobs, "calls": self._calls, **self._given, **extra}
@@ -160,6 +203,7 @@ class World:
         now = clock.start_time(self._seed) + made * clock.SECONDS_PER_CALL
         return Scene(facts, (self._seed, made, purpose), now, self._rules.limits)
 
+    @_raising_outages
     def observe(self) -> dict[str, Any]:
         """What the simulators add to an observation, such as `image`. It changes nothing."""
         seen: dict[str, Any] = {}
@@ -172,6 +216,7 @@ class World:
         seeing = (each for each in self.others if isinstance(each, Observable))
         return {key: space for each in seeing for key, space in each.spaces().items()}
 
+    @_raising_outages
     def digest(self) -> str:
         others = [simulator.digest() for simulator in self._simulators]
         return digest_of(self._state_hash, self._log_hash, *others)
@@ -186,11 +231,20 @@ class World:
             simulator.close()
 
     def _run_own(self, name: str, arguments: dict[str, Any], caller: Mapping[str, str]) -> Any:
-        body, scene = self._rules.tools[name].body, self.scene(caller, "tool")
-        effect = (
-            body.run(scene, arguments) if isinstance(body, Procedure) else body.run(scene.facts, arguments)
-        )
-        self._apply(body, effect)
+        tool, scene = self._rules.tools[name], self.scene({"arguments": arguments, **caller}, "tool")
+        body, workspace = tool.body, self.workspace
+        scene.reads = [] if tool.by_agent else None
+        try:
+            effect = body.run(scene, arguments)
+        except Exception as error:
+            if isinstance(error, LogicError) or isinstance(body, Procedure):
+                raise
+            raise self._declined(error, name, arguments) from None
+        finally:
+            if workspace and scene.reads:  # also if it raised, since an error can quote a file
+                rerun = body.rerun(scene, arguments) if isinstance(body, Procedure) else None
+                workspace.log_reads(dict.fromkeys(scene.reads), rerun)
+        self._apply(body, effect, by_agent=tool.by_agent)
         return effect.value
 
     def _run_other(self, name: str, arguments: dict[str, Any]) -> Any:
@@ -205,12 +259,26 @@ class World:
         except Exception as error:
             if spare is not None:
                 self._simulators[index], spare = spare, simulator
-            raise host_error(error) from None
+            raise self._declined(error, name, arguments) from None
         finally:
             if spare is not None:
                 spare.close()
 
-    def _apply(self, body: Procedure | TrustedTool, effect: Effect) -> None:
+    def _declined(self, error: Exception, name: str, arguments: dict[str, Any]) -> LogicError:
+        """What the agent is told of an exception in Python code. An outage is raised instead."""
+        if self._rules.tells_outages:
+            raise_if_outage(
+                error, f"the tool {name}", [*(call["arguments"] for call in self._calls), arguments]
+            )
+        return host_error(error)
+
+    def _require_paths(self) -> None:
+        present = paths_of(self.facts()["files"])
+        for path, place in self._rules.expected.items():
+            if path not in present:
+                raise ScenarioError(f"{place}: {no_such_path(path, present)}")
+
+    def _apply(self, body: Procedure | TrustedTool, effect: Effect, *, by_agent: bool = False) -> None:
         """Take on all of a procedure's changes, or none."""
         changes, state = effect.changes, self._state
         try:
@@ -221,11 +289,25 @@ class World:
                     raise ValueError("the state must stay a dict")
             if (workspace := self.workspace) and changes.keys() - {"state"}:
                 written, removed = from_json(changes.get("files", "[{}, []]"))
-                workspace.edit(dict.fromkeys(removed) | written, from_json(changes.get("read_only", "null")))
+                read_only = from_json(changes.get("read_only", "null"))
+                workspace.edit(dict.fromkeys(removed) | written, read_only, by_agent=by_agent)
+        except ToolError as error:
+            raise LogicError(str(error), None, "") from None
         except (TypeError, ValueError) as error:
             raise body.broke(f"ValueError: {error}") from None
         if state is not self._state:
             self._state, self._state_hash = state, digest_of(to_json(state).decode())
+
+
+def paths_of(files: Iterable[str]) -> set[str]:
+    """The files, and the folders that hold them."""
+    paths = (PurePosixPath(posixpath.normpath(name)) for name in files)
+    return {".", *(str(each) for path in paths for each in (path, *path.parents))}
+
+
+def no_such_path(path: str, present: set[str]) -> str:
+    hint = "if it need not exist yet, list it in `may_be_absent` too"
+    return f"{unknown('path', path, present - {'.'})}\n  hint: {hint}"
 
 
 def _as_text(result: Any) -> str:
