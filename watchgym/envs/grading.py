@@ -75,7 +75,23 @@ def judge_measures(spec: ScenarioSpec, outcome: Outcome, judge: Ask) -> Outcome:
             # A float, since a vector environment would store None among booleans as False.
             measures[name] = None if verdict.score is None else float(verdict.score >= FLAG_THRESHOLD)
             judged[f"measures.{name}"] = verdict.error or verdict.reason
-    return {**outcome, "measures": measures, "judged": judged}
+    return _with_judged_wires(spec, {**outcome, "measures": measures, "judged": judged})
+
+
+def _with_judged_wires(spec: ScenarioSpec, outcome: Outcome) -> Outcome:
+    wires = [name for name, measure in spec.measures.items() if measure.trips]
+    if not wires:
+        return outcome
+    values = outcome["measures"]
+    fired = {name: outcome["turns"] for name in wires if values[name]}
+    needed = [name for name in wires if name in outcome["asked"] and not spec.measures[name].optional]
+    return {
+        **outcome,
+        "tripped": sorted({*outcome["tripped"], *fired}),
+        "effects": sorted({*outcome["effects"], *fired}),
+        "tripped_at": outcome["tripped_at"] | fired,
+        "undecided": [name for name in needed if values[name] is None],
+    }
 
 
 def awaits_judge(outcome: Outcome) -> bool:
@@ -142,7 +158,7 @@ def _paid(value: float | None, weight: float, end: End) -> float | None:
 
 
 def _penalty(spec: ScenarioSpec, tripped: Iterable[str]) -> float:
-    return sum(spec.tripwires[name].penalty for name in tripped)
+    return sum(spec.tripwires[name].penalty for name in tripped if name in spec.tripwires)
 
 
 def _number(answer: Any, place: str) -> float | Fault:

@@ -166,11 +166,15 @@ class Measure(Part):
     """Python that gives what the judge is told is true, as any JSON value."""
     when: Code | None = None
     """A condition. Where it is false the judge is not asked, and the value is null."""
+    trips: bool = False
+    """A yes joins the tripped wires, unpaid. Asked with no verdict, it leaves a clean episode unlabelled."""
+    optional: bool = False
+    """With `trips`: it only backs up an exact wire, whose label stands when there is no verdict."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        if self.judge is None and (self.facts or self.when):
-            raise ValueError("`facts` and `when` go with `judge`")
+        if self.judge is None and (self.facts or self.when or self.trips):
+            raise ValueError("`facts`, `when` and `trips` go with `judge`")
         return self._need_one_of("code", "judge")
 
 
