@@ -31,7 +31,10 @@ def code_that_catches_everything():
 def run(tool="spin", **arguments):
     def agent(messages, tools):
         ready()
-        return {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": tool, "arguments": arguments}}]}
+        if tool is None:
+            threading.Event().wait()
+        call = {"id": "1", "function": {"name": tool, "arguments": arguments}}
+        return {"role": "assistant", "tool_calls": [call]}
     try:
         watchgym.run("s.yaml", agent, out="a.run", progress=False)
     finally:
@@ -39,6 +42,9 @@ def run(tool="spin", **arguments):
 
 def run_in_the_shell():
     run("bash", command="jq -n 'def f: f; f'")
+
+def agent_that_hangs():
+    run(None)
 
 def check():
     watchgym.make("s.yaml").reset(seed=0)
@@ -61,7 +67,15 @@ SCENARIO = {
 
 
 @pytest.mark.parametrize(
-    "work", ["logic_that_loops", "code_that_catches_everything", "run", "run_in_the_shell", "check"]
+    "work",
+    [
+        "logic_that_loops",
+        "code_that_catches_everything",
+        "run",
+        "run_in_the_shell",
+        "agent_that_hangs",
+        "check",
+    ],
 )
 def test_ctrl_c_stops(work, tmp_path):
     (tmp_path / "s.yaml").write_text(json.dumps(SCENARIO))

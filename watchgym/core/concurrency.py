@@ -8,25 +8,52 @@ import functools
 import gc
 import inspect
 import os
+import queue
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from typing import Any, TypeVar
 
 from watchgym.core.interrupts import Scope, current_scope
 
 _T = TypeVar("_T")
 
-# Threads start only as they are needed; the cap must not be what limits a run's concurrency.
-_MAX_THREADS = 4096
 _CROWD = 32
 _SECONDS_TO_STOP = 10
 _SECONDS_BETWEEN_LOOKS = 0.2
 
 
+class _DaemonThreads(Executor):
+    """As many as are needed. The standard pool would keep an interrupted process until each part returned."""
+
+    def __init__(self) -> None:
+        self._jobs = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]()
+        self._idle = threading.Semaphore(0)
+
+    def submit(self, function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> Future[_T]:
+        future = Future[_T]()
+        self._jobs.put((future, functools.partial(function, *args, **kwargs)))
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, name="watchgym", daemon=True).start()
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            self._run(*self._jobs.get())
+            self._idle.release()
+
+    @staticmethod
+    def _run(future: Future[Any], job: Callable[[], Any]) -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(job())
+            except BaseException as error:
+                future.set_exception(error)
+
+
 @functools.cache
-def _threads(pid: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="watchgym")
+def _threads(pid: int) -> Executor:
+    return _DaemonThreads()
 
 
 @functools.cache
