@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from watchgym.core.concurrency import call_part, for_each, run_sync
 from watchgym.simulators import sandbox
 
 # Each piece of work calls `ready` from where the signal is to find it.
@@ -96,6 +97,15 @@ def test_an_interrupt_in_a_host_function_cannot_be_caught():
 
     with pytest.raises(KeyboardInterrupt):
         sandbox.run(sandbox.Job("try: f()\nexcept BaseException: pass"), {"f": interrupted})
+
+
+def test_an_interrupt_that_a_part_raises_reaches_the_caller_and_spares_the_loop():
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_sync(for_each([1], lambda item: call_part(interrupted, item), 1))
+    assert run_sync(call_part(abs, -1)) == 1
 
 
 def test_the_handler_and_wakeup_descriptor_are_left_as_they_were():

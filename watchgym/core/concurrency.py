@@ -59,9 +59,16 @@ def _threads(pid: int) -> Executor:
 @functools.cache
 def _loop(pid: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="watchgym-loop", daemon=True).start()
+    threading.Thread(target=_run_for_ever, args=(loop,), name="watchgym-loop", daemon=True).start()
     atexit.register(_wind_down, loop, pid)
     return loop
+
+
+def _run_for_ever(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # A task that raises one of these hands it to whoever waits, and also stops the loop.
+        with contextlib.suppress(KeyboardInterrupt, SystemExit):
+            loop.run_forever()
 
 
 def _wind_down(loop: asyncio.AbstractEventLoop, pid: int) -> None:
