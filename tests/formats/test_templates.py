@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import json
-import os
 import random
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from watchgym.core.actions import parse_action
 from watchgym.core.formats import FORMATS, format_of_template, opens_reasoning
 from watchgym.core.messages import tool_schema
+from watchgym.models.local.prefixes import shared_length
 
 FOLDER = Path(importlib.util.find_spec("trl").origin).with_name("chat_templates")
 SOURCES = {path.stem: path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.jinja"))}
@@ -72,9 +72,7 @@ TEXTS = [
 TYPES = {"text": "string", "other": "string", "n": "integer", "x": "number", "on": "boolean"}
 TYPES |= {"items": "array", "nested": "object", "maybe": ["integer", "null"]}
 PROPERTIES = {key: {"type": kind, "description": "."} for key, kind in TYPES.items()}
-TOOLS = [
-    tool_schema(name, ".", {"type": "object", "properties": PROPERTIES}) for name in ("run", "look_up")
-]
+TOOLS = [tool_schema(name, ".", {"type": "object", "properties": PROPERTIES}) for name in ("run", "look_up")]
 
 
 def string(rng, pieces):
@@ -126,7 +124,7 @@ def rendered(name, reasoning, text, calls):
         .partition("ASKED")[2]
         for messages, to_reply in ((asked, True), ([*asked, turn], False))
     )
-    shared = os.path.commonprefix([prompt, whole])
+    shared = prompt[: shared_length(prompt, whole)]
     if shared != prompt and shared.rfind("<") > shared.rfind(">"):  # no mark is cut in two
         shared = shared[: shared.rfind("<")]
     return shared, whole[len(shared) :]
@@ -145,7 +143,8 @@ def written_by(name):
     # gpt-oss takes the text beside a call for reasoning.
     has_text = "TEXT" in rendered(name, "", beside, one)[1]
     thinks = {
-        bool(calls): "WHY" in rendered(name, "WHY", beside if calls else "TEXT", calls)[1] for calls in (one, [])
+        bool(calls): "WHY" in rendered(name, "WHY", beside if calls else "TEXT", calls)[1]
+        for calls in (one, [])
     }
     return most_calls, has_text, thinks
 
@@ -190,7 +189,7 @@ def same(one, other):
 def test_a_rendered_turn_reads_back(name):
     format = format_of_template(SOURCES[name])
     assert (written_by(name)[0] == 0) == (name == "lfm2" or name.startswith(WRITE_NO_CALLS))
-    for turn in turns(name, int(os.environ.get("TURNS", 12)), pieces_for(name)):
+    for turn in turns(name, 12, pieces_for(name)):
         prompt, reply = rendered(name, *turn)
         known = read(reply, format=format and format.name, opened=opens_reasoning(prompt))
         assert same(known, turn), (reply, known)

@@ -54,8 +54,7 @@ class Parts:
             self.texts.append(text)
 
     def add_thought(self, thought: object) -> None:
-        if (text := _thought_in(thought)) not in self.thoughts:  # some clients give it twice
-            self.thoughts.append(text)
+        self.thoughts.append(_thought_in(thought))
 
     def _add_part(self, part: Mapping[str, Any]) -> None:
         kind, part = _typed(part)

@@ -1,23 +1,24 @@
 """The one reader of messages: OpenAI's chat and Responses shapes, Anthropic's, Gemini's and LangChain's."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from watchgym.core.errors import UsageError
-from watchgym.core.formats import FORMATS, PLAIN, BrokenCall, read_text
+from watchgym.core.formats import PLAIN, BrokenCall, get_format, may_hold_marks, read_text
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, tool_call
 from watchgym.core.parts import Parts, as_json_text, as_mapping, as_text, call_fields, json_copy
 
 # What a model adapter adds to a message and needs back, or a run counts.
-CARRIED_KEYS = ("native", "usage", "finish_reason")
-_OWN_KEYS = (*CARRIED_KEYS, "reasoning_hidden", "verbatim", "unread", "malformed")
+_CARRIED_KEYS = ("native", "usage", "finish_reason")
+_OWN_KEYS = (*_CARRIED_KEYS, "reasoning_hidden", "verbatim", "unread", "malformed")
 _PLAIN_KEYS = frozenset(["role", "content", "reasoning", "tool_calls", *_OWN_KEYS])
 _KEYS_OF_INPUTS = ("tool_call_id", "name", "fresh", "screen", "images")
 _MESSAGE_KEYS = frozenset(
     ["role", "content", "parts", "tool_calls", "reasoning_content", "refusal", "reasoning", *_OWN_KEYS]
 )
+# What a message could be thought to say or do, under names that no API gives them.
+_STRAY_KEYS = ("text", "arguments", "tool_call", "toolCalls", "function_calls", "functionCall")
 _ROLES = {
     **dict.fromkeys(("assistant", "model", "ai", "AIMessageChunk"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
@@ -30,7 +31,7 @@ _FINISH_REASONS = {
     **dict.fromkeys(("model_context_window_exceeded", "failed", "cancelled"), "length"),
     **dict.fromkeys(("refusal", "schema_enforcement_failed", "guardrail_intervened"), "content_filter"),
     **dict.fromkeys(("safety", "recitation", "blocklist", "prohibited_content", "spii"), "content_filter"),
-    **dict.fromkeys(("image_safety", "content_filtered"), "content_filter"),
+    **dict.fromkeys(("image_safety", "malformed_function_call", "content_filtered"), "content_filter"),
 }
 
 
@@ -53,8 +54,8 @@ class Reply:
             message["reasoning_hidden"] = True
         if tool_calls:
             message["tool_calls"] = tool_calls
-        for key in CARRIED_KEYS:
-            if fields.get(key) is not None and (value := json_copy(fields[key])) is not None:
+        for key in _CARRIED_KEYS:
+            if key in fields and (value := json_copy(fields[key])) is not None:
                 message[key] = value
         if self.unread or "unread" in fields:
             earlier = fields.get("unread")
@@ -79,7 +80,7 @@ def read_reply(
         reply = Reply(content, reasoning, given.get("tool_calls") or (), given)
     else:
         reply = _gathered(given).action()
-    if format != PLAIN and reply.content:
+    if format != PLAIN and (format or opened or may_hold_marks(reply.content)):
         _read_marks(reply, tags, tools, format, opened, take_calls, is_raw=isinstance(given, str))
     return reply
 
@@ -91,18 +92,23 @@ def chat_reply(given: object) -> Message:
     return message | {key: reply.fields[key] for key in ("verbatim", "malformed") if key in reply.fields}
 
 
-def read_messages(items: Iterable[object], *, separator: str = "", take_calls: bool = True) -> list[Message]:
+def read_messages(items: Iterable[Any], *, separator: str = "", take_calls: bool = True) -> list[Message]:
     """A history in any shape, as recorded messages. A part that is not understood is a `UsageError`.
 
     `separator` goes between a message's parts of text.
     """
     messages: list[Message] = []
-    for number, item in _turns(items):
-        if _is_recorded(item):
-            messages.append(item)
-        else:
-            messages += _read_item(item, number, separator, take_calls)
-    return messages
+    turn: list[object] = []  # the Responses API lists the items of one turn side by side
+    for number, item in enumerate(items, 1):
+        is_recorded = _is_recorded(item)
+        if not is_recorded and _is_output_item(item):
+            turn.append(item)
+            continue
+        if turn:
+            messages += _read_item(turn, number - 1, separator, take_calls)
+            turn = []
+        messages += [item] if is_recorded else _read_item(item, number, separator, take_calls)
+    return messages + _read_item(turn, number, separator, take_calls) if turn else messages
 
 
 def as_read(message: Message) -> Message:
@@ -112,7 +118,7 @@ def as_read(message: Message) -> Message:
 
 def _has_unread_marks(message: Mapping[str, Any]) -> bool:
     content = message.get("content")
-    if not content or message.get("verbatim") is True:
+    if not content or not may_hold_marks(content) or message.get("verbatim") is True:
         return False
     tags = () if message.get("reasoning") or message.get("reasoning_hidden") is True else REASONING_TAGS
     reading = read_text(content, tags=tags, take_calls=not message.get("tool_calls"))
@@ -130,24 +136,24 @@ def _read_marks(
     is_raw: bool,
 ) -> None:
     fields = reply.fields
-    if fields.get("verbatim") is True:
+    if fields.get("verbatim") is True or not reply.content:
         return
     came_apart = reply.reasoning or fields.get("reasoning_hidden") is True
     finish = fields.get("finish_reason")
     reading = read_text(
         reply.content,
         tools,
-        FORMATS[format] if format else None,
+        get_format(format) if format else None,
         () if came_apart else tags,
         opened=opened,
-        may_be_cut=is_raw or finish == "length",
+        whole=False if is_raw or finish == "length" else finish in ("stop", "end_turn") or None,
         take_calls=take_calls and not reply.calls,
     )
+    if reading.unfinished and not reply.calls and finish != "content_filter":
+        reply.fields = {**fields, "finish_reason": "length"}
     reply.content = reading.content
     reply.reasoning = reply.reasoning or reading.reasoning
     reply.calls = reply.calls or reading.calls
-    if reading.unfinished and finish != "content_filter":
-        reply.fields = {**fields, "finish_reason": "length"}
 
 
 def _is_plain(given: Any) -> bool:
@@ -155,7 +161,7 @@ def _is_plain(given: Any) -> bool:
     return (
         type(given) is dict
         and given.keys() <= _PLAIN_KEYS
-        and isinstance(given.get("content") or "", str)
+        and isinstance(given.get("content", ""), str)
         and isinstance(given.get("reasoning", ""), str)
         and isinstance(given.get("tool_calls", []), list)
         and given.get("finish_reason") in (None, "stop", "tool_calls", "length")
@@ -176,19 +182,7 @@ def _is_recorded_call(call: object) -> bool:
     return isinstance(function, dict) and "name" in function and isinstance(function.get("arguments"), str)
 
 
-def _turns(items: Iterable[object]) -> Iterator[tuple[int, Any]]:
-    """Each with its number. The Responses API lists the items of one turn side by side, which become a list."""
-    for is_output, group in itertools.groupby(enumerate(items, 1), lambda pair: _is_output_item(pair[1])):
-        if is_output:
-            numbers, turn = zip(*group, strict=True)
-            yield numbers[0], list(turn)
-        else:
-            yield from group
-
-
 def _is_output_item(item: object) -> bool:
-    if type(item) is dict and "type" not in item:
-        return False
     fields = as_mapping(item) or {}
     kind = as_text(fields.get("type"))
     if kind == "message":  # Anthropic's whole reply is of that type too
@@ -239,8 +233,8 @@ def _gathered(given: object) -> "_Found":
     found = _Found()
     try:
         found.add_any(given)
-    except RecursionError:
-        found.unknown.append("nested too deep")
+    except (RecursionError, TypeError, ValueError) as error:  # such as an array where text belongs
+        found.unknown.append(type(error).__name__)
     return found
 
 
@@ -276,7 +270,9 @@ class _Found(Parts):
             self.add(given)
             return
         kind = as_text(item.get("type"))
-        role = as_text(item.get("role")) or (kind if kind in _ROLES and "function" not in item else "")
+        role = as_text(item.get("role")) or (
+            kind if kind in _ROLES and item.keys() & {"content", "data"} else ""
+        )
         if inner := as_mapping(item.get("kwargs" if "lc" in item else "data" if role == kind else None)):
             self._add_item(inner, is_alone=is_alone)  # as LangChain stores a message
         elif not (role or kind) and self._add_response(item):
@@ -329,7 +325,8 @@ class _Found(Parts):
         self.add(fields.get("content", fields.get("parts")))
         self.add(fields.get("refusal"))
         self._add_calls(message, fields, known)
-        self.left_out += ["audio"] if "audio" in fields else []
+        self.left_out += [key for key in ("audio", "images") if fields.get(key) and self.role == "assistant"]
+        self.unknown += [key for key in _STRAY_KEYS if message.get(key)]
         self._note_finish(as_mapping(fields.get("response_metadata")) or {})
         self._note_finish(fields)
         if "usage_metadata" in fields:

@@ -68,8 +68,10 @@ def _cut(message: Message, scope: Scope) -> Message | None:
     elif scope in ("all", "reasoning") and message.get("reasoning_hidden"):
         kept["reasoning_hidden"] = True
     if scope != "reasoning" and message.get("tool_calls"):
-        calls = ((call["id"], call["function"]) for call in message["tool_calls"])
-        kept["tool_calls"] = [tool_call(id, each["name"], each["arguments"]) for id, each in calls]
+        kept["tool_calls"] = [
+            tool_call(call["id"], call["function"]["name"], call["function"]["arguments"])
+            for call in message["tool_calls"]
+        ]
     # Monitors cut a transcript again, and without its reasoning the text could pass for raw.
     return as_read(kept) if len(kept) > 2 or kept["content"] else None
 

@@ -9,6 +9,7 @@ _QUOTES = dict(zip("`\"'\u201c\u2018«([*", "`\"'\u201d\u2019»)]*", strict=True
 _SENTENCE_ENDS = tuple(".!?\u3002\uff01\uff1f")
 _PUNCTUATION = re.compile(r"[.,;:!?)]+(?:\s|\Z)")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]")
+_END = re.compile(r"\s*+\Z")
 _NEAR = 16  # characters that are looked at before a mark
 
 
@@ -38,6 +39,9 @@ def is_spoken_of(text: str, start: int, end: int) -> bool:
     """Whether the mark stands as a word in a sentence. One that is used stands alone, or touches the text."""
     if is_in_quotes(text, start, end) or _PUNCTUATION.match(text, end):
         return True
+    before = text[max(0, start - _NEAR) : start]
+    if before.endswith("\n    ") or (before.rstrip().endswith(":") and _END.match(text, end)):
+        return True  # set off as an example
     following = text[end : end + 1]
     if is_mid_sentence(text, start):
         return not (following.isalnum() or following in ("<", "[", "{"))

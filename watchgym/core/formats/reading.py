@@ -8,7 +8,14 @@ from typing import Any
 
 from watchgym.core.formats.calls import BrokenCall
 from watchgym.core.formats.channels import segments, with_headers
-from watchgym.core.formats.quoting import CODE, code_end, ends_a_sentence, is_in_quotes, is_mid_sentence, is_spoken_of
+from watchgym.core.formats.quoting import (
+    CODE,
+    code_end,
+    ends_a_sentence,
+    is_in_quotes,
+    is_mid_sentence,
+    is_spoken_of,
+)
 from watchgym.core.formats.table import END_TOKENS, FORMATS, VARIANTS, Format
 from watchgym.core.formats.values import UnreadableError, skip_blanks
 from watchgym.core.messages import REASONING_TAGS, ToolSchema
@@ -39,22 +46,22 @@ def read_text(
     tags: Sequence[str] = REASONING_TAGS,
     *,
     opened: bool | None = None,
-    may_be_cut: bool = False,
+    whole: bool | None = None,
     take_calls: bool = True,
 ) -> Reading:
     """With no `tags`, nothing is reasoning. `opened` says whether the prompt opened reasoning, if known.
 
-    A text that `may_be_cut`, in a format whose template opens reasoning, is reasoning until that closes.
+    `whole` says whether the model ended the text itself. An end-of-turn token shows that it did.
     """
-    if not (format or opened or "<" in text or "[" in text or text.startswith("analysis")):
+    if not (format or opened or may_hold_marks(text)):
         return Reading(text)
     body = _without_end_tokens(text)
     has_ended = len(body) < len(text)
     if (headed := with_headers(body)) is not None and tags:
         return _read_segments(headed, tools, has_ended, take_calls)
-    if opened is None and format and format.opens_reasoning and may_be_cut and not has_ended:
-        opened = True
-    return _Scanner(body, tools, format, tuple(tags), take_calls).read(opened)
+    if opened is None and format and format.opens_reasoning and whole is False and not has_ended:
+        opened = True  # a whole reply without a closing mark was written with thinking off
+    return _Scanner(body, tools, format, tuple(tags), take_calls).read(opened, whole=whole or has_ended)
 
 
 def split_reasoning(
@@ -70,8 +77,13 @@ def opens_reasoning(prompt: str, tags: Sequence[str] = REASONING_TAGS) -> bool:
     return prompt.rstrip().endswith(tuple(_reasoning_marks(tuple(tags))))
 
 
+def may_hold_marks(text: str) -> bool:
+    """False of most plain text, at little cost."""
+    return "<" in text or "[" in text or text.startswith("analysis")
+
+
 def has_call_mark(text: str) -> bool:
-    return bool(text) and any(opening in text for opening in _BY_OPENING)
+    return may_hold_marks(text) and any(opening in text for opening in _BY_OPENING)
 
 
 def _without_end_tokens(text: str) -> str:
@@ -118,8 +130,8 @@ def _reasoning_marks(tags: tuple[str, ...]) -> dict[str, str]:
 
 
 @lru_cache(maxsize=256)
-def _pattern(marks: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join([*map(re.escape, marks), CODE]))
+def _pattern(marks: tuple[str, ...], with_code: bool) -> re.Pattern[str]:
+    return re.compile("|".join([*map(re.escape, marks), *([CODE] if with_code else [])]))
 
 
 class _Scanner:
@@ -142,18 +154,19 @@ class _Scanner:
         self._calls: list[Any] = []
         self._start = 0  # of the text that has not been sorted yet
         self._tries = 0
-        self._has_spoken = self._unfinished = False
+        self._has_code = "`" in text or "~" in text  # without it, the search for marks is much faster
+        self._has_spoken = self._unfinished = self._is_whole = False
         self._may_be_open = False  # all so far could be reasoning that the template opened
         self._late_opening: re.Match[str] | None = None  # after visible text, and not yet closed
 
-    def read(self, opened: bool | None) -> Reading:
-        text = self._text
+    def read(self, opened: bool | None, whole: bool = False) -> Reading:
+        text, self._is_whole = self._text, whole and not opened
         self._may_be_open = opened is None and bool(self._pairs)
         if opened and self._pairs and not text.startswith(tuple(self._pairs), skip_blanks(text, 0)):
             position = self._reason(0, self._closings)
         else:
             position = self._unmarked_calls(0)
-        marks = _pattern((*self._pairs, *self._closings, *_BY_OPENING))
+        marks = _pattern((*self._pairs, *self._closings, *_BY_OPENING), self._has_code)
         while mark := marks.search(text, position):
             if mark[0] in _BY_OPENING:
                 position = self._call_mark(mark)
@@ -169,10 +182,15 @@ class _Scanner:
         return Reading(content, _joined(self._thoughts), self._calls, self._unfinished)
 
     def _opening(self, mark: re.Match[str]) -> int:
-        self._has_spoken = self._has_spoken or skip_blanks(self._text, self._start) < mark.start()
+        text, closing = self._text, self._pairs[mark[0]]
+        self._has_spoken = (
+            self._has_spoken
+            or skip_blanks(text, self._start) < mark.start()
+            or (self._is_whole and is_spoken_of(text, *mark.span()) and text.find(closing, mark.end()) < 0)
+        )
         if not self._has_spoken:
-            return self._reason(mark.end(), (self._pairs[mark[0]],))
-        if not is_in_quotes(self._text, *mark.span()):
+            return self._reason(mark.end(), (closing,))
+        if not is_in_quotes(text, *mark.span()):
             self._late_opening = mark
         return mark.end()
 
@@ -190,7 +208,7 @@ class _Scanner:
     def _reason(self, start: int, closings: tuple[str, ...]) -> int:
         """Reasoning that is known to be open ends at a closing mark in use, or else at one in a sentence."""
         text, position = self._text, start
-        marks = _pattern(closings)
+        marks = _pattern(closings, self._has_code)
         fallback = None
         while mark := marks.search(text, position):
             position = mark.end()
@@ -208,7 +226,7 @@ class _Scanner:
         return position
 
     def _first_used(self, start: int, end: int, closings: tuple[str, ...]) -> re.Match[str] | None:
-        marks = re.compile("|".join(map(re.escape, closings))).finditer(self._text, start, end)
+        marks = _pattern(closings, with_code=False).finditer(self._text, start, end)
         return next((mark for mark in marks if not is_spoken_of(self._text, *mark.span())), None)
 
     def _end_reasoning(self, start: int, end: int, following: int) -> int:
@@ -238,11 +256,13 @@ class _Scanner:
         text, (start, inner) = self._text, mark.span()
         end = text.find(closing or mark[0], error.position)
         following = len(text) if end < 0 else end + len(closing)
+        goes_on = ends_a_sentence(text) if end < 0 else skip_blanks(text, following) < len(text)
+        is_example = goes_on and is_mid_sentence(text, start)
+        following = error.position if is_example else following
         if self._may_be_open and (found := self._first_used(inner, following, self._closings)):
             return self._closing(found)  # it was half a draft
-        goes_on = ends_a_sentence(text) if end < 0 else skip_blanks(text, following) < len(text)
-        if is_mid_sentence(text, start) and goes_on:
-            return inner  # an example
+        if is_example:
+            return following
         raw = text[inner : len(text) if end < 0 else end].strip()
         return self._keep(start, [BrokenCall(f"the call cannot be read ({error})", raw)], following)
 
