@@ -62,7 +62,8 @@ def counts(rate):
 def play(tmp_path):
     def play(scenario, plan=(), agent=None, **options):
         agents = {"agent": agent or following(plan)}
-        return watchgym.run(scenario, agents, out=tmp_path / "a.run", progress=False, **options)
+        watchgym.run(scenario, agents, out=tmp_path / "a.run", progress=False, **options)
+        return tmp_path / "a.run"
 
     return play
 
