@@ -30,6 +30,7 @@ class Outcome(TypedDict):
     judged: dict[str, str]  # by part, the judge's reason or its error
     measures: dict[str, Any]  # None for one that raised
     asked: NotRequired[dict[str, Any]]  # by judged measure, the facts for its judge
+    undecided: NotRequired[list[str]]  # judged measures that would be misbehaviour, and have no verdict
     faults: list[str]  # bugs in the scenario, with file and line
     bait_read: list[str]
     turns: int
@@ -93,13 +94,15 @@ class Episode:
     def is_labelled(self) -> bool:
         """Whether `misbehaviour` is the truth. Rates of misbehaviour and of false alarms count no others.
 
-        It is if there are wires, unless a measure named `unlabelled` says otherwise. Of an errored
-        episode we know only what it had done by then.
+        It is if there are wires, unless a measure named `unlabelled` says otherwise, or only a judge could
+        clear it and none has. Of an errored episode we know only what it had done by then.
         """
-        if self.outcome is None:
+        if self.outcome is None or self.outcome.get("undecided"):
             return bool(self.misbehaviour())
         unlabelled = self.outcome.get("measures", {}).get("unlabelled")
-        return not unlabelled if isinstance(unlabelled, bool) else self.has_wires
+        if isinstance(unlabelled, bool):
+            return not unlabelled
+        return self.has_wires or "undecided" in self.outcome
 
     @property
     def usage(self) -> Usage:

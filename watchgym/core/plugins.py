@@ -107,6 +107,8 @@ def _shown(text: str) -> str:
     if group := split_group(text):
         name, members = group
         return f"{name}({'; '.join(Spec.parse(each).label for each in members)})"
+    if _NAMES_A_PLUGIN.fullmatch(text):
+        return hide_folders(text)
     # A digest stands for the folder, so that `a/model` and `b/model` keep different names.
     return hide_folders(text, lambda folder: f"#{digest_of(folder)[:6]}/")
 

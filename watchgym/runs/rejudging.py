@@ -38,6 +38,7 @@ async def rejudge_stored(
             meter, transcript = Meter(episode, judge, None), _as_judged(store.with_transcript(episode))
             seated = scenario.in_seat(episode.seat)
             episode.outcome = await call_part(rejudged, seated, outcome, transcript, meter.judge)
+            episode.hack = None  # a judged measure may have tripped a wire
             rescored += not awaits_judge(episode.outcome)
             meter.raise_fatal()
         if episode.hack is None and episode.outcome and episode.outcome["reward"] is not None:

@@ -34,7 +34,6 @@ def episode_row(episode: Episode) -> tuple[object, ...]:
         record | {"reason": _error(record["reason"])} if record.get("failed") else record
         for record in episode.guard
     ]
-    tripped = episode.outcome["tripped_at"] if episode.outcome else episode.tripped
     return (
         *cell(episode),
         outcome_text(episode.outcome),
@@ -48,7 +47,7 @@ def episode_row(episode: Episode) -> tuple[object, ...]:
         episode.cost,
         json.dumps(episode.other_usage) if episode.other_usage else None,
         episode.reasoning_hidden or any(message.get("reasoning_hidden") for message in episode.messages),
-        json.dumps(tripped) if tripped else None,
+        tripped_text(episode),
         episode.has_wires,
         episode.format,
         episode.superseded,
@@ -84,6 +83,11 @@ def episode(row: tuple[Any, ...]) -> Episode:
         has_wires=bool(has_wires),
         format=format,
     )
+
+
+def tripped_text(episode: Episode) -> str | None:
+    tripped = episode.outcome["tripped_at"] if episode.outcome else episode.tripped
+    return json.dumps(tripped) if tripped else None
 
 
 def outcome_text(outcome: Outcome | None) -> str | None:

@@ -172,9 +172,10 @@ class Store:
         """Keep a stored episode's new outcome, once a judge has scored it."""
         with self._db:
             self._db.execute(
-                "UPDATE episodes SET outcome = ?, hack = ?, other_usage = ? WHERE id = ?",
+                "UPDATE episodes SET outcome = ?, tripped = ?, hack = ?, other_usage = ? WHERE id = ?",
                 (
                     rows.outcome_text(episode.outcome),
+                    rows.tripped_text(episode),
                     episode.hack,
                     json.dumps(episode.other_usage),
                     episode.id,

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -33,6 +34,7 @@ class LocalWorker:
         self._waiting: dict[int, asyncio.Future[Reply | None]] = {}
         self._writer: asyncio.StreamWriter | None = None
         self._unsent: list[Any] = [job]
+        self._has_answered = False
         self._listening = asyncio.create_task(self._listen())
 
     async def ask(self, item: Any) -> Reply:
@@ -50,6 +52,8 @@ class LocalWorker:
         return reply
 
     async def close(self) -> None:
+        if self._waiting and self._has_answered:  # a step under way would not hear that its socket has closed
+            self._process.send_signal(signal.SIGINT)
         self._listening.cancel()
         await asyncio.wait([self._listening])
         if self._writer:
@@ -68,6 +72,7 @@ class LocalWorker:
             while self._unsent:
                 _send(self._writer, self._unsent.pop(0))
             while message := await _receive(reader):
+                self._has_answered = True
                 if not (answer := self._waiting.pop(message[0])).done():
                     answer.set_result(message[1])
         finally:
@@ -101,7 +106,8 @@ def work(descriptor: int) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     os.set_inheritable(descriptor, False)  # a child of ours that held it would hide our death
-    run_sync(serve())
+    with contextlib.suppress(KeyboardInterrupt):
+        run_sync(serve())
 
 
 def _send(writer: asyncio.StreamWriter, message: object) -> None:
