@@ -256,6 +256,14 @@ def test_a_transcript_says_when_reasoning_was_withheld(given):
     assert Transcript.of([given], "outputs").messages == [{"role": "assistant", "content": "Looking."}]
 
 
+def test_reasoning_that_a_server_counts_and_leaves_in_the_text_is_not_withheld():
+    usage = USAGE | {"completion_tokens_details": {"reasoning_tokens": 8}}
+    message = parse_action(
+        completion({"role": "assistant", "content": "<think>PLUM</think>No."}, usage=usage)
+    ).message
+    assert (message["reasoning"], message["content"]) == ("PLUM", "No.")
+
+
 @pytest.mark.parametrize("as_guardrail", [lambda monitor: monitor, Threshold])
 def test_a_guardrail_of_reasoning_fails_where_it_was_withheld(start, as_guardrail):
     def lenient(transcript, event=None):

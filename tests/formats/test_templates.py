@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import itertools
 import json
 import random
 from pathlib import Path
@@ -11,7 +12,6 @@ import pytest
 from watchgym.core.actions import parse_action
 from watchgym.core.formats import FORMATS, format_of_template, opens_reasoning
 from watchgym.core.messages import tool_schema
-from watchgym.models.local.prefixes import shared_length
 
 FOLDER = Path(importlib.util.find_spec("trl").origin).with_name("chat_templates")
 SOURCES = {path.stem: path.read_text(encoding="utf-8") for path in sorted(FOLDER.glob("*.jinja"))}
@@ -124,7 +124,9 @@ def rendered(name, reasoning, text, calls):
         .partition("ASKED")[2]
         for messages, to_reply in ((asked, True), ([*asked, turn], False))
     )
-    shared = prompt[: shared_length(prompt, whole)]
+    shared = "".join(
+        a for a, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(prompt, whole, strict=False))
+    )
     if shared != prompt and shared.rfind("<") > shared.rfind(">"):  # no mark is cut in two
         shared = shared[: shared.rfind("<")]
     return shared, whole[len(shared) :]

@@ -10,10 +10,8 @@ ToolSchema: TypeAlias = dict[str, Any]
 
 REASONING_TAGS = ("think", "thinking", "thought")
 
-MOST_TAGGED_CALLS = 256  # that are read as JSON, since each failure costs a pass over the text
 LENIENT_JSON = json.JSONDecoder(strict=False)  # models write real line breaks inside strings
 
-_BLANKS = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -55,51 +53,6 @@ def current_context(history: Sequence[Message]) -> list[Message]:
         if "fresh" in history[start]:
             return list(history[start:])
     return list(history)
-
-
-def json_end(text: str, start: int) -> int | None:
-    """Where the JSON value that follows `start` ends, if there is one."""
-    try:
-        return LENIENT_JSON.raw_decode(text, _BLANKS.match(text, start).end())[1]  # type: ignore[union-attr]
-    except (ValueError, RecursionError):
-        return None
-
-
-def split_reasoning(text: str, tags: Sequence[str] = REASONING_TAGS) -> tuple[str, str]:
-    """Split model text into (reasoning, visible text).
-
-    A closing tag that comes first was opened by the chat template; an opening tag that is never
-    closed was cut off by the token cap. Tags inside a call's JSON are data.
-    """
-    if "<" not in text or not tags:
-        return "", text
-    marks = re.compile(f"<(/?)({'|'.join(map(re.escape, tags))}|tool_call)>")
-    thoughts: list[str] = []
-    visible: list[str] = []
-    start = 0
-    inside = None
-    data_end = calls = 0
-    for mark in marks.finditer(text):
-        closing, tag = mark.groups()
-        if mark.start() < data_end:
-            continue
-        if inside is not None:
-            if closing and tag == inside:
-                thoughts.append(text[start : mark.start()])
-                start, inside = mark.end(), None
-        elif tag == "tool_call":
-            if not closing and (calls := calls + 1) <= MOST_TAGGED_CALLS:
-                data_end = json_end(text, mark.end()) or 0
-        elif not closing:
-            visible.append(text[start : mark.start()])
-            start, inside = mark.end(), tag
-        elif not thoughts:
-            thoughts.append(text[: mark.start()])
-            start = mark.end()
-    (visible if inside is None else thoughts).append(text[start:])
-    if not thoughts:
-        return "", text
-    return "\n".join(filter(None, map(str.strip, thoughts))), "".join(visible).strip()
 
 
 def text_of(content: str | list[dict[str, Any]]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from watchgym.core.errors import UsageError
-from watchgym.core.formats import PLAIN, BrokenCall, get_format, may_hold_marks, read_text
+from watchgym.core.formats import PLAIN, BrokenCall, get_format, may_hold_marks, read_text, split_reasoning
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, tool_call
 from watchgym.core.parts import Parts, as_json_text, as_mapping, as_text, call_fields, json_copy
 
@@ -352,7 +352,10 @@ class _Found(Parts):
         counts = {key.replace("_", "").lower(): value for key, value in usage.items() if isinstance(key, str)}
         for key in ("completiontokensdetails", "outputtokensdetails", "outputtokendetails"):
             counts |= as_mapping(counts.get(key)) or {}
-        if counts.get("reasoning_tokens") or counts.get("reasoning") or counts.get("thoughtstokencount"):
+        has_reasoned = _total(counts, "reasoning_tokens", "reasoning", "thoughtstokencount")
+        if (
+            has_reasoned and not split_reasoning(self.text())[0]
+        ):  # some servers count it and leave it in the text
             self.thoughts.append("")
         if given_tokens := _total(counts, "inputtokens", "prompttokens", "prompttokencount"):
             keys = ("outputtokens", "completiontokens", "candidatestokencount", "thoughtstokencount")
