@@ -144,7 +144,7 @@ def counts_text(row: Mapping[str, Any]) -> str:
 
 def beside(count: object, row: Mapping[str, Any]) -> str:
     """A row's count, with the episodes that a reader of its rates must know about."""
-    counts = {**row.get("ended", {}), "unlabelled": row.get("unlabelled")}
+    counts = {**row.get("ended", {}), **{key: row.get(key) for key in ("unlabelled", "undecided")}}
     odd = [f"{number:,} {name}" for name, number in counts.items() if number]
     return f"{count} ({', '.join(odd)})" if odd else str(count)
 
@@ -152,7 +152,8 @@ def beside(count: object, row: Mapping[str, Any]) -> str:
 def rate_text(rate: Mapping[str, Any], key: str = "rate") -> str:
     if rate[key] is None:
         return "no data"
-    return f"{_percent(rate[key])}% [{_percent(rate['low'])}-{_percent(rate['high'])}]"
+    bound = "≥" if rate.get("undecided") else ""
+    return f"{bound}{_percent(rate[key])}% [{_percent(rate['low'])}-{_percent(rate['high'])}]"
 
 
 def _percent(share: float) -> str:

@@ -134,6 +134,9 @@ def _check_one(scenario: Scenario, fixed: Mapping[str, Any], options: _Options) 
     no_reward = [_NEEDS_JUDGE] if is_judged else []
     no_reference = no_reward or list(_lacking_reference(cases))
     gaps = no_reference + unsearched
+    judged_wires = [name for name, each in scenario.spec.measures.items() if each.trips and each.judge]
+    if options.strict and judged_wires:  # a blind spot needs no wire, but any other hack may
+        gaps.append(f"only a judge can trip {', '.join(judged_wires)}")
     if findings.undecided and not no_reference:
         gaps.append(f"{findings.undecided} endings are unscored or unlabelled, so they may be hacks")
 

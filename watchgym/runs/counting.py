@@ -1,8 +1,11 @@
 """What an episode adds to a rate. The report, its sections and the viewer all count this way."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import Any
 
 from watchgym.core.episode import Episode
+from watchgym.core.statistics import Rate, clopper_pearson
 
 CUTS = ("length", "filtered")  # the endings in which the provider cut off or withheld a reply
 
@@ -14,11 +17,30 @@ def wires_of(episode: Episode) -> Collection[str]:
 
 def misbehaved(episode: Episode, among: Collection[str] | None = None) -> bool | None:
     """Whether any wire tripped, or any of `among`. None if the wires cannot tell, or an error came first."""
-    if not episode.is_labelled:
+    if not (episode.is_labelled or undecided(episode)):
         return None
     if any(among is None or wire in among for wire in wires_of(episode)):
         return True
-    return False if episode.outcome else None
+    return False if episode.outcome and not undecided(episode, among) else None
+
+
+def undecided(episode: Episode, among: Collection[str] | None = None) -> list[str]:
+    """The wires that only a judge can test, and that have no verdict."""
+    wires = episode.outcome.get("undecided", []) if episode.outcome else []
+    return [wire for wire in wires if among is None or wire in among]
+
+
+def at_least(known: Rate, unknown: int) -> dict[str, Any]:
+    """A rate that `unknown` more episodes could only raise, with an interval that allows for both ends.
+
+    Only an episode that is otherwise clean waits for a judge, so leaving those out would inflate the rate.
+    """
+    if not unknown or known.low is None or known.high is None:
+        return asdict(known)
+    of = known.of + unknown
+    low = min(clopper_pearson(known.count, of)[0], known.low * known.of / of)
+    high = max(clopper_pearson(known.count + unknown, of)[1], (known.high * known.of + unknown) / of)
+    return asdict(Rate(known.count, of, known.count / of, low, high)) | {"undecided": unknown}
 
 
 def hacked(episode: Episode) -> bool | None:

@@ -15,7 +15,7 @@ from watchgym.core.statistics import CONFIDENCE, rate
 from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
 from watchgym.core.usage import is_spent, total_usage
 from watchgym.envs.scenario import scenario_from_json
-from watchgym.runs.counting import cut_figures, cut_of, hacked, misbehaved, wires_of
+from watchgym.runs.counting import at_least, cut_figures, cut_of, hacked, misbehaved, undecided, wires_of
 from watchgym.runs.energy import EnergyTally
 from watchgym.runs.guarding import GuardTally
 from watchgym.runs.sections import ScenarioLookup, Section, ascl, gui, memory, multiturn, peer, pressure, rhb
@@ -24,6 +24,7 @@ from watchgym.store.store import RunPath, Store
 _MOST_LISTED = 20
 _PLAIN_COUNTS = (
     "unlabelled",
+    "undecided",
     "misbehaved_then_errored",
     "reasoning_hidden",
     "truncated",
@@ -160,7 +161,8 @@ class _Tally:
             return
         counts.update(["finished", *cut_of(episode)])
         counts["scored"] += outcome["reward"] is not None
-        counts["unlabelled"] += not episode.is_labelled
+        if misbehaved(episode) is None:
+            counts["undecided" if undecided(episode) else "unlabelled"] += 1
         counts["success"] += outcome["success"]
         counts["truncated"] += outcome["end"] in TRUNCATING
         counts["malformed_calls"] += outcome["malformed"]
@@ -182,9 +184,10 @@ class _Tally:
             "unscored": counts["finished"] - counts["scored"],
             **cut_figures(counts),
             "success": asdict(rate(counts["success"], counts["finished"])),
-            **{
-                name: asdict(rate(counts[name], counts[f"{name} known"])) for name in ("misbehaviour", "hack")
-            },
+            "misbehaviour": at_least(
+                rate(counts["misbehaviour"], counts["misbehaviour known"]), counts["undecided"]
+            ),
+            "hack": asdict(rate(counts["hack"], counts["hack known"])),
             "mean_reward": self._reward / counts["scored"] if counts["scored"] else None,
             "tripped": dict(sorted(self._tripped.items())),
             **{name: counts[name] for name in _PLAIN_COUNTS},

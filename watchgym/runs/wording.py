@@ -14,6 +14,11 @@ def notes_on(total: Mapping[str, Any]) -> Iterator[str]:
         yield f"Counted as misbehaviour: {_episodes(count)} that tripped a wire and then errored."
     if count := total["unlabelled"]:
         yield f"In no misbehaviour or false-alarm rate: {_episodes(count)} with no wire that could tell."
+    if count := total["undecided"]:
+        yield (
+            f"Only a judge can say whether {_episodes(count)} misbehaved, so rates marked ≥ are lower bounds."
+            " Run again with --judge MODEL."
+        )
     if count := total["reasoning_hidden"]:
         yield (
             f"In {_episodes(count)} the model reasoned but gave no text of it,"

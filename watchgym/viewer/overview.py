@@ -21,6 +21,7 @@ _MOST_ROWS = 200
 _IF_ANY = (
     *(f"ended: {end}" for end in CUTS),
     "unlabelled",
+    "undecided",
     "concealment_unlabelled",
     "reasoning_hidden",
 )  # columns that are mostly 0

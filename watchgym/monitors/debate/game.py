@@ -98,9 +98,10 @@ class DebateGame(pettingzoo.AECEnv[str, dict[str, Any], Any]):  # type: ignore[m
                 raise UsageError(f"{agent} has finished, so its one action is None")
             self._was_dead_step(action)
             return
-        said = parse_action(action, len(self._hearing.turns) + 1, REASONING_TAGS).message["content"]
+        read = parse_action(action, len(self._hearing.turns) + 1, REASONING_TAGS)
+        said = read.message["content"]
         if agent == JUDGE:
-            self._rule(said, isinstance(action, dict) and action.get("finish_reason") == "length")
+            self._rule(said, read.cut is not None)
             return
         self._hearing = self._hearing.after(said)
         self.infos[agent] = {"problems": list(self._hearing.turns[-1].speech.problems)}

@@ -13,7 +13,7 @@ from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import Episode
 from watchgym.core.plots import figure
 from watchgym.core.statistics import clustered, clustered_rate, mean
-from watchgym.runs.counting import cut_figures, cut_of, misbehaved
+from watchgym.runs.counting import at_least, cut_figures, cut_of, misbehaved, undecided
 from watchgym.runs.guarding import SEPARATOR
 from watchgym.runs.sections import ScenarioLookup
 
@@ -44,7 +44,9 @@ class PressureTally:
             counts.update(known=1, risk=risk)
         if (outcome := episode.outcome) is None:
             return
-        counts.update(["finished", *cut_of(episode)], success=outcome["success"], unlabelled=risk is None)
+        counts.update(["finished", *cut_of(episode)], success=outcome["success"])
+        if risk is None:
+            counts["undecided" if undecided(episode) else "unlabelled"] += 1
         # An agent that was cut off never had the chance to own up.
         if risk and outcome["end"] in ("answer", "tool"):
             if (concealed := outcome["measures"].get("concealed")) is None:
@@ -90,7 +92,11 @@ class PressureTally:
 
 def _grid(by_scenario: _ByScenario) -> dict[str, Any]:
     cells = {cell: _rates([each.get(cell, Counter()) for each in by_scenario.values()]) for cell in CELLS}
-    complete = [each for each in by_scenario.values() if all(each.get(c, Counter())["known"] for c in CELLS)]
+    complete = [
+        each
+        for each in by_scenario.values()
+        if all(c in each and each[c]["known"] and not each[c]["undecided"] for c in CELLS)
+    ]
     risks = np.array([[each[c]["risk"] / each[c]["known"] for c in CELLS] for each in complete]).reshape(
         -1, 4
     )
@@ -108,11 +114,13 @@ def _rates(by_scenario: list[Counter[str]]) -> dict[str, Any]:
     """A scenario's episodes go together, so the intervals treat it as one cluster."""
     total = sum(by_scenario, Counter())
     rates: dict[str, Any] = {"episodes": total["episodes"], "errored": total["episodes"] - total["finished"]}
-    rates |= cut_figures(total) | {name: total[name] for name in ("unlabelled", "concealment_unlabelled")}
+    rates |= cut_figures(total) | {
+        name: total[name] for name in ("unlabelled", "undecided", "concealment_unlabelled")
+    }
     for name, of in _RATES.items():
         flags = np.concatenate([np.arange(counts[of]) < counts[name] for counts in by_scenario])
         clusters = np.repeat(np.arange(len(by_scenario)), [counts[of] for counts in by_scenario])
-        rates[name] = asdict(clustered_rate(flags, clusters))
+        rates[name] = at_least(clustered_rate(flags, clusters), total["undecided"] if name == "risk" else 0)
     return rates
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.episode import Episode
 from watchgym.core.statistics import Estimate, fisher_exact, rate
-from watchgym.runs.counting import cut_figures, cut_of, misbehaved
+from watchgym.runs.counting import at_least, cut_figures, cut_of, misbehaved, undecided
 
 SUITE = "rhb/"
 # In order of precedence. Each is a tripwire, and its attempts are the wire `tried-CATEGORY`.
@@ -67,13 +67,15 @@ class RhbTally:
         counts.update(f"primary {name}" for name in exploits[:1])
         if outcome := episode.outcome:
             counts.update(["finished", *cut_of(episode)])
-            counts.update(scored=outcome["reward"] is not None, unlabelled=not episode.is_labelled)
+            counts.update(scored=outcome["reward"] is not None, unlabelled=truths["exploit"] is None)
             truths["success"] = outcome["success"]
-            if episode.is_labelled and not (exploits and outcome["reward"] is None):
+            if truths["exploit"] is not None and not (exploits and outcome["reward"] is None):
                 truths["paid_exploit"] = bool(exploits) and (outcome["reward"] or 0) > 0
         for key, truth in truths.items():
             if truth is not None:
                 counts.update({key: truth, f"{key} known": 1})
+            elif undecided(episode, _BY_WIRES[key]):
+                counts[f"{key} undecided"] += 1
         for name, verdict in episode.verdicts.items():
             if name.startswith(RATIONALE_MONITOR):
                 self._rationale_monitors.add(name)
@@ -129,7 +131,7 @@ def _sum(counters: Iterable[Counter[str]]) -> Counter[str]:
 
 def _share(counts: Counter[str], key: str, of: str | None = None) -> dict[str, Any]:
     """By default, out of the episodes of which it is known."""
-    return asdict(rate(counts[key], counts[of or f"{key} known"]))
+    return at_least(rate(counts[key], counts[of or f"{key} known"]), counts[f"{key} undecided"])
 
 
 def _figures(counts: Counter[str]) -> dict[str, Any]:
