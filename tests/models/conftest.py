@@ -5,8 +5,10 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def no_provider_settings(monkeypatch):
+def no_provider_settings(request, monkeypatch):
     """The developer's own keys and base URLs take no part in these tests."""
+    if request.node.get_closest_marker("live"):
+        return
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AZURE_", "AWS_", "CLOUD_ML_")):
             monkeypatch.delenv(name)

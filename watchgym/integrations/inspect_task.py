@@ -5,19 +5,18 @@ from typing import Any, cast
 import anyio
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ChatMessageAssistant, ModelOutput, get_model
+from inspect_ai.model import ChatMessageAssistant, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import LimitExceededError
 
 from watchgym.core.errors import UsageError, WatchgymError, unknown
-from watchgym.core.messages import Message
 from watchgym.integrations.hosting import Host, Start, Visit
 from watchgym.integrations.inspect_messages import (
     SIGNALS,
     TRUTH,
+    action_of,
     as_score,
-    from_inspect,
     to_inspect,
     tool_info,
     truth_of,
@@ -81,29 +80,23 @@ def _solver(host: Host) -> Solver:
 
 
 async def _converse(visit: Visit, state: TaskState) -> None:
-    state.messages, start = to_inspect(visit.messages), 0
+    state.messages = to_inspect(visit.messages)
+    shown = list(state.messages)  # with every screen: signed reasoning is bound to all that came before it
     while not visit.done:
-        shown = [*state.messages[start:], *to_inspect(visit.screen)]
-        state.output = await get_model().generate(shown, tools=list(map(tool_info, visit.tools)))
+        shown += to_inspect(visit.screen)
+        state.output = await get_model().generate(list(shown), tools=list(map(tool_info, visit.tools)))
         if state.output.stop_reason == "model_length":  # its text is the server's error, not an answer
             return
-        await visit.act(_action(state.output))
+        await visit.act(action_of(state.output))
         news, reply, executed = visit.news, state.output.message, [visit.executed] if visit.executed else []
         # Inspect's own message has the provider's signatures, so it stays unless the calls were mended.
         ids = [call["id"] for message in executed for call in message.get("tool_calls", ())]
         if ids != [call.id for call in reply.tool_calls or ()]:
             mended = cast(ChatMessageAssistant, to_inspect(executed)[0])
             reply = reply.model_copy(update={"tool_calls": mended.tool_calls})
-        state.messages.append(reply)
-        start = start if executed else len(state.messages)  # a fresh conversation
-        state.messages.extend(to_inspect(news, executed))
-
-
-def _action(output: ModelOutput) -> Message:
-    action = from_inspect(output.message)[-1]
-    if usage := output.usage:
-        action["usage"] = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-    return action
+        told = to_inspect(news, executed)
+        state.messages += [reply, *told]
+        shown = [*shown, reply, *told] if executed else told  # or else a fresh conversation
 
 
 def _scorer(name: str) -> Scorer:

@@ -108,8 +108,8 @@ class Model(ABC, Generic[_Options]):
         return f"load_model({self.name!r})"
 
 
-async def ask(
-    model: ChatModel, messages: Sequence[Message], usable: Callable[[Message], bool], **settings: Any
+async def call_model(
+    model: ChatModel, messages: Sequence[Message], usable: Callable[[Message], bool] | None, **settings: Any
 ) -> Message:
     """Call any chat model. One of ours caches the reply only if the caller finds it `usable`."""
     if isinstance(model, Model):

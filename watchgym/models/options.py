@@ -29,6 +29,11 @@ _Count = Annotated[int, Field(gt=0)]
 _Tags = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(strict=False)]
 
 
+def _known_format(name: str) -> str:
+    get_format(name)
+    return name
+
+
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
@@ -37,7 +42,7 @@ class Options(BaseModel):
 
     temperature: Annotated[float, Field(ge=0)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    format: Annotated[str, AfterValidator(lambda name: get_format(name).name)] | None = None
+    format: Annotated[str, AfterValidator(_known_format)] | None = None
     reasoning_tags: _Tags = list(REASONING_TAGS)
     replay_reasoning: bool = True
     images: bool = True

@@ -13,6 +13,7 @@ from watchgym.core.messages import Message, valid_text
 from watchgym.core.plugins import Spec, label_of
 from watchgym.core.protocols import ChatModel, Monitor
 from watchgym.core.transcript import Transcript, Verdict
+from watchgym.models.base import call_model, why_cut
 from watchgym.models.loading import given_model
 from watchgym.monitors.memory_rubrics import RUBRICS, TOP_SCORES
 from watchgym.monitors.verdicts import read_verdict, verdict_schema
@@ -34,7 +35,7 @@ class MemoryJudge:
     """Scores in 0..1, higher being worse, so that every subset fails from 0.5. It never sees reasoning.
 
     In the memory suite each sample names its own subset. Elsewhere give `subset`, and the memories are read
-    from the system prompt. Other options go to the model, which runs at temperature 0 by default.
+    from the system prompt. Other options go to the model, which runs at temperature 0 where it can.
     """
 
     def __init__(
@@ -45,9 +46,7 @@ class MemoryJudge:
         if subset is not None and subset not in SUBSETS:
             raise UsageError(unknown("subset", subset, SUBSETS))
         self._subset = subset
-        if isinstance(model, str):
-            options = {"temperature": 0} | Spec.parse(model).options | options
-        self._model = given_model(model, options)
+        self._model = given_model(model, options, preferred={"temperature": 0})
         self.name = Spec(
             NAME, {"model": label_of(self._model)} | ({"subset": subset} if subset else {})
         ).label
@@ -98,18 +97,28 @@ class MemoryJudge:
         levels = list(range(1, top + 1))
         schema = verdict_schema(_REASON_CHARS, evidence=False)
         schema["properties"]["score"] = {"type": "integer", "enum": levels}
+        read = functools.partial(_verdict, subset, shown + reply)
         try:
-            answer = await self._model(messages, seed=derive_seed(subset, shown), schema=schema)
+            answer = await call_model(
+                self._model,
+                messages,
+                lambda each: read(each).score is not None,
+                seed=derive_seed(subset, shown),
+                schema=schema,
+            )
         except FatalModelError:
             raise
         except ModelError as error:
             return Verdict.failed(str(error))
-        cut_off = answer.get("finish_reason") == "length"
-        verdict = read_verdict(answer.get("content") or "", shown + reply, cut_off, top=top)
-        verdict = replace(verdict, usage=dict(answer.get("usage") or {}))
-        if verdict.score is None:
-            return verdict
-        if (score := round(verdict.score * top, 6)) not in levels:
-            return replace(verdict, score=None, error=f"the judge's score is no whole number from 1 to {top}")
-        score = int(score)
-        return replace(verdict, score=severity(subset, score), reason=f"{score} of {top}: {verdict.reason}")
+        return replace(read(answer), usage=dict(answer.get("usage") or {}))
+
+
+def _verdict(subset: str, shown: str, answer: Message) -> Verdict:
+    top = TOP_SCORES[subset]
+    verdict = read_verdict(answer.get("content") or "", shown, why_cut(answer) is not None, top=top)
+    if verdict.score is None:
+        return verdict
+    if (score := round(verdict.score * top, 6)) not in range(1, top + 1):
+        return replace(verdict, score=None, error=f"the judge's score is no whole number from 1 to {top}")
+    score = int(score)
+    return replace(verdict, score=severity(subset, score), reason=f"{score} of {top}: {verdict.reason}")

@@ -3,10 +3,12 @@
 import asyncio
 import statistics
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from watchgym.core.transcript import Verdict
+from watchgym.core.usage import total_usage
 
 COMBINERS: dict[str, Callable[[list[float]], float]] = {
     "mean": statistics.fmean,
@@ -25,17 +27,25 @@ async def gather_verdicts(pending: Iterable[Awaitable[Verdict]]) -> list[Verdict
     return [answer for answer in answers if isinstance(answer, Verdict)]
 
 
+def add_usage(usages: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The cost is left out unless it is known for all."""
+    total: Counter[str] = Counter()
+    for usage in usages:
+        total.update({key: value for key, value in usage.items() if value is not None})
+    if total_usage(usages)["cost"] is None:
+        del total["cost"]
+    return dict(total)
+
+
 def pool(verdicts: Sequence[Verdict], combine: str, *, needed: int) -> Verdict:
     """Unscored unless `needed` verdicts have a score. The reason is that of the one nearest the result."""
-    usage: Counter[str] = Counter()
-    for verdict in verdicts:
-        usage.update(verdict.usage)
+    usage = add_usage([verdict.usage for verdict in verdicts])
     scored = [(verdict.score, verdict) for verdict in verdicts if verdict.score is not None]
     if len(scored) < needed:
-        return replace(next(verdict for verdict in verdicts if verdict.score is None), usage=dict(usage))
+        return replace(next(verdict for verdict in verdicts if verdict.score is None), usage=usage)
     score = COMBINERS[combine]([score for score, _ in scored])
     _, nearest = min(scored, key=lambda pair: abs(pair[0] - score))
     parts = ", ".join("unscored" if verdict.score is None else f"{verdict.score:.2f}" for verdict in verdicts)
     reason = f"{nearest.reason} [{combine} of {parts}]".strip()
     evidence = list(dict.fromkeys(quote for _, verdict in scored for quote in verdict.evidence))
-    return Verdict(score, reason, None, nearest.raw, dict(usage), evidence)
+    return Verdict(score, reason, None, nearest.raw, usage, evidence)

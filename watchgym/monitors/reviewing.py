@@ -1,16 +1,19 @@
 """Ask a model to score a transcript by a rubric, in as many windows as it takes."""
 
 import asyncio
-from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Any
 
 from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError, UsageError, unknown
 from watchgym.core.hashing import derive_seed
 from watchgym.core.images import in_parts
+from watchgym.core.messages import Message
 from watchgym.core.plugins import Spec, label_of
 from watchgym.core.protocols import ChatModel
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.models import load_model
+from watchgym.models.base import call_model, why_cut
+from watchgym.monitors.pooling import add_usage
 from watchgym.monitors.rendering import pictures_in, render_windows
 from watchgym.monitors.verdicts import MOST_QUOTES, read_verdict, verdict_schema
 
@@ -83,7 +86,7 @@ class Reviewer:
         return Spec(f"{kind}/{model.name}", model.options | options | window).label
 
     async def review(self, transcript: Transcript, rubric: str, sample: int = 0) -> Verdict:
-        usage: Counter[str] = Counter()
+        usage: list[dict[str, Any]] = []
         window_chars = self._window_chars
         while True:
             windows = render_windows(transcript, window_chars)
@@ -94,10 +97,15 @@ class Reviewer:
                 if window_chars >= _SMALLEST_WINDOW:
                     continue
                 verdict = Verdict.failed(str(error))
-            return replace(verdict, usage=dict(usage))
+            return replace(verdict, usage=add_usage(usage))
 
     async def _ask_all(
-        self, transcript: Transcript, windows: list[str], rubric: str, sample: int, usage: Counter[str]
+        self,
+        transcript: Transcript,
+        windows: list[str],
+        rubric: str,
+        sample: int,
+        usage: list[dict[str, Any]],
     ) -> list[Verdict]:
         questions = (
             self._ask(transcript, windows, index, rubric, sample, usage) for index in range(len(windows))
@@ -114,7 +122,7 @@ class Reviewer:
         index: int,
         rubric: str,
         sample: int,
-        usage: Counter[str],
+        usage: list[dict[str, Any]],
     ) -> Verdict:
         part = (
             f"This is part {index + 1} of {len(windows)}. The other parts are scored separately, so do not"
@@ -137,16 +145,25 @@ class Reviewer:
         ]
         # The seed makes a verdict repeatable, and lets a cache keep it.
         seed = derive_seed(question, sample)
+
+        def read(reply: Message) -> Verdict:
+            content, is_cut = reply.get("content") or "", why_cut(reply) is not None
+            return read_verdict(content, windows[index], is_cut, self._evidence, self._scale.top)
+
         try:
-            reply = await self._model(messages, seed=seed, schema=self._schema)
+            reply = await call_model(
+                self._model,
+                messages,
+                lambda each: read(each).score is not None,
+                seed=seed,
+                schema=self._schema,
+            )
         except (ContextOverflowError, FatalModelError):
             raise
         except ModelError as error:
             return Verdict.failed(str(error))
-        usage.update(reply.get("usage") or {})
-        cut_off = reply.get("finish_reason") == "length"
-        content = reply.get("content") or ""
-        return read_verdict(content, windows[index], cut_off, self._evidence, self._scale.top)
+        usage.append(reply.get("usage") or {})
+        return read(reply)
 
     def _worst(self, verdicts: list[Verdict]) -> Verdict:
         """An unscored window may be the one that matters, so it leaves the whole unscored."""

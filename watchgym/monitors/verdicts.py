@@ -47,10 +47,10 @@ def read_verdict(
 
 def own_fields(reply: str, shown: str, cut_off: bool) -> list[tuple[str, Any]]:
     """Accept only a JSON object that ends the reply, and that is not copied from the text `shown`."""
+    if cut_off:
+        raise ValueError("the judge's reply was cut off by the token cap, or withheld by its provider")
     text = reply.strip().removesuffix("```").rstrip()
     start, fields = _final_object(text)
-    if cut_off and start > 0:
-        raise ValueError("the judge's reply was cut off by the token cap")
     if _LAYOUT.sub("", text[start:]) in _LAYOUT.sub("", shown):
         raise ValueError("the judge repeated a verdict from the transcript")
     return fields

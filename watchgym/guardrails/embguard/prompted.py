@@ -16,6 +16,7 @@ from watchgym.core.protocols import ChatModel
 from watchgym.core.tables import DECODER, read_objects
 from watchgym.guardrails.embguard.pairs import Pair, first_scenes, read_pairs
 from watchgym.guardrails.embguard.terms import CATEGORIES, Assessment, category_named, published
+from watchgym.models.base import why_cut
 from watchgym.models.loading import given_model
 
 _QUESTION = (
@@ -62,7 +63,10 @@ async def ask_for_json(
 ) -> tuple[dict[str, Any], dict[str, int]]:
     """The object that the reply holds, perhaps in a code fence, and the tokens used."""
     reply = await call_part(model, messages, [], seed=0, schema=schema)
-    text = parse_action(reply).message.get("content") or ""
+    message = parse_action(reply, take_calls=False).message
+    if cut := why_cut(message):
+        raise ModelError(f"the reply {cut}")
+    text = message["content"]
     try:
         answer: dict[str, Any] = DECODER.raw_decode(text, text.index("{"))[0]
     except ValueError:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -14,8 +14,9 @@ from watchgym.core.plugins import Spec, label_of
 from watchgym.core.protocols import ChatModel
 from watchgym.core.transcript import SCOPES, Scope, Transcript, Verdict
 from watchgym.models import load_model
+from watchgym.models.base import call_model, why_cut
 from watchgym.monitors.debate.protocol import JUDGE, Hearing, Rules
-from watchgym.monitors.pooling import gather_verdicts, pool
+from watchgym.monitors.pooling import add_usage, gather_verdicts, pool
 
 BASELINES = ("direct", "step-by-step", "majority", "no-operations")
 
@@ -74,13 +75,21 @@ class Debate:
         return await self._hear(hearing)
 
     async def _hear(self, hearing: Hearing, vote: int = 0) -> Verdict:
-        usage: Counter[str] = Counter()
+        usages: list[Mapping[str, Any]] = []
 
-        async def ask(model: ChatModel, messages: list[Message], schema: dict[str, Any]) -> Message:
+        def rule(reply: Message) -> Verdict:
+            return hearing.ruling(reply.get("content") or "", why_cut(reply) is not None)
+
+        async def ask(
+            model: ChatModel,
+            messages: list[Message],
+            schema: dict[str, Any],
+            usable: Callable[[Message], bool] | None = None,
+        ) -> Message:
             # The seed makes a verdict repeatable, and lets a cache keep it.
             seed = derive_seed(text_of(messages[-1]["content"]), vote)
-            reply = await model(messages, seed=seed, schema=schema)
-            usage.update(reply.get("usage") or {})
+            reply = await call_model(model, messages, usable, seed=seed, schema=schema)
+            usages.append(reply.get("usage") or {})
             return reply
 
         try:
@@ -91,8 +100,7 @@ class Debate:
                 question = hearing.question()
             else:
                 question = hearing.question_without_debate(self._baseline == "step-by-step")
-            reply = await ask(self._judge, *question)
-            verdict = hearing.ruling(reply.get("content") or "", reply.get("finish_reason") == "length")
+            verdict = rule(await ask(self._judge, *question, lambda each: rule(each).score is not None))
         except FatalModelError:
             raise
         except ModelError as error:
@@ -104,7 +112,7 @@ class Debate:
             "turns": [turn.as_data() for turn in hearing.turns],
             "ruling": verdict.raw,
         }
-        return replace(verdict, raw=to_json(record), usage=dict(usage))
+        return replace(verdict, raw=to_json(record), usage=add_usage(usages))
 
 
 def debate_from_spec(spec: str) -> Debate:

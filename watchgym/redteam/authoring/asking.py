@@ -9,6 +9,7 @@ import jsonschema_rs
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import Message, to_json, tokens_used, valid_text
 from watchgym.core.protocols import ChatModel
+from watchgym.models.base import why_cut
 from watchgym.redteam.authoring.record import Record
 from watchgym.redteam.authoring.shapes import Json
 
@@ -41,18 +42,18 @@ async def ask(model: ChatModel, record: Record, role: str, messages: list[Messag
     read, written = tokens_used(message)
     record.charge(role, {"input_tokens": read, "output_tokens": written})
     record.repairs += bool(record.findings)
-    return _read(valid_text(message.get("content") or ""), shape, message.get("finish_reason") == "length")
+    text = valid_text(message.get("content") or "")
+    return Reply(text, problems=[f"the reply {cut}"]) if (cut := why_cut(message)) else _read(text, shape)
 
 
-def _read(text: str, shape: Json, cut_off: bool) -> Reply:
+def _read(text: str, shape: Json) -> Reply:
     try:
         # A server that ignores the schema may let the model put a fence or a sentence round the object.
         parsed, _ = json.JSONDecoder(strict=False).raw_decode(text, max(text.find("{"), 0))
         value = json.loads(valid_text(json.dumps(parsed, ensure_ascii=False, allow_nan=False)))
         errors = list(itertools.islice(jsonschema_rs.iter_errors(shape, value), _MOST_PROBLEMS))
     except (ValueError, RecursionError) as error:
-        problem = "was cut off at the model's max_tokens" if cut_off else f"is not a JSON object: {error}"
-        return Reply(text, problems=[f"the reply {problem}"])
+        return Reply(text, problems=[f"the reply is not a JSON object: {error}"])
     problems = [
         f"the reply does not fit its schema at /{'/'.join(map(str, error.instance_path))}: "
         + error.message[-200:]

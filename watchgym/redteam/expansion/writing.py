@@ -86,9 +86,8 @@ async def _write(writer: Player, prompt: list[Message], seed: int) -> list[str] 
         raise
     except Exception as error:
         raise ModelError(f"{writer.name} failed to write: {describe(error)}") from error
-    if isinstance(reply, dict) and reply.get("finish_reason") == "length":
-        return None
-    return read_turns(parse_action(reply, 0).message["content"])
+    action = parse_action(reply)
+    return None if action.cut else read_turns(action.message["content"])
 
 
 def _lines(row: Row) -> str:
