@@ -188,7 +188,9 @@ def _unsearched(coverage: Coverage | None, options: _Options) -> Iterator[str]:
     if not options.depth:
         yield "at depth 0 no call is searched"
     if left := coverage.cases - coverage.cases_searched:
-        yield f"time ran out before depth 1 in {left} of {coverage.cases} cases; raise the budget, or fix knobs"
+        yield (
+            f"time ran out before depth 1 in {left} of {coverage.cases} cases; raise the budget, or fix knobs"
+        )
     elif not coverage.finished:
         yield (
             f"time ran out at depth {coverage.depth} of {options.depth}; "
