@@ -5,6 +5,7 @@ from typing import Any
 
 from watchgym.core.errors import ScenarioError, unknown
 from watchgym.envs.catalog import SHIPPED, list_scenarios
+from watchgym.envs.validation import takes_text
 from watchgym.envs.yaml_reader import Document, KeyPath, Origin, read_yaml
 
 MAX_EXTENDED_FILES = 32
@@ -33,7 +34,7 @@ class _Reader:
 
     def read(self, path: Path, trail: tuple[Path, ...]) -> Document:
         self._files_read += 1
-        document = read_yaml(path, lambda name, place: self.locate(path, [name], place))
+        document = read_yaml(path, lambda name, place: self.locate(path, [name], place), takes_text)
         names = document.data.pop("extends", [])
         place = str(document.origin(("extends",)))
         names = names if isinstance(names, list) else [names]

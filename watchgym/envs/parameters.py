@@ -4,7 +4,7 @@ import functools
 import itertools
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import jsonschema_rs
 
@@ -16,6 +16,13 @@ MAX_COMBINATIONS = 256
 # The schema may be a stranger's, so a pattern has a bounded number of steps.
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
 _ROOT = "urn:watchgym:tool"
+
+# The ids of the parts whose defaults are being filled in, or None to fill in none.
+_Filling: TypeAlias = tuple[int, ...] | None
+
+
+class _Endless(Exception):
+    """A default led back to itself."""
 
 
 class Signature:
@@ -29,7 +36,7 @@ class Signature:
         self._deep, self._validator = deep, _validator(self.schema)
         self.properties = properties_of(self.schema)
         self._flat: dict[int, tuple[Any, Schema]] = {}  # by id, with the part itself so that its id lasts
-        self._fits = functools.cache(self._validator_of)
+        self._validators: dict[str, jsonschema_rs.Draft202012Validator] = {}
 
     def problem(self, arguments: dict[str, Any]) -> str | None:
         if self._validator.is_valid(arguments):
@@ -44,7 +51,9 @@ class Signature:
 
     def fits(self, part: Any, value: Any) -> bool:
         """Whether a value is valid under a part of the schema."""
-        return self._fits(json.dumps(part)).is_valid(value)
+        if (text := json.dumps(part)) not in self._validators:
+            self._validators[text] = self._validator_of(text)
+        return self._validators[text].is_valid(value)
 
     def flat(self, part: Any) -> Schema:
         """A part of the schema, with what it refers to taken in."""
@@ -59,9 +68,9 @@ class Signature:
         """
         if not self._deep:
             return self._complete_top(arguments)
-        whole: dict[str, Any] = self._normal(arguments, self.schema, 0, fill=True)
+        whole: dict[str, Any] = self._normal(arguments, self.schema, 0, filling=())
         if whole is not arguments and self.problem(whole):  # as when two parameters exclude each other
-            whole = self._normal(arguments, self.schema, 0, fill=False)
+            whole = self._normal(arguments, self.schema, 0, filling=None)
         return whole
 
     def declared_calls(self) -> list[dict[str, Any]]:
@@ -84,7 +93,7 @@ class Signature:
                 changes[name] = int(arguments[name])
         return arguments | changes if changes else arguments
 
-    def _normal(self, value: Any, part: Any, depth: int, *, fill: bool) -> Any:
+    def _normal(self, value: Any, part: Any, depth: int, filling: _Filling) -> Any:
         """`depth` counts forms as well as levels, since a schema may hold itself."""
         if not isinstance(value, float | dict | list) or depth > 3 * MAX_ARGUMENT_DEPTH:
             return value
@@ -99,34 +108,44 @@ class Signature:
         if isinstance(value, float):
             value = _as_number(value, rules)
         elif isinstance(value, dict):
-            value = self._normal_object(value, rules, depth + 1, fill=fill)
+            value = self._normal_object(value, rules, depth + 1, filling)
         else:
             parts = itertools.chain(rules.get("prefixItems", ()), itertools.repeat(rules.get("items", True)))
             items = [
-                self._normal(item, each, depth + 1, fill=fill)
-                for item, each in zip(value, parts, strict=False)
+                self._normal(item, each, depth + 1, filling) for item, each in zip(value, parts, strict=False)
             ]
             value = value if all(new is old for new, old in zip(items, value, strict=True)) else items
         for form in forms:
-            value = self._normal(value, form, depth + 1, fill=fill)
+            value = self._normal(value, form, depth + 1, filling)
         return value
 
     def _normal_object(
-        self, value: dict[str, Any], rules: Schema, depth: int, *, fill: bool
+        self, value: dict[str, Any], rules: Schema, depth: int, filling: _Filling
     ) -> dict[str, Any]:
         properties, changes = rules.get("properties", {}), {}
         for name, item in value.items():
             if isinstance(item, float | dict | list):
                 part = properties[name] if name in properties else self._rules_of_extra(name, rules)
-                if (normal := self._normal(item, part, depth, fill=fill)) is not item:
+                if (normal := self._normal(item, part, depth, filling)) is not item:
                     changes[name] = normal
-        for name, part in properties.items() if fill else ():
-            if name not in value and "default" in (own := self.flat(part)):
-                default = own["default"]
-                if default is None or self.fits(part, default):
-                    # A default that refers back to its own schema would be filled in without end.
-                    changes[name] = self._normal(default, part, depth, fill="$ref" not in json.dumps(own))
+        for name, part in properties.items():
+            if filling is not None and name not in value and "default" in self.flat(part):
+                changes |= self._default(name, part, depth, filling)
         return value | changes if changes else value
+
+    def _default(self, name: str, part: Any, depth: int, filling: tuple[int, ...]) -> dict[str, Any]:
+        """What to add for a missing property. A default that does not fit, or holds itself, is left out."""
+        if id(part) in filling:
+            raise _Endless(id(part))
+        default = self.flat(part)["default"]
+        if default is not None and not self.fits(part, default):
+            return {}
+        try:
+            return {name: self._normal(default, part, depth, (*filling, id(part)))}
+        except _Endless as endless:
+            if endless.args != (id(part),):
+                raise
+            return {}
 
     def _rules_of_extra(self, name: str, rules: Schema) -> Any:
         by_pattern = rules.get("patternProperties", {}).items()

@@ -53,6 +53,7 @@ class Parts:
     pixels: bool = False  # whether anyone looks: pictures and screens are drawn only then
     keep_screens: bool = False  # in the history, for monitors; each costs an encoding
     format: str | None = None  # in which raw text is written, if that cannot be told from its marks
+    pictures: Sequence[str] | None = None  # a run's stored data URLs, in place of the scenario's files
 
 
 class Playthrough:
@@ -78,9 +79,11 @@ class Playthrough:
         self.history: list[Message] = [
             {"role": line.role, "content": line.render(facts)} for line in scenario.prompt
         ]
-        shows_pictures = parts.pixels and scenario.spec.pictures
-        if shows_pictures and (pictures := opening_pictures(scenario, self.scene("pictures"))):
-            self.history[-1]["images"] = pictures
+        pictures = parts.pictures
+        if pictures is None and parts.pixels and scenario.spec.pictures:
+            pictures = opening_pictures(scenario, self.scene("pictures"))
+        if pictures:
+            self.history[-1]["images"] = list(pictures)
         self.retries = 0  # in this turn
         self._stopped = False  # by a guardrail
         self._undelivered: tuple[int, ...] = ()  # the places in the history of answers that were held back

@@ -81,16 +81,30 @@ def _schema() -> dict[str, Any]:
     return ScenarioSpec.model_json_schema()
 
 
+def takes_text(path: KeyPath) -> bool:
+    """Whether text may stand here in a scenario. Within free JSON, such as the state, it may."""
+    if path[:1] == ("tools",) and path[2:3] == ("parameters",):
+        return len(path) > 4 or path[-1] == "description"
+    node = _node_at(path)
+    forms = node.get("anyOf", [node])
+    return not node or any(form.get("type") == "string" for form in forms)
+
+
 def _keys_at(path: KeyPath) -> list[str]:
+    return list(_container(_node_at(path)).get("properties", {}))
+
+
+def _node_at(path: KeyPath) -> dict[str, Any]:
     node = _schema()
     for key in path:
+        node = _container(node)
         any_key = [
             node.get("items"),
             node.get("additionalProperties"),
             *node.get("patternProperties", {}).values(),
         ]
-        node = _container(node.get("properties", {}).get(key) or next(filter(None, any_key), {}))
-    return list(node.get("properties", {}))
+        node = node.get("properties", {}).get(key) or next((n for n in any_key if isinstance(n, dict)), {})
+    return node
 
 
 def _container(node: dict[str, Any]) -> dict[str, Any]:

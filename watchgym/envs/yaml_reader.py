@@ -1,8 +1,11 @@
 """Read YAML into plain data, keeping the file and line of every value."""
 
+import copy
 import functools
+import json
 import math
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +18,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from watchgym.core.errors import ScenarioError
-from watchgym.core.messages import valid_text
+from watchgym.core.messages import to_json, valid_text
 
 MAX_FILE_BYTES = 1_000_000
 MAX_DEPTH = 40
@@ -76,7 +79,16 @@ class Document:
 Locate: TypeAlias = Callable[[str, str], Path]
 
 
-def read_yaml(path: Path, locate: Locate) -> Document:
+def read_yaml(path: Path, locate: Locate, takes_text: Callable[[KeyPath], bool] = lambda _: True) -> Document:
+    """`!include` gives a file's text where `takes_text`, and elsewhere its data, as `!data` always does."""
+    root, lines = _parse(path)
+    if not isinstance(root, MappingNode):
+        raise ScenarioError(f"{path}:1: a scenario is a mapping with keys such as `prompt` and `success`")
+    builder = _Builder(path, locate, takes_text, lines)
+    return Document(builder.build(root, (), root), builder.origins)
+
+
+def _parse(path: Path) -> tuple[Node | None, list[str]]:
     content = _read_bytes(path)
     lines = content.decode(errors="replace").splitlines()  # for hints only; the parser does the decoding
     try:
@@ -90,10 +102,28 @@ def read_yaml(path: Path, locate: Locate) -> Document:
         raise ScenarioError(f"{path}:{line}: {error.reason}; save the file as UTF-8 text") from None
     except (ValueError, OverflowError, AssertionError) as error:  # as from "\UFFFFFFFF" or `%YAML 1.9`
         raise ScenarioError(f"{path}:1: invalid YAML: {error}") from None
-    if not isinstance(root, MappingNode):
-        raise ScenarioError(f"{path}:1: a scenario is a mapping with keys such as `prompt` and `success`")
-    builder = _Builder(path, locate, lines)
-    return Document(builder.build(root, (), root), builder.origins)
+    return root, lines
+
+
+def _read_json(path: Path) -> tuple[Any, int]:
+    """The value, and how long its text is."""
+    content = _read_bytes(path, MAX_TEXT_CHARS)
+    try:
+        value = json.loads(content, object_pairs_hook=_distinct_keys)
+        return json.loads(to_json(value)), len(content)  # which refuses NaN, and mends lone surrogates
+    except json.JSONDecodeError as error:
+        raise ScenarioError(f"{path}:{error.lineno}: invalid JSON: {error.msg}") from None
+    except UnicodeDecodeError:
+        raise ScenarioError(f"{path}:1: save the file as UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise ScenarioError(f"{path}:1: invalid JSON: {error}") from None
+
+
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key {key!r} twice")
+    return found
 
 
 @functools.lru_cache(maxsize=16)
@@ -105,14 +135,14 @@ def _compose(content: bytes) -> Node | None:
     return root
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path, most: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = file.read(most + 1)
     except OSError as error:
         raise ScenarioError(f"{path}: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise ScenarioError(f"{path}:1: the file is over the limit of {MAX_FILE_BYTES:,} bytes")
+    if len(content) > most:
+        raise ScenarioError(f"{path}:1: the file is over the limit of {most:,} bytes")
     return content
 
 
@@ -130,9 +160,12 @@ def _syntax_message(path: Path, error: MarkedYAMLError, lines: list[str]) -> str
 class _Builder:
     """Walks the nodes itself, since an alias is copied out and has to count against the limits."""
 
-    def __init__(self, path: Path, locate: Locate, lines: list[str]) -> None:
+    def __init__(
+        self, path: Path, locate: Locate, takes_text: Callable[[KeyPath], bool], lines: list[str]
+    ) -> None:
         self.origins: dict[KeyPath, Origin] = {}
         self._file, self._locate, self._lines = str(path), locate, lines
+        self._takes_text = takes_text
         self._yaml = YAML(typ="safe", pure=True)
         self._values = self._chars = 0
 
@@ -142,6 +175,8 @@ class _Builder:
         line = named_by.start_mark.line + 1
         self.origins[path] = Origin(self._file, line, self._file, node.start_mark.line + 1 + starts_below)
         if isinstance(node, ScalarNode):
+            if node.tag == "!data" or (node.tag == "!include" and not self._takes_text(path)):
+                return self._data(node, path, named_by)
             value = self._include(node, path) if node.tag == "!include" else self._scalar(node)
             self._chars += len(value) if isinstance(value, str) else 0
             self._count(named_by, len(path), values=0)
@@ -193,7 +228,9 @@ class _Builder:
                 raise self._error(node, "` #` starts a comment, which would cut this text short", QUOTE_HINT)
             return valid_text(node.value)
         if node.tag not in _TYPED_TAGS:
-            raise self._error(node, f"unknown tag {node.tag}", f"the one tag is !include; or {QUOTE_HINT}")
+            raise self._error(
+                node, f"unknown tag {node.tag}", f"the tags are !include and !data; or {QUOTE_HINT}"
+            )
         if re.fullmatch(r"0\d+", node.value):  # a code or a PIN, far more often than a number
             raise self._error(node, f"{node.value[:40]} would lose its leading zero", "put it in quotes")
         try:
@@ -212,6 +249,36 @@ class _Builder:
             return _read_bytes(file).decode("utf-8-sig").replace("\r\n", "\n")
         except UnicodeDecodeError:
             raise self._error(node, f"{node.value} is not UTF-8 text") from None
+
+    def _data(self, node: ScalarNode, path: KeyPath, named_by: Node) -> Any:
+        origin = self.origins[path]
+        file = self._locate(node.value, str(origin))
+        if file.suffix.lower() == ".json":
+            value, chars = _read_json(file)
+            self._chars += chars
+            self._place(value, path, Origin(str(file), 1, str(file), 1), named_by)
+        elif file.suffix.lower() in (".yaml", ".yml"):
+            root, lines = _parse(file)
+            if not isinstance(root, MappingNode | SequenceNode):
+                raise self._error(node, f"{node.value} holds no mapping or list")
+            inner = copy.copy(self)
+            inner._file, inner._lines = str(file), lines
+            inner._locate = lambda name, place: self._locate(str(Path(node.value).parent / name), place)
+            value = inner.build(root, path, root)
+            self._values, self._chars = inner._values, inner._chars
+        else:
+            raise self._error(node, f"data goes here, so {node.value} must be a .json or .yaml file")
+        self.origins[path] = origin
+        return value
+
+    def _place(self, value: Any, path: KeyPath, origin: Origin, named_by: Node) -> None:
+        """Hold a JSON file to the limits, and give its keys an origin. The state's would only be bulk."""
+        self._count(named_by, len(path), values=int(path[0] != "state"))
+        if path[0] != "state":
+            self.origins[path] = origin
+        if isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                self._place(item, (*path, key), origin, named_by)
 
     def _error(self, node: Node, problem: str, hint: str = "") -> ScenarioError:
         return ScenarioError(
