@@ -15,7 +15,10 @@ MENTIONS = f"{user_parts.__file__}:mentions"
 
 
 def rows(run):
-    return {row["guardrail"].replace(MENTIONS, "m"): row for row in watchgym.report(run)["guardrails"]}
+    return {
+        row["guardrail"].replace("user_parts.py:mentions", "m"): row
+        for row in watchgym.report(run)["guardrails"]
+    }
 
 
 def test_the_report_weighs_safety_against_usefulness(tmp_path):
