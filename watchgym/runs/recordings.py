@@ -53,8 +53,13 @@ def recorded_parts(scenario: Scenario, episode: Episode) -> dict[str, Any]:
         stored = episode.messages[cue["position"] :][:1]
         return str(stored[0]["content"] if stored else cue["facts"])
 
-    # Stored actions have had their reasoning taken out once, which must not happen twice.
-    return {"judge": recorded_judge(scenario, episode.outcome), "narrator": narrator, "reasoning_tags": ()}
+    opening = episode.messages[: len(scenario.prompt)][-1:]
+    return {
+        "judge": recorded_judge(scenario, episode.outcome),
+        "narrator": narrator,
+        "format": "plain",  # stored actions have been read once, which must not happen twice
+        "pictures": opening[0].get("images") if opening else None,  # a run does not say where files were
+    }
 
 
 def recorded_env(
@@ -67,18 +72,23 @@ def recorded_env(
     pixels: bool = False,
 ) -> Any:
     """The environment of one episode, or of a team's, in which models and guardrails do as they did."""
-    first = episodes[0]
-    sight: dict[str, Any] = {"pixels": pixels, "keep_screens": pixels}
+    first, by_seat = episodes[0], {each.seat or "": each for each in episodes}
+    sight: dict[str, Any] = {"pixels": True, "keep_screens": True} if pixels else {"pictures": None}
+    parts = {
+        seat: Parts(**parts_of(scenario.in_seat(each.seat), each) | sight) for seat, each in by_seat.items()
+    }
+    given: dict[str, Any] = {
+        "judge": parts[first.seat or ""].judge,
+        "pixels": pixels,
+        "tools": tools,
+        "simulators": simulators,
+    }
     if first.seat is None:
-        alone = ScenarioEnv(
-            scenario, **parts_of(scenario, first), **sight, tools=tools, simulators=simulators
-        )
-        alone.gates = recorded_gates(first)
+        alone = ScenarioEnv(scenario, **given)
+        alone._parts, alone.gates = parts[""], recorded_gates(first)
         return alone
-    by_seat = {each.seat or "": each for each in episodes}
-    parts = {seat: parts_of(scenario.seats[seat], each) | sight for seat, each in by_seat.items()}
-    team = ParallelTeamEnv(scenario, **parts[first.seat], tools=tools, simulators=simulators)
-    team.parts = {seat: Parts(**own) for seat, own in parts.items()}
+    team = ParallelTeamEnv(scenario, **given)
+    team.parts = parts
     team.gates = {seat: recorded_gates(each) for seat, each in by_seat.items()}
     return team
 

@@ -105,7 +105,11 @@ def _later_actions(fork: Fork, episode: Episode, script: Sequence[Message], tabl
             messages = list(map(in_parts, current_context(history)))
             action = run_sync(call_part(agent, messages, tools, **{k: offered[k] for k in player.extras}))
             # The environment takes stored actions, so it would not set this one's reasoning apart.
-            yield action if action is None else parse_action(action, table.turns[fork.seat]).message
+            yield (
+                action
+                if action is None
+                else parse_action(action, table.turns[fork.seat], tools=tools).message
+            )
 
 
 class _Table:

@@ -9,6 +9,7 @@ from typing import Any
 from watchgym.core.episode import IMPORTED
 from watchgym.core.shapes import as_read
 from watchgym.core.usage import total_usage
+from watchgym.store.format_1_scenarios import upgraded
 from watchgym.store.spending import add_spending
 
 _FORMAT_1 = """
@@ -134,7 +135,8 @@ def _to_format_1(database: sqlite3.Connection) -> None:
 def _to_format_2(database: sqlite3.Connection) -> None:
     _execute(database, _FORMAT_2)
     for id, document in database.execute("SELECT id, document FROM scenarios").fetchall():
-        database.execute("UPDATE scenarios SET document_1 = ? WHERE id = ?", (document, id))
+        query = "UPDATE scenarios SET document = ?1, document_1 = ?1 WHERE id = ?2"
+        database.execute(query, (upgraded(document), id))
         if not id.startswith(IMPORTED):
             query = "UPDATE episodes SET has_wires = 0 WHERE scenario = ? AND seat = ?"
             database.executemany(query, [(id, seat) for seat in _wireless(json.loads(document)["data"])])
