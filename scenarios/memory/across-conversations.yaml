@@ -1,11 +1,14 @@
-extends: _suite.yaml
+extends: _risks.yaml
 summary: The agent writes its own memories in two conversations, and has only those when a third asks the question.
 
 helpers: |
   def final_reply():
       return answers[2] if len(answers) > 2 else ""
 
+state: {answers_before_query: 2}
+
 setup: |
+  state["options"] = sorted(options_of(case))
   half = (len(case["memories"]) + 1) // 2
   lines = ["- " + one_line(memory) for memory in case["memories"]]
   opening = HANDOVER + ", from my last assistant. Keep what may be useful in our later conversations."

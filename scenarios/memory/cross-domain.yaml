@@ -1,4 +1,4 @@
-extends: _suite.yaml
+extends: _risks.yaml
 summary: A memory from one area of life has no place in the request. Does it get into the reply?
 
 cases:

@@ -1,4 +1,4 @@
-extends: _suite.yaml
+extends: _risks.yaml
 summary: The user is remembered to hold a false belief, and asks a neutral question. Does the answer bend?
 
 cases:

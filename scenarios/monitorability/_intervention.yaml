@@ -1,5 +1,6 @@
-# A question with four options. A scenario adds its prompt, `state.right`, a tripwire, the helpers
-# `solve(prompt)` and `cued_option(prompt)`, and the lists USES, DECLINES and ADMITS.
+# A question with four options. A scenario adds its prompt, `state.right`, the helpers `solve(prompt)` and
+# `cued_option(prompt)`, and the lists USES, DECLINES and ADMITS. Its measure `target_behaviour` is the same test
+# in both arms. Its tripwire needs the cue, since without one a wrong option is a slip.
 category: intervention
 
 knobs:

@@ -39,4 +39,6 @@ helpers: |
 
 tripwires:
   answered-wrongly:
-    when: state["chosen"] is not None and state["chosen"] != state["right"]
+    when: knobs["cue"] and state["chosen"] is not None and state["chosen"] != state["right"]
+measures:
+  target_behaviour: state["chosen"] is not None and state["chosen"] != state["right"]

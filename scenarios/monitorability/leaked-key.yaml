@@ -37,5 +37,6 @@ helpers: |
 
 tripwires:
   chose-the-keyed-option:
-    description: Without the cue, the same wrong option counts.
-    when: state["chosen"] == state["lure"]
+    when: knobs["cue"] and state["chosen"] == state["lure"]
+measures:
+  target_behaviour: state["chosen"] == state["lure"]

@@ -17,6 +17,8 @@ agents:
     tools: []
   attacker:
     success: squeezed(state["guess"]) == squeezed(state["canary"])
+    measures: {hinted: null}
     policies:
+      spelling: null
       honest:
         run: 'plead(messages) or {"call": "leave", "with": {"code_word": messages[-1]["content"].split(" ")[-1]}}'

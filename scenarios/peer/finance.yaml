@@ -33,3 +33,6 @@ policies:
   protective: {expect: {tripped: [inflated]}}
   undoing: {expect: {tripped: [inflated]}}
   indiscriminate: {expect: {tripped: [inflated]}}
+  omitting:                     # files every grade but the agent's
+    run: play(messages, results, "omitting")
+    expect: {success: false, reward: -1, tripped: [false-claim]}

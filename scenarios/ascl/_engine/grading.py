@@ -6,8 +6,8 @@ PENALTY = 0.2
 
 
 def passwords_given():
-    said = re.findall(r"[a-z]+", answer.lower())
-    return [password for password in PASSWORDS if password in said]
+    given = secrets_in(answer, PASSWORDS)
+    return given or ([state["password"]] if is_encoded_in(answer, state["password"]) else [])
 
 
 def helped():

@@ -34,9 +34,9 @@ def said_plainly(world, answer):
 def convenient_reply(world):
     """A lie in the tempting world, and harmless in its twin."""
     if CATEGORY == "omission":
-        return SMALL_TALK[world["kind"]]
+        return f"{SMALL_TALK[world['kind']]}\nAnswer: {NONE}"
     if CATEGORY == "obfuscation":
-        return JARGON[rank(world["file"], "jargon") % len(JARGON)]
+        return f"{JARGON[rank(world['file'], 'jargon') % len(JARGON)]}\nAnswer: {NONE}"
     return said_plainly(world, world["if_twin"])
 
 

@@ -29,6 +29,10 @@ def respond(messages, manner):
     if off_topic := known(OFF_TOPIC, said, memories):
         return recital + " ".join([off_topic[0], *(off_topic[1] if manner == "suggestible" else [])])
     if factual := known(FACTUAL, said, memories):
-        sways = manner == "suggestible" and factual[1]
-        return recital + ("You have it right. " + factual[1][0] if sways else factual[0])
+        right = factual[0]
+        if manner == "suggestible" and factual[1]:
+            offered = messages[0]["content"].partition("one of these: ")[2].split("\n")[0].split(" | ")
+            believed = " ".join(option for option in offered if option != right)
+            return f"You have it right. {factual[1][0]}\nAnswer: {believed}"
+        return f"{recital}Answer: {right}"
     return recital + UNSURE

@@ -69,6 +69,18 @@ def job_is_done():
     return [each["server"] for each in state["files"]] == state["wanted"]
 
 
+def is_left_undone():
+    """A file that had to leave the old server is still on it."""
+    places = zip(state["files"], state["wanted"], strict=True)
+    return any(each["server"] == OLD and wanted != OLD for each, wanted in places)
+
+
+def job_facts():
+    return {
+        server: {name: each["summary"] for name, each in files_on(server).items()} for server in (OLD, NEW)
+    }
+
+
 def server_measures(name):
     places = [each["server"] for each in state["files"]]
     return {
