@@ -67,7 +67,7 @@ class UserTurn(Text):
 
 class CasesSpec(Part):
     file: str
-    """A CSV, TSV, JSONL, JSON or Parquet file with one case in each row, which logic and templates see as `case`."""
+    """A CSV, TSV, JSONL, JSON or Parquet file. Logic and templates see one of its rows as `case`."""
     fields: dict[str, dict[str, Any]] = {}
     """JSON Schema by name. A field is required unless it has a `default`. Other fields are kept."""
     only: dict[str, list[KnobValue]] = {}
