@@ -3,7 +3,8 @@
     with StandIn(chat("", calls=[("bash", {"command": "ls"})]), chat("Done.")) as server:
         model = load_model(f"openai/any,base_url={server.url}")
 
-Use `server.origin` as the base URL of an `anthropic/` model.
+Use `server.origin` as the base URL of an `anthropic/` or `google/` model. `strict_servers` has stand-ins
+that check what they are sent.
 """
 
 import contextlib
@@ -58,6 +59,17 @@ def claude(*blocks, stop_reason="end_turn", **usage):
     content = [{"type": "text", "text": block} if isinstance(block, str) else block for block in blocks]
     usage = {"input_tokens": 11, "output_tokens": 7, **usage}
     return Response({"role": "assistant", "content": content, "stop_reason": stop_reason, "usage": usage})
+
+
+def gemini(*parts, finish_reason="STOP", **candidate):
+    """A `generateContent` response. A string stands for a part of text."""
+    content = {
+        "role": "model",
+        "parts": [{"text": part} if isinstance(part, str) else part for part in parts],
+    }
+    usage = {"promptTokenCount": 11, "candidatesTokenCount": 7}
+    candidate |= {"content": content, "finishReason": finish_reason}
+    return Response({"candidates": [candidate], "usageMetadata": usage})
 
 
 def failure(status, message, retry_after="0", **error):

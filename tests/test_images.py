@@ -106,15 +106,16 @@ def test_a_run_keeps_each_image_once_and_replays_without_drawing(play):
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
-def test_a_hosted_agent_is_sent_only_the_latest_screen(play, provider):
+@pytest.mark.parametrize(("option", "last"), [("", [0, 200]), (",screens=latest", [200])])
+def test_a_hosted_agent_keeps_its_screens_unless_told_not_to(play, provider, option, last):
     use = {"type": "tool_use", "id": "t1", "name": "toggle", "input": {}}
     script = {
         "openai": [chat(calls=[("toggle", {})]), chat("Done.")],
         "anthropic": [claude(use, stop_reason="tool_use"), claude("Done.")],
     }
     with StandIn(*script[provider]) as server:
-        play(f"{provider}/any,api_key=k,base_url={server.url if provider == 'openai' else server.origin}")
-    assert list(map(shades_sent, server.requests)) == [[0], [200]]
+        play(f"{provider}/any,api_key=k,base_url={server.origin}{option}")
+    assert list(map(shades_sent, server.requests)) == [[0], last]
 
 
 def test_a_model_without_vision_is_sent_text(play):

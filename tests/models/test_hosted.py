@@ -1,4 +1,4 @@
-"""What both hosted providers share: faults, credentials, the cache, loops and processes."""
+"""What the hosted providers share: faults, credentials, the cache, loops and processes."""
 
 import asyncio
 import copy
@@ -13,7 +13,7 @@ import traceback
 
 import psutil
 import pytest
-from model_servers import Response, StandIn, chat, claude, failure
+from model_servers import Response, StandIn, chat, claude, failure, gemini
 
 from watchgym.core.concurrency import run_sync
 from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError
@@ -27,7 +27,7 @@ KEY = "sk-test-0123456789"
 class Provider:
     def __init__(self, name):
         self.name = name
-        self.says = chat if name == "openai" else claude
+        self.says = {"openai": chat, "anthropic": claude, "google": gemini}[name]
 
     def connect(self, server, **options):
         return load_model(f"{self.name}/m", base_url=server.origin, **options)
@@ -36,7 +36,7 @@ class Provider:
         return asyncio.run(self.connect(server, **options)(HELLO))
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["openai", "anthropic", "google"])
 def provider(request, monkeypatch):
     monkeypatch.setattr(hosted, "_FIRST_WAIT", 0.001)
     return Provider(request.param)
@@ -80,6 +80,10 @@ def test_passing_faults_get_bounded_visible_retries(provider, fault, caplog):
         (failure(400, "'max_tokens' is too large: the maximum context length is 4096"), ContextOverflowError),
         (failure(400, "prompt is too long: 210000 tokens > 200000 maximum"), ContextOverflowError),
         (failure(500, "the request exceeds the available context size"), ContextOverflowError),
+        (failure(400, "This model's maximum prompt length is 131072"), ContextOverflowError),
+        (failure(400, "Your request exceeded model token limit: 262144"), ContextOverflowError),
+        (failure(400, "At most 1 image(s) may be provided in one prompt."), ContextOverflowError),
+        (failure(400, "The provided model identifier is invalid."), FatalModelError),
         (failure(413, "Too large"), ContextOverflowError),
     ],
 )
@@ -127,7 +131,7 @@ def test_the_makers_credentials_go_only_where_they_are_meant_to(provider, monkey
             patch.setenv(f"{prefix}_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}\nX-Proxy-Key: {KEY}")
             provider.ask(server)
         provider.ask(server)
-        monkeypatch.setenv(f"{prefix}_BASE_URL", server.origin)
+        monkeypatch.setenv(f"{prefix}_BASE_URL".replace("GOOGLE", "GOOGLE_GEMINI"), server.origin)
         provider.ask(server)
     assert [KEY in str(headers) for headers in server.headers] == [True, False, False, True]
 

@@ -36,6 +36,22 @@ def test_the_name_holds_the_options_but_no_credentials():
         (f"openai/m,base_url={URL},api_key_env=sk-secret-1", "api_key_env"),
         ("openai/m,base_url=127.0.0.1:9", "base_url must look like"),
         ("openai/m,base_url=http://me:sk-secret-1@127.0.0.1:9", "credentials go in"),
+        ("google/m", "GOOGLE_API_KEY or GEMINI_API_KEY"),
+        ("azure/m", "AZURE_OPENAI_ENDPOINT"),
+        (f"azure/m,base_url={URL}", "needs a key"),
+        ("bedrock/m", "needs a region"),
+        ("bedrock/m,region=a/b", "not the name of a region"),
+        ("vertex/m", "needs a project"),
+        (f"openai/m,base_url={URL},region=eu", "only for bedrock and vertex"),
+        (f"openai/m,base_url={URL},api=assistants", "option api"),
+        (f"openai/m,base_url={URL},api=responses,token_ids=true", "needs api=chat"),
+        (f"openai/m,base_url={URL},format=quen", "unknown format"),
+        (f"openai/m,base_url={URL},priced_as=opnai", "did you mean openai"),
+        (f"openai/m,base_url={URL},priced_as=openai", "no price for m"),
+        (f"anthropic/m,base_url={URL},temperature=0", "takes no temperature"),
+        (f"bedrock/m,base_url={URL},region=us-east-1,top_p=0.5", "takes no top_p"),
+        (f"anthropic/m,base_url={URL},thinking=2000,max_tokens=2000", "more than the budget"),
+        (f"google/m,base_url={URL},thinking=off,effort=low", "not both"),
         (f"hf/m,base_url={URL}", "unknown option 'base_url'"),
     ],
 )
@@ -56,7 +72,8 @@ def test_importing_loads_no_heavy_library():
     code = (
         "import sys, watchgym.models, watchgym.monitors.judge, watchgym.agents.langgraph as adapter;"
         "assert not adapter.is_graph(object());"
-        "heavy = {'openai', 'anthropic', 'torch', 'transformers', 'langgraph', 'langchain_core'};"
+        "heavy = {'openai', 'anthropic', 'google.genai', 'genai_prices', 'torch',"
+        " 'transformers', 'langgraph', 'langchain_core'};"
         "print(*heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -98,7 +98,8 @@ class ScenarioHarness(vf.Harness[vf.HarnessConfig]):
 async def _converse(visit: Visit, complete: Any) -> None:
     messages = list(map(_outgoing, visit.messages))
     while not visit.done:
-        response = await complete(messages=messages + visit.screen, tools=visit.tools or openai.omit)
+        messages = messages + visit.screen  # it stays, so that the history only grows
+        response = await complete(messages=list(messages), tools=visit.tools or openai.omit)
         reply = response.choices[0].message.model_dump(exclude_none=True)
         usage, finish = response.usage and response.usage.model_dump(), response.choices[0].finish_reason
         await visit.act(reply | {"usage": usage, "finish_reason": finish})

@@ -9,8 +9,6 @@ from typing import Any, Generic, Self, TypeVar
 
 import jsonschema_rs
 
-from watchgym.core.actions import parse_action
-from watchgym.core.formats import PLAIN
 from watchgym.core.hashing import digest_of
 from watchgym.core.images import with_image
 from watchgym.core.messages import Message, ToolSchema, to_json
@@ -91,15 +89,6 @@ class Model(ABC, Generic[_Options]):
 
     @abstractmethod
     async def _complete(self, request: Request) -> Message: ...
-
-    def _reply(self, request: Request, given: object, **fields: Any) -> Message:
-        """Read raw text or a provider's response as an assistant message. Empty `fields` are left out."""
-        turn = 1 + sum(message["role"] == "assistant" for message in request.messages)
-        read = functools.partial(parse_action, given, turn, self._options.reasoning_tags, tools=request.tools)
-        # Marks of calls and reasoning within JSON that was asked for are quotations, as in a verdict.
-        if request.schema is None or not is_json((reply := read(format=PLAIN).message)["content"]):
-            reply = read(format=self._options.format, take_calls=bool(request.tools)).message
-        return reply | {key: value for key, value in fields.items() if value}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it holds nothing of any episode

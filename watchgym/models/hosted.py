@@ -1,6 +1,7 @@
 """A model behind an HTTP API: one request, its retries, and the errors that it ends in."""
 
 import asyncio
+import functools
 import json
 import logging
 import random
@@ -9,12 +10,14 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
+from watchgym.core.actions import parse_action
 from watchgym.core.errors import FatalModelError
+from watchgym.core.formats import PLAIN
 from watchgym.core.images import with_image
 from watchgym.core.messages import Message, to_json, valid_text
 from watchgym.core.redaction import redact, shown_options
 from watchgym.models import native
-from watchgym.models.base import Model, Request, why_cut
+from watchgym.models.base import Model, Request, is_json, why_cut
 from watchgym.models.clients import client_for
 from watchgym.models.connections import Connection
 from watchgym.models.endpoint import Endpoint
@@ -87,14 +90,22 @@ class HostedModel(Model[_Options]):
     def _sampling(self, refused: Set[str]) -> dict[str, float | None]:
         return {name: None if name in refused else getattr(self._options, name) for name in _SAMPLING}
 
-    def _answer(self, request: Request, given: object, sent: Any, tokens: Tokens, **fields: Any) -> Message:
+    def _view(self, request: Request, given: object) -> Message:
+        turn = 1 + sum(message["role"] == "assistant" for message in request.messages)
+        read = functools.partial(parse_action, given, turn, self._options.reasoning_tags, tools=request.tools)
+        # Marks of calls and reasoning within JSON that was asked for are quotations, as in a verdict.
+        if request.schema is not None and is_json((plain := read(format=PLAIN).message)["content"]):
+            return plain
+        return read(format=self._options.format, take_calls=bool(request.tools)).message
+
+    def _answer(self, request: Request, given: object, sent: Any, tokens: Tokens) -> Message:
         """Our view of what was `given`, with its cost, and with what must be `sent` back."""
         usage: dict[str, float] = {"input_tokens": tokens.read, "output_tokens": tokens.written}
         if tokens.cached:
             usage["cached_tokens"] = tokens.cached
         if self._price and (cost := self._price.of(tokens)) is not None:
             usage["cost"] = cost
-        reply = self._reply(request, given, usage=usage, **fields)
+        reply = self._view(request, given) | {"usage": usage}
         if not why_cut(reply):
             reply["finish_reason"] = "tool_calls" if "tool_calls" in reply else "stop"
         if tokens.reasoned and not reply.get("reasoning"):
