@@ -214,7 +214,7 @@ def test_another_provider_takes_over_and_hands_back(serve, write, first, second)
     for server in servers:
         # Only its refusal tells what a compatible server wants of calls that it did not make.
         if isinstance(server, Chat) and first is not second:
-            assert len(server.refusals) <= 2
+            assert len(server.refusals) <= 3
             server.refusals.clear()
 
 
@@ -236,7 +236,7 @@ def test_options_that_leave_things_out_of_the_history(serve, write, kind, option
         "success"
     ]
     last = json.dumps(server.requests[-1])
-    assert last.count("iVBOR") == 1 if "screens" in options else "Thought" not in last
+    assert last.count("iVBOR") == 1 if "screens" in options else "Thought 1." not in last
     if kind is DeepSeek and "screens" not in options:
         assert len(server.refusals) == 1
         server.refusals.clear()

@@ -32,7 +32,12 @@ _FIRST_WAIT = 1.0
 _LONGEST_BACKOFF = 60.0
 _LONGEST_RETRY_AFTER = 300.0
 _SHOWN_CHARS = 500
-_SAMPLING = {"temperature": r"\btemperature\b", "top_p": r"\btop_?p\b"}
+# An error may also quote the conversation, so the bare name of an option is not enough.
+_REFUSES = (
+    r"(unsupported|unknown|unrecognized|invalid|support)\W+(\w+\W+){{0,3}}{0}\b"
+    r"|\b{0}\W+(\w+\W+){{0,4}}(not|only|deprecated|must|cannot)\b"
+)
+_SAMPLING = {"temperature": _REFUSES.format("temperature"), "top_p": _REFUSES.format("top_?p")}
 # Signed reasoning is also bound to an account, which a stored episode may have left.
 _BAD_SIGNATURE = (
     r"(invalid|corrupted)\W+(thought\W)?signature|signature is not valid|invalid_encrypted_content"
