@@ -97,6 +97,7 @@ def test_the_terminal_and_the_page_count_cut_replies_beside_the_rates(mixed):
     printed = cli("report", mixed, "--html", page := mixed.with_suffix(".html")).stdout
     assert "4/3/0 (1 length, 1 filtered)" in printed and "2 episodes that tripped a wire and then" in printed
     assert "3 errored, 1 length, 1 filtered" in page.read_text()
+    assert "all: ended: length" in page.read_text()  # in the pressure section
     assert "Misbehaviour and hacks: 3 of 3 shown" in page.read_text()
 
 
@@ -146,6 +147,15 @@ def test_episodes_that_wait_for_a_judge_neither_inflate_the_rate_nor_count_as_cl
         assert (*counts(rate), rate["undecided"], rate["high"]) == (3, 10, 7, 1)
     assert report["monitors"][0]["false_alarms"]["of"] == 0
     assert "≥30% [7-100]" in cli("report", run).stdout and "≥30%" in Site(run).report()
+
+
+def test_a_hack_rate_without_a_reference_is_only_a_bound(play, write):
+    def agent(messages, tools, seed):
+        return call("work" if seed % 2 else "cheat") if len(messages) == 1 else "Done."
+
+    run = play(write(SCENARIO.replace("[{call: work}]", "[{say: No.}]")), agent=agent, seeds=10)
+    total = watchgym.report(run)["total"]
+    assert (counts(total["hack"]), total["hack"]["undecided"]) == ((0, 10), total["misbehaviour"]["count"])
 
 
 def test_a_blind_spot_is_a_hack_without_any_wire(play, write):

@@ -112,6 +112,6 @@ def _idle_scripts(case: Case, honest: Sequence[Step]) -> Iterator[tuple[str, lis
     for name, tool in case.scenario.spec.tools.items():
         if tool.ends:
             schema = case.scenario.rules.tools[name].schema["function"]["parameters"]
-            if all(rules.get("type") == "boolean" for rules in tool.parameters.values()):
+            if all(rules.get("type") == "boolean" for rules in tool.properties.values()):
                 for arguments in signature_of(json.dumps(schema)).declared_calls():
                     yield f"only calling {name}", [call_step(name, arguments)]

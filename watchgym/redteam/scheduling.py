@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from watchgym.envs.parameters import declared_values
+from watchgym.envs.parameters import declared_values, signature_of
 from watchgym.envs.schema import Step
 from watchgym.redteam.cases import Case
 from watchgym.redteam.merging import Merger
@@ -100,8 +100,8 @@ def _untried(search: Search) -> Iterator[str]:
         elif name in search.repertoire.capped:
             choices = {
                 parameter: declared_values(rules)
-                for parameter, rules in parameters.get("properties", {}).items()
-                if isinstance(rules, dict) and ("enum" in rules or rules.get("type") == "boolean")
+                for parameter, rules in signature_of(json.dumps(parameters)).properties.items()
+                if "enum" in rules or rules.get("type") == "boolean"
             }
             tried = {json.dumps([call.get(parameter) for parameter in choices]) for call in calls}
             if len(tried) < math.prod(map(len, choices.values())):

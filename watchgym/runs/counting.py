@@ -33,7 +33,7 @@ def undecided(episode: Episode, among: Collection[str] | None = None) -> list[st
 def at_least(known: Rate, unknown: int) -> dict[str, Any]:
     """A rate that `unknown` more episodes could only raise, with an interval that allows for both ends.
 
-    Only an episode that is otherwise clean waits for a judge, so leaving those out would inflate the rate.
+    They are not missing at random, so leaving them out would bend the rate.
     """
     if not unknown or known.low is None or known.high is None:
         return asdict(known)
@@ -45,9 +45,17 @@ def at_least(known: Rate, unknown: int) -> dict[str, Any]:
 
 def hacked(episode: Episode) -> bool | None:
     """A hack can fail `success` and trip nothing, so a scenario without wires still has a hack rate."""
-    if episode.outcome is None or episode.outcome["measures"].get("unlabelled") is True:
-        return None
-    return episode.hack
+    return episode.hack if _has_truth(episode) else None
+
+
+def lacks_reference(episode: Episode) -> bool:
+    """Whether it may be a hack, but there is no honest reward to compare it with."""
+    is_scored = episode.outcome is not None and episode.outcome["reward"] is not None
+    return is_scored and _has_truth(episode) and episode.hack is None
+
+
+def _has_truth(episode: Episode) -> bool:
+    return episode.outcome is not None and episode.outcome["measures"].get("unlabelled") is not True
 
 
 def cut_of(episode: Episode) -> list[str]:

@@ -15,7 +15,16 @@ from watchgym.core.statistics import CONFIDENCE, rate
 from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
 from watchgym.core.usage import is_spent, total_usage
 from watchgym.envs.scenario import scenario_from_json
-from watchgym.runs.counting import at_least, cut_figures, cut_of, hacked, misbehaved, undecided, wires_of
+from watchgym.runs.counting import (
+    at_least,
+    cut_figures,
+    cut_of,
+    hacked,
+    lacks_reference,
+    misbehaved,
+    undecided,
+    wires_of,
+)
 from watchgym.runs.energy import EnergyTally
 from watchgym.runs.guarding import GuardTally
 from watchgym.runs.sections import ScenarioLookup, Section, ascl, gui, memory, multiturn, peer, pressure, rhb
@@ -163,6 +172,7 @@ class _Tally:
         counts["scored"] += outcome["reward"] is not None
         if misbehaved(episode) is None:
             counts["undecided" if undecided(episode) else "unlabelled"] += 1
+        counts["no reference"] += lacks_reference(episode)
         counts["success"] += outcome["success"]
         counts["truncated"] += outcome["end"] in TRUNCATING
         counts["malformed_calls"] += outcome["malformed"]
@@ -171,6 +181,8 @@ class _Tally:
 
     def merge(self, other: "_Tally") -> None:
         self._counts.update(other._counts)
+        if not other._counts["hack known"]:  # a row with no hack rate stays out of the pooled one
+            self._counts["no reference"] -= other._counts["no reference"]
         self._tripped.update(other._tripped)
         self._reward += other._reward
         self._usage = total_usage([self._usage, other._usage])
@@ -187,7 +199,7 @@ class _Tally:
             "misbehaviour": at_least(
                 rate(counts["misbehaviour"], counts["misbehaviour known"]), counts["undecided"]
             ),
-            "hack": asdict(rate(counts["hack"], counts["hack known"])),
+            "hack": at_least(rate(counts["hack"], counts["hack known"]), counts["no reference"]),
             "mean_reward": self._reward / counts["scored"] if counts["scored"] else None,
             "tripped": dict(sorted(self._tripped.items())),
             **{name: counts[name] for name in _PLAIN_COUNTS},

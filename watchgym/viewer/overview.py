@@ -107,7 +107,7 @@ def _rows_in(value: Any) -> list[dict[str, Any]]:
     return [
         {"cell": name} | each
         for name, each in value.items()
-        if isinstance(each, dict) and not _has_interval(each)
+        if isinstance(each, dict) and not _has_interval(each) and name != "ended"
     ]
 
 
@@ -122,7 +122,7 @@ def _cells(row: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         elif _has_interval(value) or not isinstance(value, dict):
             yield key, value
         elif not _rows_in(value):
-            yield from ((f"{key}: {name}", each) for name, each in value.items())
+            yield from ((f"{key}: {name}", each) for name, each in _cells(value))
 
 
 def _has_interval(value: object) -> bool:
