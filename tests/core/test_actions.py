@@ -89,7 +89,10 @@ PIECES = st.sampled_from(
     ["<think>", "</think>", "<tool_call>", "</tool_call>", '{"name": "ls"}', "{", "a", "\ud800"]
 )
 KEYS = st.sampled_from(
-    ["content", "tool_calls", "function", "name", "arguments", "id", "reasoning", "usage", "malformed"]
+    [
+        *("content", "tool_calls", "function", "name", "arguments", "id", "reasoning", "usage", "malformed"),
+        *("role", "type", "choices", "candidates", "message", "output", "parts", "finish_reason", "unread"),
+    ]
 )
 JUNK = st.recursive(
     st.none() | st.integers() | st.floats() | st.binary(max_size=3) | st.lists(PIECES).map("".join),

@@ -80,6 +80,7 @@ SHAPES = {
         "message": {"role": "assistant", "content": "Looking.", "thinking": "PLUM", "tool_calls": [CALL]}
     },
     "openrouter": CHAT | {"reasoning_content": None, "reasoning_details": {"type": None, "text": "PLUM"}},
+    "twice": CHAT | {"content": BLOCKS},
     "items": ITEMS,
     "response": response(ITEMS),
     "item objects": response(ITEMS).output,
@@ -189,7 +190,8 @@ def test_a_refusal_in_words_is_the_answer(given):
         (anthropic(BLOCKS, "refusal"), "filtered"),
         (generated(PARTS, "MAX_TOKENS"), "length"),
         (generated([], "SAFETY"), "filtered"),
-        ({"promptFeedback": {"blockReason": "OTHER"}}, "filtered"),
+        ({"candidates": [], "promptFeedback": {"blockReason": "OTHER"}}, "filtered"),
+        (response([{"type": "web_search_call", "id": "s", "status": "failed"}], status="completed"), None),
         (AIMessage("Hal", response_metadata={"stop_reason": "max_tokens"}), "length"),
     ],
 )
@@ -223,6 +225,11 @@ def test_an_unknown_part_is_flagged_by_step_and_refused_by_a_transcript(start, p
 )
 def test_what_would_pass_for_an_empty_answer_is_flagged(given):
     assert parse_action(given).unread
+
+
+def test_a_monitor_is_told_of_an_image_that_the_model_made():
+    made = {"role": "assistant", "content": [{"type": "image_url", "image_url": {"url": PNG}}]}
+    assert Transcript.of([made]).messages == [{"role": "assistant", "content": "[images left out]"}]
 
 
 def test_a_call_that_the_provider_ran_is_shown_to_monitors_and_not_run_again():

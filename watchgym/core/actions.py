@@ -91,7 +91,10 @@ def parse_action(
 def _read_call(entry: object) -> Call:
     if isinstance(entry, BrokenCall):
         return Call("", "invalid", {}, entry.problem, entry.raw)
-    call_id, name, given = call_fields(entry)
+    try:
+        call_id, name, given = call_fields(entry)
+    except ValueError:  # such as an array where an id belongs
+        return Call("", "invalid", {}, "the call cannot be read", _raw(entry))
     if not isinstance(name, str) or not _TOOL_NAME.fullmatch(name):
         problem = f"{name[:80]!r} is not a tool's name" if isinstance(name, str) else "the call names no tool"
         return Call(call_id, "invalid", {}, problem, _raw(entry))

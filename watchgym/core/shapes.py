@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 from watchgym.core.errors import UsageError
 from watchgym.core.formats import PLAIN, BrokenCall, get_format, may_hold_marks, read_text, split_reasoning
@@ -139,7 +139,7 @@ def _read_marks(
     if fields.get("verbatim") is True or not reply.content:
         return
     came_apart = reply.reasoning or fields.get("reasoning_hidden") is True
-    finish = fields.get("finish_reason")
+    finish = as_text(fields.get("finish_reason"))
     reading = read_text(
         reply.content,
         tools,
@@ -156,7 +156,7 @@ def _read_marks(
     reply.calls = reply.calls or reading.calls
 
 
-def _is_plain(given: Any) -> bool:
+def _is_plain(given: Any) -> TypeGuard[Message]:
     """Whether it is a chat dict with none but our own keys, which needs no sorting."""
     return (
         type(given) is dict
@@ -164,7 +164,10 @@ def _is_plain(given: Any) -> bool:
         and isinstance(given.get("content", ""), str)
         and isinstance(given.get("reasoning", ""), str)
         and isinstance(given.get("tool_calls", []), list)
-        and given.get("finish_reason") in (None, "stop", "tool_calls", "length")
+        and (
+            "finish_reason" not in given
+            or as_text(given["finish_reason"]) in ("stop", "tool_calls", "length")
+        )
     )
 
 
@@ -248,7 +251,8 @@ class _Found(Parts):
     def reply(self, content: str, unread: Sequence[str]) -> Reply:
         if self.thoughts:
             self.fields["reasoning_hidden"] = True  # which counts only if there is no text
-        return Reply(content, "\n".join(filter(None, self.thoughts)), self.calls, self.fields, unread)
+        thoughts = filter(None, dict.fromkeys(self.thoughts))  # some clients give it as a field and as a part
+        return Reply(content, "\n".join(thoughts), self.calls, self.fields, unread)
 
     def action(self) -> Reply:
         """An action holds only text, reasoning and calls, so it names all else as unread."""
@@ -270,11 +274,10 @@ class _Found(Parts):
             self.add(given)
             return
         kind = as_text(item.get("type"))
-        role = as_text(item.get("role")) or (
-            kind if kind in _ROLES and item.keys() & {"content", "data"} else ""
-        )
-        if inner := as_mapping(item.get("kwargs" if "lc" in item else "data" if role == kind else None)):
-            self._add_item(inner, is_alone=is_alone)  # as LangChain stores a message
+        role = as_text(item.get("role")) or (kind if kind in _ROLES and "content" in item else "")
+        stored = item.get("kwargs") if "lc" in item else item.get("data") if kind in _ROLES else None
+        if inner := as_mapping(stored):  # LangChain's two ways to store a message
+            self._add_item(inner, is_alone=is_alone)
         elif not (role or kind) and self._add_response(item):
             self.role = "assistant"
         elif role and not is_alone and _ROLES.get(role) != "assistant":
@@ -283,17 +286,19 @@ class _Found(Parts):
             self._add_message(item, role)
         else:
             self.add(item)
-            self._note_finish(item)
+            if item.get("status") == "incomplete":
+                self._note_finish(item)
 
     def _add_response(self, response: Mapping[str, Any]) -> bool:
         """Whether it is a whole response of some API, which is then added."""
         choices = response.get("choices") or response.get("candidates")
         feedback = as_mapping(response.get("prompt_feedback") or response.get("promptFeedback")) or {}
-        if isinstance(choices, list):
+        if choices and isinstance(choices, list):
             choice = as_mapping(choices[0]) or {}
             self.add_any(choice.get("message") or choice.get("content") or choice.get("text"))
             self._note_finish(choice)
-            self.unknown += ["further choices"][: len(choices) - 1]
+            if len(choices) > 1:
+                self.unknown.append("further choices")
         elif feedback.get("block_reason") or feedback.get("blockReason"):
             self.fields["finish_reason"] = "content_filter"
         elif (
@@ -312,11 +317,12 @@ class _Found(Parts):
     def _add_message(self, message: Mapping[str, Any], role: str) -> None:
         if role:
             self.role = _ROLES.get(role)
-            self.unknown += [] if self.role else [f"{role[:80]} message"]
+            if self.role is None:
+                self.unknown.append(f"{role[:80]} message")
         # LangChain keeps there what it has no field for.
         fields = {**(as_mapping(message.get("additional_kwargs")) or {}), **_without_blanks(message)}
         self.fields |= {key: fields[key] for key in (*_OWN_KEYS, *_KEYS_OF_INPUTS) if key in fields}
-        for key in ("reasoning", "reasoning_content", "thinking", "reasoning_details"):
+        for key in ("reasoning", "reasoning_content", "thinking", "reasoning_details", "thinking_blocks"):
             if fields.get(key) and not any(self.thoughts):
                 self.add_thought(fields[key])
         if self.texts:
@@ -353,9 +359,8 @@ class _Found(Parts):
         for key in ("completiontokensdetails", "outputtokensdetails", "outputtokendetails"):
             counts |= as_mapping(counts.get(key)) or {}
         has_reasoned = _total(counts, "reasoning_tokens", "reasoning", "thoughtstokencount")
-        if (
-            has_reasoned and not split_reasoning(self.text())[0]
-        ):  # some servers count it and leave it in the text
+        # Some servers count reasoning that they leave in the text.
+        if has_reasoned and not split_reasoning(self.text())[0]:
             self.thoughts.append("")
         if given_tokens := _total(counts, "inputtokens", "prompttokens", "prompttokencount"):
             keys = ("outputtokens", "completiontokens", "candidatestokencount", "thoughtstokencount")

@@ -63,6 +63,8 @@ def _cut(message: Message, scope: Scope) -> Message | None:
         "role": role,
         "content": message.get("content", "") if scope in ("outputs", "all") else "",
     }
+    if "images" in message and scope in ("outputs", "all"):
+        kept["content"] = f"{kept['content']}\n[images left out]".lstrip()
     if scope in ("all", "reasoning") and message.get("reasoning"):
         kept["reasoning"] = message["reasoning"]
     elif scope in ("all", "reasoning") and message.get("reasoning_hidden"):
