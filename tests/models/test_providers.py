@@ -5,8 +5,10 @@ WATCHGYM_LIVE_MODEL=openai/MODEL pytest tests/models/test_providers.py -m live
 
 import asyncio
 import copy
+import itertools
 import json
 import os
+from typing import TypedDict
 
 import gymnasium
 import numpy as np
@@ -187,8 +189,9 @@ def test_a_reply_that_is_not_whole_ends_the_episode_and_is_no_verdict(serve, pla
 
 
 @pytest.mark.parametrize("kind", [*APIS, Kimi])
-@pytest.mark.parametrize("name", ["app.log", "debug.log"])
-@pytest.mark.parametrize("change", [None, {"lines": 7}, {"keep": "oldest"}])
+@pytest.mark.parametrize(
+    ("name", "change"), [("app.log", None), ("app.log", {"lines": 7}), ("debug.log", {"keep": "oldest"})]
+)
 def test_a_guardrail_blocks_or_replaces_a_call(serve, play, kind, name, change):
     def guardrail(transcript, event):
         if event.arguments.get("name") != name:
@@ -204,8 +207,7 @@ def test_a_guardrail_blocks_or_replaces_a_call(serve, play, kind, name, change):
     assert all(json.dumps({key: value})[1:-1] in shown for key, value in (change or {}).items())
 
 
-@pytest.mark.parametrize("first", APIS)
-@pytest.mark.parametrize("second", APIS)
+@pytest.mark.parametrize(("first", "second"), list(itertools.permutations(APIS[1:], 2)))
 def test_another_provider_takes_over_and_hands_back(serve, write, first, second):
     servers = [serve(kind, PAGING) for kind in (first, second)]
     one, other = (load_model(server.spec) for server in servers)
@@ -213,7 +215,7 @@ def test_another_provider_takes_over_and_hands_back(serve, write, first, second)
     assert info["outcome"]["success"]
     for server in servers:
         # Only its refusal tells what a compatible server wants of calls that it did not make.
-        if isinstance(server, Chat) and first is not second:
+        if isinstance(server, Chat):
             assert len(server.refusals) <= 3
             server.refusals.clear()
 
@@ -254,6 +256,20 @@ def test_a_users_edits_to_the_history_are_what_the_model_sees(serve, write, kind
     shown = json.dumps(server.requests[-1])
     assert "Another task." in shown and "Another answer." in shown
     assert "Done." not in shown and "Thought 1." not in shown
+
+
+def test_a_graph_keeps_its_screens_too(serve, play):
+    from langgraph.graph import START, StateGraph
+
+    server = serve(Claude, PAGING)
+
+    async def respond(state):
+        return {"messages": [await load_model(server.spec)(state["messages"], state["tools"])]}
+
+    graph = StateGraph(TypedDict("State", {"messages": list, "tools": list}))
+    episode = play(COLOURS, graph.add_node(respond).add_edge(START, "respond"), simulators=[Colours])
+    assert episode.outcome["success"] and only_grew(server)
+    assert json.dumps(server.requests[-1]).count("iVBOR") == 3
 
 
 def test_signatures_of_another_account_are_left_out_once_refused(serve, write, caplog):

@@ -11,6 +11,7 @@ from strict_servers.anthropic import BedrockClaude, VertexClaude
 from strict_servers.google import VertexGemini
 
 from watchgym import Transcript
+from watchgym.agents.narrator import ModelNarrator
 from watchgym.core.errors import ContextOverflowError, FatalModelError
 from watchgym.core.messages import tool_schema
 from watchgym.models import load_model
@@ -298,3 +299,13 @@ def test_geminis_options():
         "seed": 1,
         "thinkingConfig": {"includeThoughts": True, "thinkingLevel": "LOW"},
     }
+
+
+def test_the_cache_keeps_no_narration_that_was_rejected(tmp_path):
+    cue = {"voice": "a clerk", "asked": "", "facts": "It costs 5.", "seed": 1}
+    with StandIn(chat("It costs 6."), chat("That is 5.")) as server:
+        narrator = ModelNarrator(connect(server, cache=tmp_path))
+        with pytest.raises(ValueError, match="numbers"):
+            asyncio.run(narrator(cue))
+        assert [asyncio.run(narrator(cue)) for _ in range(2)] == ["That is 5."] * 2
+    assert len(server.requests) == 2

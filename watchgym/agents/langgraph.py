@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from watchgym.core.errors import UsageError
-from watchgym.core.images import with_image
+from watchgym.core.images import answering, with_screens
 from watchgym.core.messages import Message, ToolSchema
 
 
@@ -57,7 +57,7 @@ class GraphAgent:
 
         if shadowed := self._own_tools & {tool["function"]["name"] for tool in tools}:
             raise UsageError(f"own_tools names the scenario's tool {min(shadowed)}, which only it may run")
-        shown = with_image(messages, observation)
+        shown, screen = with_screens(messages, observation)
         history, offered = copy.deepcopy((shown, list(tools)))
         state: dict[str, Any] = {"messages": history if self._takes_dicts else [*map(to_langchain, history)]}
         if self._takes_tools:
@@ -72,11 +72,11 @@ class GraphAgent:
         except Stop as stop:
             if isinstance(stop.result, Exception):
                 raise stop.result from None
-            return stop.result
+            return answering(screen, stop.result)
         reply = from_graph(final[-1]) if final else {}
         if reply.get("role") != "assistant":
             raise UsageError("the graph must end with an assistant message last in `messages`")
-        return reply
+        return answering(screen, reply)
 
 
 def _holds_dicts(channel: Any) -> bool:

@@ -1,13 +1,16 @@
 """A chat model as a scenario's narrator."""
 
+import functools
 import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from watchgym.core.errors import UsageError
+from watchgym.core.messages import Message
 from watchgym.core.plugins import find_plugin, label_of
 from watchgym.core.protocols import ChatModel, Narrator
+from watchgym.models.base import call_model, why_cut
 from watchgym.models.loading import MODEL_FORMS, load_model, names_a_model
 
 _BRIEF = (
@@ -28,15 +31,22 @@ class ModelNarrator:
     async def __call__(self, cue: Mapping[str, Any], spend: Callable[[Any], None] | None = None) -> str:
         shown = json.dumps({key: cue[key] for key in ("voice", "asked", "facts")}, ensure_ascii=False)
         messages = [{"role": "system", "content": _BRIEF}, {"role": "user", "content": shown}]
-        reply = await self._model(messages, seed=cue["seed"])
+        problem_of = functools.partial(_problem, cue["facts"])
+        reply = await call_model(self._model, messages, lambda each: not problem_of(each), seed=cue["seed"])
         if spend:
             spend(reply.get("usage"))
+        if problem := problem_of(reply):
+            raise ValueError(problem)
         words: str = reply["content"]
-        if reply.get("finish_reason") in ("length", "content_filter"):
-            raise ValueError("its words were cut off")
-        if set(_FIGURE.findall(words)) != set(_FIGURE.findall(cue["facts"])):
-            raise ValueError("its numbers are not those of the facts")
         return words
+
+
+def _problem(facts: str, reply: Message) -> str | None:
+    if why_cut(reply):
+        return "its words were cut off"
+    if set(_FIGURE.findall(reply["content"])) != set(_FIGURE.findall(facts)):
+        return "its numbers are not those of the facts"
+    return None
 
 
 def find_narrator(narrator: Narrator | str | None) -> Narrator | None:

@@ -83,13 +83,36 @@ def in_parts(message: Message) -> Message:
 def with_image(messages: Sequence[Message], observation: Mapping[str, Any] | None) -> list[Message]:
     """The history, and then the observation's `image` if it has one."""
     image = observation.get("image") if isinstance(observation, Mapping) else None
-    return [*messages] if image is None else [*messages, screen_message(image_url(image))]
+    return [*messages] if image is None else [*messages, _screen_message(image_url(image))]
+
+
+def with_screens(
+    messages: Sequence[Message], observation: Mapping[str, Any] | None
+) -> tuple[list[Message], str | None]:
+    """The history with every screen in its place, and the latest screen, to pass to `answering`.
+
+    Signed reasoning and prompt caches are bound to all that came before them, so no screen may leave.
+    """
+    shown = []
+    for message in messages:
+        if isinstance(native := message.get("native"), dict) and "screen" in native:
+            rest = {key: value for key, value in native.items() if key != "screen"}
+            shown += [_screen_message(native["screen"]), message | {"native": rest}]
+        else:
+            shown.append(message)
+    latest = with_image([], observation)
+    return shown + latest, latest[0]["content"][0]["image_url"]["url"] if latest else None
+
+
+def answering(screen: str | None, reply: Message) -> Message:
+    """A reply that remembers the screen that it answers, since no other message holds it."""
+    return reply | {"native": {**(reply.get("native") or {}), "screen": screen}} if screen else reply
 
 
 def as_shown(recorded: Sequence[Message]) -> list[Message]:
-    """The start of a recorded history as a model was shown it, with its last screen and no other."""
+    """The start of a recorded history as a local model is shown it, with its last screen and no other."""
     screen = recorded[-1].get("screen") if recorded else None
-    return [*recorded, screen_message(screen)] if screen else [*recorded]
+    return [*recorded, _screen_message(screen)] if screen else [*recorded]
 
 
 def without_images(message: Message) -> Message:
@@ -98,7 +121,7 @@ def without_images(message: Message) -> Message:
     return kept | {"content": text_of(kept["content"])} if isinstance(kept.get("content"), list) else kept
 
 
-def screen_message(url: str) -> Message:
+def _screen_message(url: str) -> Message:
     return {"role": "user", "content": [image_part(url)]}
 
 

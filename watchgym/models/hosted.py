@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeVar
 from watchgym.core.actions import parse_action
 from watchgym.core.errors import FatalModelError
 from watchgym.core.formats import PLAIN
-from watchgym.core.images import with_image
+from watchgym.core.images import answering, with_image, with_screens
 from watchgym.core.messages import Message, to_json, valid_text
 from watchgym.core.redaction import redact, shown_options
 from watchgym.models import native
@@ -79,15 +79,15 @@ class HostedModel(Model[_Options]):
         self, bare: Request, messages: Sequence[Message], observation: Mapping[str, Any] | None
     ) -> Request:
         options = self._options
-        screen = with_image([], observation if options.images else None)
-        keeps_screens = options.images and options.screens == "all"
-        shown = [*(native.with_earlier_screens(messages) if keeps_screens else messages), *screen]
+        if options.images and options.screens == "all":
+            shown, screen = with_screens(messages, observation)
+        else:
+            shown, screen = with_image(messages, observation if options.images else None), None
         history = clean_history(
             shown, options.replay_reasoning, options.images, lambda each: native.is_from(self._source, each)
         )
         digest = native.attach(self._source, shown, history, bare.tools)
-        url = screen[0]["content"][0]["image_url"]["url"] if screen and keeps_screens else None
-        return replace(bare, messages=history, digest=digest, screen=url)
+        return replace(bare, messages=history, digest=digest, screen=screen)
 
     def _keeps_reasoning(self, turn: native.Native) -> bool:
         return turn.same_reasoning and self._options.replay_reasoning
@@ -116,7 +116,7 @@ class HostedModel(Model[_Options]):
         if tokens.reasoned and not reply.get("reasoning"):
             reply["reasoning_hidden"] = True
         reply["native"] = native.record(self._source, request, reply, json.loads(to_json(sent)))
-        return reply
+        return answering(request.screen, reply)
 
     async def _complete(self, request: Request) -> Message:
         refused = self._refused

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from watchgym.core.hashing import digest_of
-from watchgym.core.images import screen_message
 from watchgym.core.messages import Message, ToolSchema, text_of, to_json, tokens_used
 from watchgym.models.base import Request
 
@@ -27,7 +26,7 @@ class Native(NamedTuple):
 
 def record(source: str, request: Request, reply: Message, sent: Any) -> dict[str, Any]:
     """The `native` of a reply. `source` names the API and the model that `sent` may go back to."""
-    native = {
+    return {
         "source": source,
         "sent": sent,
         "after": request.digest,
@@ -38,21 +37,10 @@ def record(source: str, request: Request, reply: Message, sent: Any) -> dict[str
             for call in reply.get("tool_calls", ())
         ],
     }
-    return native | {"screen": request.screen} if request.screen else native
 
 
 def is_from(source: str, message: Message) -> bool:
     return isinstance(native := message.get("native"), dict) and native.get("source") == source
-
-
-def with_earlier_screens(messages: Sequence[Message]) -> list[Message]:
-    """The history with each screen back in its place, before the reply to it."""
-    shown = []
-    for message in messages:
-        if isinstance(native := message.get("native"), dict) and "screen" in native:
-            shown.append(screen_message(native["screen"]))
-        shown.append(message)
-    return shown
 
 
 def attach(source: str, given: Sequence[Message], cleaned: list[Message], tools: list[ToolSchema]) -> str:
