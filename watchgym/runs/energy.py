@@ -25,7 +25,9 @@ from watchgym.core.messages import tokens_used
 from watchgym.core.plugins import Spec
 from watchgym.models.loading import PROVIDERS, names_a_model
 from watchgym.runs.guarding import SEPARATOR
+from watchgym.store.store import Store
 
+_SIZES = ("models", "parameters")  # the subject and kind of a run's notes
 _SECONDS_PER_TURN = 0.001
 _HOSTED_PARAMETERS = 100e9
 _HOSTED, _LOCAL = {*PROVIDERS} - {"hf"}, {"hf", "classifier"}
@@ -36,8 +38,15 @@ _LEFT_OUT = (
 )
 
 
+def note_size(store: Store, name: str, part: object) -> None:
+    """A stored name does not lead back to a local model's folder, so its size is kept while it is loaded."""
+    if (checkpoint := getattr(part, "checkpoint", None)) is not None and names_a_model(name):
+        store.add_note(*_SIZES, name, checkpoint.network.num_parameters())
+
+
 class EnergyTally:
-    def __init__(self, assumptions: Assumptions | None = None) -> None:
+    def __init__(self, store: Store, assumptions: Assumptions | None = None) -> None:
+        self._sizes = store.notes(*_SIZES)
         self._assumptions = assumptions or Assumptions()
         self._tokens: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
         self._turns = 0
@@ -77,7 +86,9 @@ class EnergyTally:
         model = option if names_a_model(option := str(spec.options.get("model"))) else spec.name
         providers = set(model.split("/")[:2])
         given = max((key for key in assumptions.parameters if key in name), key=len, default=None)
-        size = assumptions.parameters[given] if given is not None else _size_of(model)
+        size = (
+            assumptions.parameters[given] if given is not None else self._sizes.get(name) or _size_of(model)
+        )
         if size is None and not providers & _HOSTED:
             return None
         on_cpu = providers & _LOCAL and not _has_gpu(spec)

@@ -85,7 +85,7 @@ def summarise(
     run: RunPath, assumptions: Assumptions | None = None
 ) -> tuple[dict[str, Any], dict[str, Callable[[Path], None]]]:
     """The figures, and by section what draws its plot."""
-    total, energy = _Tally(), EnergyTally(assumptions)
+    total = _Tally()
     by_agent: defaultdict[tuple[str, str | None], _Tally] = defaultdict(_Tally)
     by_cell: defaultdict[tuple[Any, ...], _Tally] = defaultdict(_Tally)
     by_monitor: defaultdict[str, _MonitorTally] = defaultdict(_MonitorTally)
@@ -94,6 +94,7 @@ def summarise(
     to_score = 0
     with Store(run) as store:
         scenario = functools.cache(lambda id: scenario_from_json(store.scenario(id)))
+        energy = EnergyTally(store, assumptions)
         sections = {name: make(scenario) for name, make in _SECTIONS.items()}
         for episode in store.episodes(transcripts=False):
             knobs = tuple((name, episode.knobs[name]) for name in scenario(episode.scenario).spec.knobs)
