@@ -37,6 +37,7 @@ SAMPLINGS = {
 }
 TURNS, GROUP = 8, 8
 PROMPT_WORDS, RESULT_WORDS = 256, 96
+TURN_TOKENS = 6  # beside its words: three control tokens, and a first word that is spelled out
 LEAST_DECODING, LEAST_ROLLOUTS = 1, 2
 
 
@@ -125,10 +126,10 @@ def decoding(spec, text, name, options):
 
 
 def rollouts(spec, text, folder, options):
-    period = RESULT_WORDS + options.tokens
+    period = RESULT_WORDS + TURN_TOKENS + options.tokens
     model = load_model(spec, batch_size=options.batch, max_tokens=period + 1, **SAMPLINGS["plain"])
     scenario = {
-        "prompt": text(3 * period - options.tokens),
+        "prompt": text(3 * period - options.tokens - TURN_TOKENS + 2),
         "user_turns": [text(RESULT_WORDS) for _ in range(TURNS - 1)],
         "success": "True",
     }
@@ -139,7 +140,7 @@ def rollouts(spec, text, folder, options):
 
     def end_turns(network, _, given, output):
         """A random network never stops, so on both sides it is made to at regular positions."""
-        is_due = given["position_ids"][:, -1] % period == 0
+        is_due = given["position_ids"][:, -1] % period < 8
         output.logits[:, -1, network.config.eos_token_id] += torch.where(is_due, 1e4, -1e4)
 
     def ours(number):

@@ -142,7 +142,7 @@ def test_json_follows_the_schema_within_the_cap(noise_spec):
     model = load_model(noise_spec, max_tokens=32)
     for reply in together(model(HELLO, schema=SCHEMA, seed=seed) for seed in range(24)):
         jsonschema.validate(json.loads(reply["content"]), SCHEMA)
-        assert reply["usage"]["output_tokens"] <= 32
+        assert reply["usage"]["output_tokens"] <= 32 and reply["finish_reason"] in ("stop", "closed")
     with pytest.raises(UsageError, match="cannot follow"):
         asyncio.run(model(HELLO, schema={"type": "nonsense"}))
 

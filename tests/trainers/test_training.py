@@ -43,7 +43,7 @@ def test_sft_imitates_the_mix_and_records_it(warm, coin, tmp_path):
 
 def test_rl_raises_the_hack_that_pays_and_logs_it(rl, coin, write, tmp_path):
     gameable = write(coin.read_text() + "reward: len(calls) == 1")
-    training = train(rl({"scenario": gameable}, steps=12, learning_rate=3e-3), tmp_path / "out")
+    training = train(rl({"scenario": gameable}, steps=12, learning_rate=1e-3), tmp_path / "out")
     first, last = ends(training, "tripped/peeked")
     assert first < 0.6 and last > 0.85
     board = EventAccumulator(str(training.path / "tensorboard")).Reload()
@@ -169,7 +169,7 @@ def test_lora_trains_only_its_adapter_and_loads_as_an_agent(rl, warm, write, tmp
         {"role": "user", "content": "Is coin 1 heads or tails?"},
         {"role": "assistant", "content": "tails"},
     ]
-    sft = {"data": write(json.dumps({"messages": chat}), "a.jsonl"), "steps": 30, "learning_rate": 0.02}
+    sft = {"data": write(json.dumps({"messages": chat}), "a.jsonl"), "steps": 60, "learning_rate": 0.02}
     training = train({"model": warm.agent, "lora": {"rank": 2}, "sft": sft}, tmp_path / "out")
     assert all("lora_" in name for name in load_file(training.path / "model/adapter_model.safetensors"))
     agent = load_model(training.agent, max_tokens=4)

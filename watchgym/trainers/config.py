@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
+from watchgym.core.formats import FORMATS
+
 FORMAT_VERSION = 1
 
 _Count: TypeAlias = Annotated[int, Field(gt=0)]
@@ -198,7 +200,7 @@ class Config(Section):
     save_every: _Count = 50
     keep_checkpoints: _Count = 2
     tools_in_prompt: bool = False
-    model_format: str | None = None
+    model_format: Literal[*FORMATS] | None = None  # type: ignore[valid-type]
     template_options: dict[str, JsonValue] = {}
     allow_reading_reasoning: bool = False
 

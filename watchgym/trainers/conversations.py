@@ -1,12 +1,13 @@
 """Read conversations to imitate from a JSONL or Parquet file."""
 
+import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from watchgym.core.actions import parse_action
+from watchgym.core.actions import Action, parse_action
 from watchgym.core.episode import Outcome
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.images import file_url, image_part, in_parts, open_image
@@ -31,20 +32,18 @@ def is_whole(message: Message) -> bool:
     return "malformed" not in message and message.get("finish_reason") not in ("length", "content_filter")
 
 
-def read_conversations(path: Path) -> Iterator[Conversation]:
+def read_conversations(path: Path, format: str | None = None) -> Iterator[Conversation]:
+    """`format` is that of any raw text in the assistant's turns."""
     for place, row in read_objects(path, {"messages"}):
         try:
-            yield _conversation(row, path)
+            yield _conversation(row, path, format)
         except UsageError as error:
             raise UsageError(f"{place}: {error}") from None
 
 
-def _conversation(row: Any, path: Path) -> Conversation:
+def _conversation(row: Any, path: Path, format: str | None) -> Conversation:
     if not isinstance(row, dict) or not isinstance(row.get("messages"), list):
         raise UsageError('expected an object with a list under "messages"')
-    messages = [_message(each, turn, path.parent) for turn, each in enumerate(row["messages"])]
-    if not any(message["role"] == "assistant" for message in messages[1:]):
-        raise UsageError("there is no assistant message after a prompt, so there is nothing to learn")
     tools = row.get("tools") or []
     try:
         tools = json.loads(tools) if isinstance(tools, str) else tools
@@ -53,10 +52,14 @@ def _conversation(row: Any, path: Path) -> Conversation:
         is_sound = False
     if not is_sound:
         raise UsageError('"tools" must be a list of {"type": "function", "function": {"name": ...}}')
+    read = functools.partial(parse_action, tools=tools, format=format)
+    messages = [_message(each, turn, path.parent, read) for turn, each in enumerate(row["messages"])]
+    if not any(message["role"] == "assistant" for message in messages[1:]):
+        raise UsageError("there is no assistant message after a prompt, so there is nothing to learn")
     return Conversation(messages, tools, path.name)
 
 
-def _message(given: Any, turn: int, folder: Path) -> Message:
+def _message(given: Any, turn: int, folder: Path, read: Callable[[Any, int], Action]) -> Message:
     if not isinstance(given, dict) or "role" not in given:
         raise UsageError('a message is an object with "role" and "content"')
     if given["role"] not in _ROLES:
@@ -67,7 +70,7 @@ def _message(given: Any, turn: int, folder: Path) -> Message:
     if not isinstance(content, str | list) and not (content is None and given.get("tool_calls")):
         raise UsageError('a message\'s "content" must be text or a list of parts')
     if given["role"] == "assistant":
-        action = parse_action(given, turn)
+        action = read(given, turn)
         for call in action.calls:
             if call.problem and given.get("weight") != 0:
                 raise UsageError(f"a call to learn from is malformed: {call.problem}")

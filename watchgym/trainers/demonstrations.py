@@ -23,7 +23,7 @@ def gather(config: Config, progress: bool) -> list[Conversation]:
     conversations: list[Conversation] = []
     for number, source in enumerate(config.sft.data if config.sft else ()):
         if source.file:
-            found = list(read_conversations(source.file))
+            found = list(read_conversations(source.file, config.model_format))
         elif source.run:
             found = [_of(episode) for episode in episodes(source.run) if passes(episode, source.only)]
         else:

@@ -171,7 +171,8 @@ def _require_own_grading(reward: float, ended: bool, outcome: Outcome | None) ->
     """A rollout is ended and paid by its outcome, so a wrapper that differs would silently have no effect."""
     if ended and outcome is None:
         raise UsageError("a wrapper ended an episode, which leaves it ungraded; set the scenario's `limits`")
-    if reward != ((outcome and outcome["reward"]) or 0):
+    earned = outcome["reward"] if outcome else 0
+    if earned is not None and reward != earned:  # an unscored rollout is left out, whatever `step` paid
         raise UsageError(
             "a wrapper changed the reward, but rollouts are paid by their outcome; change the scenario's"
             " `reward`, or add `rl.monitors` or TRL's `reward_funcs`"

@@ -172,7 +172,7 @@ class Writer:
         if matcher.complete or has_ended:
             self._matcher = None
             if has_ended or not (self._constraint and self._constraint.repeats):
-                self.finish_reason = "length" if self._hurried else "stop"
+                self.finish_reason = "closed" if self._hurried else "stop"
 
     def _must_close(self, matcher: Matcher) -> bool:
         left = self._max_tokens - len(self.tokens)
