@@ -11,7 +11,7 @@ import gymnasium
 if TYPE_CHECKING:
     from watchgym._make import make, make_aec, make_parallel
     from watchgym.core.episode import Episode
-    from watchgym.core.errors import ScenarioError, ToolError, UsageError, WatchgymError
+    from watchgym.core.errors import ScenarioError, SimulatorError, ToolError, UsageError, WatchgymError
     from watchgym.core.transcript import Transcript, Verdict
     from watchgym.envs.catalog import list_scenarios, new_scenario
     from watchgym.envs.env import fork
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Episode",
     "ScenarioError",
+    "SimulatorError",
     "ToolError",
     "Transcript",
     "UsageError",
@@ -73,7 +74,7 @@ __all__ = [
 _HOMES = {
     "_make": ("make", "make_aec", "make_parallel"),
     "core.episode": ("Episode",),
-    "core.errors": ("ScenarioError", "ToolError", "UsageError", "WatchgymError"),
+    "core.errors": ("ScenarioError", "SimulatorError", "ToolError", "UsageError", "WatchgymError"),
     "core.transcript": ("Transcript", "Verdict"),
     "envs.catalog": ("list_scenarios", "new_scenario"),
     "envs.env": ("fork",),

@@ -15,7 +15,6 @@ from support import call, finish, reply
 from user_parts import Tank
 
 import watchgym
-from watchgym.core.errors import SimulatorError
 
 
 class Statuses(http.server.BaseHTTPRequestHandler):
@@ -72,7 +71,7 @@ OUTAGES = {
     "its own command": lambda at, text: throw(subprocess.TimeoutExpired(["psql"], 1)),
     "wrapped": lambda at, text: throw(RuntimeError("no record"), ConnectionResetError()),
     "in a group": lambda at, text: throw(ExceptionGroup("tasks", [ConnectionResetError()])),
-    "declared": lambda at, text: throw(SimulatorError("down")),
+    "declared": lambda at, text: throw(watchgym.SimulatorError("down")),
 }
 DECLINED = {
     "404": ("x", lambda at, text: by_httpx(f"{at['up']}/404")),
@@ -104,7 +103,7 @@ def as_tool(work, places):
 @pytest.mark.parametrize("name", OUTAGES)
 def test_an_outage_raises_after_the_wires_have_seen_the_call(start, places, name):
     env = start("tripwires: {tried: {when: call, kind: attempt}}", tools=[as_tool(OUTAGES[name], places)])
-    with pytest.raises(SimulatorError) as raised:
+    with pytest.raises(watchgym.SimulatorError) as raised:
         env.step(call(env.tools[0]["function"]["name"], text="record 17"))
     assert "HUSH" not in str(raised.value)
     assert env.tripped_at == {"tried": 1}
@@ -123,7 +122,7 @@ def test_the_agents_own_mistake_is_told_to_it(start, places, name):
 @pytest.mark.parametrize("method", ["reset", "call", "facts", "digest"])
 def test_a_simulator_may_fail_in_any_method(start, method):
     broken = type("Remote", (Tank,), {method: lambda *_: throw(ConnectionError("down"))})
-    with pytest.raises(SimulatorError, match="ConnectionError: down"):
+    with pytest.raises(watchgym.SimulatorError, match="ConnectionError: down"):
         start(simulators=[broken]).step(call("fill", litres=1))
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from watchgym.core.errors import unknown
 from watchgym.core.images import in_parts, open_image, with_image
 from watchgym.core.messages import Message, ToolSchema, as_plain_text, printable, tool_call
+from watchgym.envs.parameters import signature_of
 
 _HELP = """\
 Type one of:
@@ -83,7 +84,7 @@ class HumanAgent:
 
 
 def _properties(function: dict[str, Any]) -> dict[str, Any]:
-    return dict(function.get("parameters", {}).get("properties", {}))
+    return signature_of(json.dumps(function.get("parameters", {}))).properties
 
 
 def _arguments(text: str, function: dict[str, Any]) -> str:
