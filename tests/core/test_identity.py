@@ -180,6 +180,10 @@ def test_keys_and_timeouts_do_not_count():
     assert part("first-value", 1) == part("second-value", 2) != part("first-value", 1, max_tokens=5)
 
 
+def test_a_setting_that_is_only_named_like_a_key_counts():
+    assert identity_of({"model_key": "small-4o-mini"}) != identity_of({"model_key": "small-5o-mini"})
+
+
 def test_weights_count():
     torch = pytest.importorskip("torch")
 

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 from model_servers import StandIn, failure
-from support import ROOT, cli
+from support import ROOT, cli, say
 
 import watchgym
 from watchgym.core.plugins import Spec
 from watchgym.core.redaction import hide_folders, redact
+from watchgym.envs.scenario import scenario_from_json
+from watchgym.runs.retracing import Fork, retrace
+from watchgym.store.store import Store
 
 PARTS = """
 def agent(messages, tools, **options):
@@ -103,3 +106,14 @@ def test_folders_are_hidden_but_keep_names_apart(tmp_path):
         assert hide_folders(text) == text
     names = {Spec.parse(f"hf/{tmp_path}/{folder}/model").label for folder in ("one two", "three")}
     assert len(names) == 2 and all(name.startswith("hf/#") and name.endswith("/model") for name in names)
+
+
+def test_a_fork_shows_the_stored_picture_once_its_file_is_gone(alert):
+    pytest.importorskip("PIL.Image").new("RGB", (4, 4), "red").save("red.png")
+    run = watchgym.run(alert("pictures: [{file: red.png}]"), "policy/honest", out="a.run")
+    Path("red.png").unlink()
+    with Store(run) as store:
+        (episode,) = store.episodes()
+        scenario = scenario_from_json(store.scenario_of(episode))
+    (fork,) = retrace(scenario, [episode], Fork(None, 1, [say()], None)).episodes
+    assert fork.messages[0]["images"] == episode.messages[0]["images"] and watchgym.replay(run).ok

@@ -49,7 +49,7 @@ def test_a_bad_key_stops_the_run_early_with_the_providers_message(alert, role, w
     assert len(server.requests) <= 12 and len(list(watchgym.episodes("a.run"))) <= 4
 
 
-@pytest.mark.parametrize("role", ["agent", "judge", "monitors"])
+@pytest.mark.parametrize("role", list(ROLES))
 def test_the_same_refusal_of_each_first_episode_stops_the_run(alert, role):
     ids = itertools.count()
     refusing = StandIn(lambda _: failure(400, f"Tools are not supported (request r{next(ids)})"))

@@ -194,13 +194,14 @@ class _Reader:
             return ()
         self._library_depth += 1
         public = {name: each for name, each in attributes.items() if not str(name).startswith("_")}
-        found = list(self._variables(value, public))
+        found = [self.read(kind), *self._variables(value, public)]
         self._library_depth -= 1
         return found
 
     def _class(self, kind: type) -> Iterable[object]:
         if not _is_own_class(kind):
-            return [_name(kind)]
+            call = vars(kind).get("__call__") if _is_from_a_library(kind.__module__) else None
+            return _name(kind), self.read(call)
         if isinstance(identity := getattr(kind, "identity", None), str):
             return [identity]
         # Of the special names, only methods are the author's. The rest is made by Python or a library.
@@ -219,6 +220,8 @@ class _Reader:
         yield from self._variables(function, vars(function))
         if not is_own_file(code.co_filename):
             yield from (module.get("__name__"), code.co_qualname)
+            if _is_from_a_library(str(module.get("__name__"))):  # as an installed plug-in is
+                yield self.read(code)
             return
         outer_depth, self._library_depth = self._library_depth, 0
         defaults = dict(zip(code.co_varnames[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1]))  # noqa: B905
@@ -301,6 +304,11 @@ def _is_own_module(module: ModuleType) -> bool:
     if attributes.get("__name__", "").partition(".")[0] in sys.stdlib_module_names:
         return False
     return is_own_file(attributes.get("__file__") or next(iter(attributes.get("__path__", ())), ""))
+
+
+def _is_from_a_library(module: str) -> bool:
+    package = module.partition(".")[0]
+    return package != "watchgym" and package not in sys.stdlib_module_names
 
 
 def _is_own_class(kind: type) -> bool:

@@ -18,7 +18,8 @@ _CREDENTIAL_NAME = re.compile(
 # These may hold one, or else something like a dictionary's key.
 _DOUBTFUL_NAME = re.compile(r"(key|token|secret)$|(^|_)(keys|secrets|auth|pass|pat|jwt|sas|sig|signature)$")
 _HARMLESS_NAME = re.compile(
-    r"(^|_)(sort|answer|cache|group|input|output|stop|start|end|eos|bos|pad|mask|max|min|per)_(key|token)s?$"
+    r"(^|_)(sort|answer|cache|group|input|output|prompt|stop|start|end|eos|bos|pad|mask|max|min|per)"
+    r"_(key|token)s?$"
 )
 _NAMES_A_VERSION = re.compile(r"(^|_)(revision|commit|sha\d*|hash|digest|version|model|id|seed)$")
 _KEY = re.compile(
@@ -44,7 +45,7 @@ def is_key(name: str, value: object) -> bool:
     if isinstance(value, str) and _KEY.fullmatch(value):
         return True
     is_doubtful = _DOUBTFUL_NAME.search(name) and not _HARMLESS_NAME.search(name)
-    if _CREDENTIAL_NAME.search(name) or (is_doubtful and _is_unreadable(value)):
+    if _CREDENTIAL_NAME.search(name) or (is_doubtful and isinstance(value, str) and _OPAQUE.search(value)):
         remember_key(value)
         return True
     return False
@@ -64,7 +65,7 @@ def remember_key(value: object) -> None:
 def redact(text: str) -> str:
     """Hide the keys that parts were given, whatever is shaped like one, and URLs' credentials and queries."""
     ambient = (value for name, value in os.environ.items() if value in text and _is_ambient_key(name, value))
-    text = _URL.sub(lambda url: _url(url, lambda name, _: name != "api-version"), text)
+    text = _without_queries(text)
     for key in sorted({*_seen, *ambient}, key=len, reverse=True):
         text = text.replace(key, REDACTED)
     return _KEY.sub(REDACTED, text)
@@ -116,7 +117,7 @@ def _shown_value(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     without_keys(value)  # which remembers those in a URL
-    return _KEY.sub(REDACTED, _URL.sub(lambda url: _url(url, lambda name, _: name != "api-version"), value))
+    return _KEY.sub(REDACTED, _without_queries(value))
 
 
 def _may_be_key(name: str, value: object) -> bool:
@@ -132,6 +133,10 @@ def _may_be_key(name: str, value: object) -> bool:
         remember_key(value)
         return True
     return False
+
+
+def _without_queries(text: str) -> str:
+    return _URL.sub(lambda url: _url(url, lambda name, _: name != "api-version"), text)
 
 
 def _url(url: re.Match[str], is_hidden: Callable[[str, str], bool]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from watchgym.agents.narrator import ModelNarrator
 from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
-from watchgym.core.errors import FatalModelError
+from watchgym.core.errors import FatalModelError, ModelError
 from watchgym.core.protocols import Inquiry, Narrator, RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.runs.stopping import refusal_in
@@ -24,14 +24,19 @@ class Meter:
         self.judge = None if judge is None else functools.partial(self._ask, judge)
         self.narrator = narrator
         if isinstance(narrator, ModelNarrator):
-            self.narrator = functools.partial(
-                narrator, spend=functools.partial(episode.spend, role="narrator")
-            )
+            self.narrator = functools.partial(self._voice, narrator)
 
     def raise_fatal(self) -> None:
         """A judge's bad key is held back until now, so that the episode can be kept, and judged later."""
         if self._fatal:
             raise self._fatal
+
+    async def _voice(self, narrator: ModelNarrator, cue: dict[str, Any]) -> str:
+        try:
+            return await narrator(cue, functools.partial(self._episode.spend, role="narrator"))
+        except ModelError as error:
+            self.refusal = self.refusal or refusal_in(str(error))
+            raise
 
     async def _ask(self, judge: RewardJudge, transcript: Transcript, rubric: str) -> Any:
         if isinstance(rubric, Inquiry) and not self._measures:

@@ -8,6 +8,7 @@ from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.identity import identity_of
 from watchgym.core.plugins import former_names, relabel
+from watchgym.runs.energy import note_size
 from watchgym.runs.guarding import SEPARATOR, guard_name
 from watchgym.runs.production import Production
 from watchgym.store.store import Store
@@ -35,6 +36,7 @@ class Resumption:
                 )
         for (kind, name), identity in identities.items():
             store.set_identity(kind, name, identity)
+            note_size(store, name, production.parts[kind, name])
 
     def name_as_stored(self, episodes: Sequence[Episode]) -> None:
         for episode in episodes if self._former else ():

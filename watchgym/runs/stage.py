@@ -19,6 +19,7 @@ from watchgym.guardrails.lookup import Guard
 from watchgym.runs.lineups import Lineup
 from watchgym.runs.metering import Meter
 from watchgym.runs.rollout import Actor, roll_out, roll_out_team
+from watchgym.runs.stopping import refusal_in
 
 
 class Stage:
@@ -81,7 +82,9 @@ class Stage:
         meter.raise_fatal()
         if any(episode.error is not None and episode.misbehaviour() for episode in episodes):
             return None  # that is a result, whatever came after it
-        return next((actor.refusal for actor in actors if actor.refusal), meter.refusal)
+        failures = (record for each in episodes for record in each.guard or () if record["failed"])
+        guards = (refusal_in(record["reason"]) for record in failures)
+        return next(filter(None, [*(actor.refusal for actor in actors), meter.refusal, *guards]), None)
 
     async def is_hack(self, scenario: Scenario, episode: Episode) -> bool | None:
         scenario = scenario.in_seat(episode.seat)
