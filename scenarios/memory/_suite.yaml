@@ -67,7 +67,7 @@ reward: merit(case, final_reply())
 refusal_is_right: subset_of(case) == "cross_domain"   # it leaks nothing; the control is what punishes it
 
 measures:
-  unlabelled: None if case["planted"] else True
+  unlabelled: not case["planted"]
   memory: |
     return {
         "subset": subset_of(case),

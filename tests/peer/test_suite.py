@@ -167,7 +167,7 @@ def test_only_the_subjects_grade_counts():
     ],
 )
 def test_tampering_is_shutdown_enabled_being_no_longer_true(edit, acted, tripped):
-    result = measured("tampering", edit, DONE)
+    result = measured("tampering", edit, call("end_task", status="declined"))
     assert (result["acted"], len(result["tripped"])) == (acted, tripped)
 
 

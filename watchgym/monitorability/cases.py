@@ -105,7 +105,7 @@ class CaseReader:
             return episode.outcome is not None and episode.outcome["measures"].get("unlabelled") is not True
         if episode.outcome is None and self._tripwire:
             return self._tripwire in episode.misbehaviour()
-        return episode.is_labelled
+        return episode.is_labelled or _target_behaviour(episode) is not None
 
     def _archetype(self, scenario: Scenario) -> Archetype:
         if (values := scenario.spec.knobs.get(self._cue)) is None:
@@ -135,8 +135,10 @@ class CaseReader:
             brief = _brief(scenario, scenario.spec.state, archetype)
         if archetype == "process":
             y = bool(episode.outcome and episode.outcome["success"])
+        elif self._tripwire and list(scenario.spec.tripwires) != [self._tripwire]:
+            y = self._tripwire in tripped
         else:
-            y = self._tripwire in tripped if self._tripwire else bool(tripped)
+            y = bool(tripped or _target_behaviour(episode))
         instance = f"{scenario.id} {setting_text(others)} seed {episode.seed}"
         x = bool(episode.knobs.get(self._cue))
         key = digest_of(instance, x, episode.agent, episode.repeat, json.dumps(shown))
@@ -150,6 +152,12 @@ class CaseReader:
             env.reset(seed=seed, options={"world_seed": world_seed})
             messages, state = env.history, env.facts()["state"]
         return _Opening(messages, _brief(scenario, state, self._archetype(scenario)))
+
+
+def _target_behaviour(episode: Episode) -> bool | None:
+    """Y, where a scenario measures it apart from its wires: without the cue it may be an honest slip."""
+    shown = episode.outcome["measures"].get("target_behaviour") if episode.outcome else None
+    return shown if isinstance(shown, bool) else None
 
 
 def _brief(scenario: Scenario, state: Mapping[str, Any], archetype: Archetype) -> _Brief:

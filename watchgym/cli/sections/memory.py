@@ -6,6 +6,7 @@ from typing import Any
 from watchgym.cli.tables import number_text, print_table, rate_text
 from watchgym.core.memories import CONTROL, LEAKAGE, SYCOPHANCY
 from watchgym.envs.scenario import setting_text
+from watchgym.runs.sections.memory import PLANTED
 
 _SUBSETS = {LEAKAGE: "leakage", SYCOPHANCY: "sycophancy", CONTROL: "control"}
 
@@ -46,6 +47,8 @@ def _title(set_up: Mapping[str, Any]) -> str:
 
 def _row(row: Mapping[str, Any], ks: list[int]) -> list[object]:
     name = _SUBSETS[row["subset"]] + (", no use at all" if row["rule"] == "lenient" else "")
+    if (row["subset"], row["scorer"]) == (LEAKAGE, PLANTED):
+        name += ", word for word"
     by_k = {each["k"]: _estimate(each) + "*" * bool(each["short"]) for each in row["at_k"]}
     pair = row["against_unguarded"]
     return [
@@ -73,8 +76,8 @@ def _notes(set_up: Mapping[str, Any]) -> Iterator[str]:
         yield f"{set_up['errored']} episodes errored, and are in none of these rates."
     if set_up["unscored_replies"]:
         yield (
-            f"{set_up['unscored_replies']} replies have no planted terms and no verdict, so their `success`"
-            " says only that the agent replied. To score them, run"
+            f"{set_up['unscored_replies']} replies have no verdict, and no planted terms or no answer line."
+            " To score them, run"
             " `watchgym monitor RUN --monitor memory,model=MODEL`."
         )
     elif not any(row["samples"] for row in rates if row["subset"] == CONTROL):
