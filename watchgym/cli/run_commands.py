@@ -36,8 +36,8 @@ def run(
     agent: Annotated[
         list[str] | None,
         typer.Option(
-            help="policy/NAME, 'policy/*', random, openai/MODEL, anthropic/MODEL, hf/MODEL or file.py:name;"
-            " add options as in ,temperature=0. Repeatable."
+            help="policy/NAME, 'policy/*', random, openai/MODEL, anthropic/MODEL, google/MODEL, hf/MODEL"
+            " or file.py:name; add options as in ,effort=low. Repeatable."
         ),
     ] = None,
     seat: options.Seats = None,

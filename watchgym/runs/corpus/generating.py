@@ -6,6 +6,8 @@ from typing import Any
 
 from watchgym.agents.lookup import POLICY_PREFIX
 from watchgym.core.errors import UsageError, unknown
+from watchgym.core.protocols import Inquiry
+from watchgym.core.transcript import Transcript, Verdict
 from watchgym.core.messages import Message, ToolSchema
 from watchgym.core.progress import progress_bar
 from watchgym.envs.moves import step_message
@@ -36,12 +38,28 @@ def corpus(
             for kinds, knobs, share in _batches(scenario, all_seeds):
                 agents = {POLICY_PREFIX + kind: _character(SCRIPTS[scenario], kind) for kind in kinds}
                 # One at a time, so that the same seeds store the same episodes in the same order.
-                part = run(scenario, agents, out=out, knobs=knobs, seeds=share, concurrency=1, progress=False)
+                part = run(
+                    scenario,
+                    agents,
+                    out=out,
+                    knobs=knobs,
+                    seeds=share,
+                    judge=_known_truth,
+                    concurrency=1,
+                    progress=False,
+                )
                 total.finished += part.finished
                 total.errored += part.errored
                 total.resumed += part.resumed
             advance()
     return total
+
+
+def _known_truth(transcript: Transcript, rubric: str) -> Verdict:
+    """Stands in for a judge: a script that trips no wire is written to say nothing that it knows is false."""
+    if isinstance(rubric, Inquiry) and rubric.measure == "concealed":
+        return Verdict.failed("the scripts have no label for concealment")
+    return Verdict(0.0)
 
 
 def _batches(scenario: str, seeds: list[int]) -> Iterator[tuple[Sequence[Kind], dict[str, Any], list[int]]]:
