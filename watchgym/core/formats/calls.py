@@ -85,7 +85,7 @@ class TaggedArguments:
         arguments = {}
         while key := keys.match(text, position):
             if not (end := ends.search(text, key.end())):
-                raise UnreadableError(self.value_end, position)
+                raise UnreadableError(self.value_end, len(text))
             value = text[key.end() : end.start()]
             if self.on_own_lines:
                 value = value.removeprefix("\n").removesuffix("\n")
