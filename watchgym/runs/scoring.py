@@ -161,7 +161,7 @@ class Scorer:
             logging.getLogger("watchgym").warning(
                 "%s failed where it had scored before, so earlier verdicts are kept: %s",
                 name,
-                self._failures[name],
+                self._failures.get(name),
             )
 
     def _enrol(self, watcher: Watcher) -> str:
