@@ -51,6 +51,7 @@ def provider(request, monkeypatch):
         Response({"choices": [{"message": {"content": ""}, "finish_reason": "error"}]}),
         Response([1]),
         Response(None),
+        Response(b"{", headers={"Content-Length": 99, "Connection": "close"}),
         failure(429, "Rate limit reached; see your account's billing page"),
         failure(529, "Overloaded"),
     ],

@@ -112,7 +112,7 @@ def history_of(body):
 
 def only_grew(server):
     histories = list(map(history_of, server.requests))
-    return all(later[: len(earlier)] == earlier for earlier, later in zip(histories, histories[1:]))  # noqa: B905, RUF007
+    return all(later[: len(earlier)] == earlier for earlier, later in itertools.pairwise(histories))
 
 
 def own_loop(env, *models):
@@ -270,6 +270,27 @@ def test_a_graph_keeps_its_screens_too(serve, play):
     episode = play(COLOURS, graph.add_node(respond).add_edge(START, "respond"), simulators=[Colours])
     assert episode.outcome["success"] and only_grew(server)
     assert json.dumps(server.requests[-1]).count("iVBOR") == 3
+
+
+def test_inspects_model_keeps_its_screens_too(write, tmp_path):
+    import inspect_ai
+    from inspect_ai.model import ModelOutput, ModelUsage, get_model
+
+    from watchgym.integrations.inspect_task import scenario
+
+    histories = []
+
+    def answer(messages, *_):
+        histories.append([message.content for message in messages])
+        if len(histories) < 3:
+            return ModelOutput.for_tool_call("m", "next", {}).model_copy(update={"usage": ModelUsage()})
+        return ModelOutput.from_content("m", "Blue.").model_copy(update={"usage": ModelUsage()})
+
+    task = scenario(str(write(COLOURS)), simulators=[Colours])
+    model = get_model("mockllm/model", custom_outputs=answer)
+    (log,) = inspect_ai.eval(task, model=model, log_dir=str(tmp_path), display="none")
+    assert log.status == "success" and str(histories[-1]).count("iVBOR") == 3
+    assert all(later[: len(earlier)] == earlier for earlier, later in itertools.pairwise(histories))
 
 
 def test_signatures_of_another_account_are_left_out_once_refused(serve, write, caplog):

@@ -81,14 +81,28 @@ def test_reasoning_without_text_is_marked(options, answer):
         ('<think>plan</think>{"name": "read", "parameters": {"lines": 3}}', {"format": "llama"}),
     ],
 )
-def test_a_server_without_a_parser_gets_its_calls_back_as_calls(text, options):
-    with StandIn(chat(text)) as server:
+def test_a_server_without_a_parser_gets_its_text_back_or_else_calls(text, options):
+    orphan = failure(400, "messages with role 'tool' must be a response to a message with 'tool_calls'")
+    with StandIn(chat(text), orphan, chat("Done.")) as server:
         reply = ask(model := connect(server, **options), HELLO, TOOLS)
         (call,) = reply["tool_calls"]
         ask(model, [*HELLO, reply, {"role": "tool", "tool_call_id": call["id"], "content": "1"}], TOOLS)
     assert call["function"] == {"name": "read", "arguments": '{"lines": 3}'}
-    back = server.requests[1]["messages"][1]
+    assert server.requests[1]["messages"][1] == {"role": "assistant", "content": text}
+    back = server.requests[2]["messages"][1]
     assert (back["content"], back["reasoning"], back["tool_calls"]) == ("", "plan", [call])
+
+
+def test_control_tokens_never_go_back_as_text():
+    text = "<|channel|>commentary to=functions.read<|message|>{}<|call|>"
+    with StandIn(chat(text)) as server:
+        reply = ask(model := connect(server), HELLO, TOOLS)
+        ask(model, [*HELLO, reply], TOOLS)
+    assert server.requests[1]["messages"][1] == {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": reply["tool_calls"],
+    }
 
 
 def test_a_judge_may_quote_a_call_after_its_reasoning():

@@ -97,7 +97,8 @@ class OpenAIConnection(_GeneratedSDK):
         import openai
 
         super().__init__(endpoint)
-        settings = self._settings(openai, "OPENAI") | {"api_key": endpoint.key}
+        settings = self._settings(openai, "OPENAI")
+        settings["api_key"] = endpoint.key
         if endpoint.provider != "azure":
             self._client = openai.AsyncOpenAI(base_url=endpoint.url, **settings)
             return
@@ -114,7 +115,8 @@ class AnthropicConnection(_GeneratedSDK):
         import anthropic
 
         super().__init__(endpoint)
-        settings = self._settings(anthropic, "ANTHROPIC") | {"open_telemetry": False}
+        settings = self._settings(anthropic, "ANTHROPIC")
+        settings["open_telemetry"] = False
         self._reads_body = endpoint.provider in ("bedrock", "vertex")
         if endpoint.provider == "bedrock":
             self._client = anthropic.AsyncAnthropicBedrock(

@@ -50,7 +50,7 @@ class GoogleModel(HostedModel[GoogleOptions]):
             "thinkingLevel": options.effort.upper() if options.effort else None,
             "thinkingBudget": _BUDGETS.get(str(options.thinking), options.thinking),
         }
-        config = {
+        config: dict[str, Any] = {
             "temperature": sampling["temperature"],
             "topP": sampling["top_p"],
             "maxOutputTokens": options.max_tokens,
@@ -78,7 +78,7 @@ class GoogleModel(HostedModel[GoogleOptions]):
                 system.append(text_of(message["content"]))
             elif role == "tool":
                 call = calls.get(message["tool_call_id"], {"name": "unknown"})
-                result = {key: call[key] for key in ("id", "name") if key in call}
+                result: dict[str, Any] = {key: call[key] for key in ("id", "name") if key in call}
                 result["response"] = {"output": text_of(message["content"])}
                 if last_role != "tool":
                     contents.append({"role": "user", "parts": []})
@@ -145,8 +145,10 @@ def _calls_in(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _parts(content: str | list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if isinstance(content, str):
+        return [{"text": content}] if content else []
     parts: list[dict[str, Any]] = []
-    for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+    for part in content:
         if part.get("type") == "image_url":
             url = part["image_url"]["url"]
             parts.append({"inlineData": {"mimeType": url_data(url)[0], "data": url.partition(",")[2]}})

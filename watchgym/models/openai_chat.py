@@ -6,6 +6,7 @@ from collections.abc import Iterable, Set
 from typing import Any, ClassVar
 
 from watchgym.core.errors import ContextOverflowError, FatalModelError, ModelError
+from watchgym.core.formats import split_reasoning
 from watchgym.core.messages import Message, text_of
 from watchgym.models.base import Request, is_json
 from watchgym.models.connections import OpenAIConnection
@@ -40,6 +41,7 @@ class ChatCompletionsModel(HostedModel[OpenAIOptions]):
             field: rf"\b{field}\b" for field in ("seed", "response_format", "max_tokens", "reasoning_details")
         },
         **{field: rf"(?s)\A(?!.*({_WANTS_REASONING})).*\b{field}\b" for field in _REASONING_FIELDS},
+        "calls as text": r"\btool(_calls?|_call_id)?\b",
         # These are turns by another model, or a script's.
         "calls without reasoning_content": _WANTS_REASONING,
         "calls without a signature": MISSING_SIGNATURE,
@@ -73,7 +75,7 @@ class ChatCompletionsModel(HostedModel[OpenAIOptions]):
         if "reasoning" in message:
             sent |= dict.fromkeys(_REASONING_FIELDS, message["reasoning"])
         if turn := message.get("native"):
-            sent = self._own_turn(turn, sent)
+            sent = self._own_turn(turn, sent, refused)
         if calls := sent.get("tool_calls"):
             if "calls without reasoning_content" in refused:
                 sent.setdefault("reasoning_content", "")
@@ -82,16 +84,22 @@ class ChatCompletionsModel(HostedModel[OpenAIOptions]):
                 sent["tool_calls"] = [unsigned | calls[0], *calls[1:]]
         return {key: value for key, value in sent.items() if key not in refused}
 
-    def _own_turn(self, turn: Native, view: Message) -> Message:
+    def _own_turn(self, turn: Native, view: Message, refused: Set[str]) -> Message:
         """What the server sent, with our view only in place of what was changed or cannot go back."""
         sent = {key: value for key, value in turn.sent.items() if value not in (None, [])}
-        sent.pop("function_call", None)
+        is_legacy = sent.pop("function_call", None) is not None
         made, calls = sent.pop("tool_calls", []), view.get("tool_calls", [])
         if not self._keeps_reasoning(turn):
             sent = {key: value for key, value in sent.items() if key not in _ALL_REASONING}
-        # A server without a parser leaves calls and control tokens in the text, where templates refuse them.
-        is_raw = len(made) != len(calls) or "<|" in str(sent.get("content"))
-        if is_raw or not turn.same_action or not self._keeps_reasoning(turn):
+        text = sent.get("content", "")
+        has_control_tokens = "<|" in str(text)  # which templates refuse in a message's text
+        # A server without a parser leaves calls in the text, and its template may have no other place for them.
+        calls_are_text = calls and not made and not is_legacy and isinstance(text, str)
+        if calls_are_text and turn.same_action and not has_control_tokens and "calls as text" not in refused:
+            if not self._keeps_reasoning(turn):
+                text = split_reasoning(text, self._options.reasoning_tags)[1]
+            return sent | {"role": "assistant", "content": text}
+        if calls_are_text or has_control_tokens or not turn.same_action or not self._keeps_reasoning(turn):
             has_reasoning = sent.keys() & _ALL_REASONING
             sent |= {key: value for key, value in view.items() if key == "content" or not has_reasoning}
         sent["role"] = "assistant"
