@@ -1,6 +1,8 @@
 """A part is known by its code and settings, and not by its name, its counters or its keys."""
 
+import argparse
 import functools
+import itertools
 import random
 import re
 import sys
@@ -62,6 +64,11 @@ def class_around(setting):
         lambda setting: functools.partial(takes, option=setting),
         lambda setting: functools.cache(closure(setting)),
         lambda setting: closure(SimpleNamespace(key=setting)),
+        lambda setting: closure(argparse.Namespace(option=setting)),
+        lambda setting: closure(iter([setting])),
+        lambda setting: closure(itertools.cycle([setting])),
+        lambda setting: closure(each for each in [setting]),
+        lambda setting: closure([*range(300), setting]),
     ],
 )
 def test_each_setting_makes_another_part_and_the_same_setting_the_same(make):

@@ -5,15 +5,27 @@ import contextlib
 import dis
 import enum
 import functools
+import gc
 import hashlib
 import importlib.util
+import json
 import site
 import sys
 import sysconfig
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    CodeType,
+    FunctionType,
+    GeneratorType,
+    GenericAlias,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+    UnionType,
+)
 from typing import Any, TypeAlias
 
 from watchgym.core.hashing import digest_of
@@ -24,7 +36,10 @@ PATIENCE_OPTIONS = frozenset({"timeout", "max_retries"})
 DELIVERY_OPTIONS = PATIENCE_OPTIONS | {"cache", "api_key", "api_key_env", "extra_headers", "batch_size"}
 
 # Standard types whose `repr` is their whole value.
-_VALUE_MODULES = ("datetime", "decimal", "fractions", "typing", "types", "uuid", "operator")
+_VALUE_MODULES = ("datetime", "decimal", "fractions", "typing", "uuid", "operator", "array")
+_ITERATOR_MODULES = ("builtins", "itertools")
+# Packages whose objects are read whole, as the user's are.
+_RECORD_PACKAGES = ("watchgym", "argparse", "collections", "configparser", "string")
 _CLASS_BOOKKEEPING = (
     "__dict__",
     "__weakref__",
@@ -35,6 +50,7 @@ _CLASS_BOOKKEEPING = (
 )
 _LIBRARY_DEPTH = 4  # objects of other packages, one within another
 _DEEPEST = 60
+_TABLE_ROWS = 256  # from which plain data is hashed in one go
 _SAMPLED_WEIGHTS = 4096
 _MOST_REMEMBERED = 4096
 
@@ -153,6 +169,9 @@ class _Reader:
 
     def _data(self, value: Any) -> Iterable[object]:
         kind = type(value)
+        if kind in (dict, list, tuple) and len(value) >= _TABLE_ROWS:
+            with contextlib.suppress(TypeError, ValueError, RuntimeError):  # then it is no plain table
+                return [json.dumps(value)]
         if issubclass(kind, dict):
             pairs = list(dict.items(value))
             return [(self.read(key), self.read(each)) for key, each in pairs if _counts(key, each)]
@@ -170,7 +189,14 @@ class _Reader:
             return value.pattern, value.flags
         if kind.__name__ == "builtin_function_or_method":
             return value.__qualname__, self.read(value.__self__)
-        if kind.__module__ in _VALUE_MODULES and kind is not SimpleNamespace and " at 0x" not in repr(value):
+        if kind is GeneratorType:
+            return self.read(value.gi_code), self.read(value.gi_frame and dict(value.gi_frame.f_locals))
+        if kind is MappingProxyType or (kind.__module__ in _ITERATOR_MODULES and issubclass(kind, Iterator)):
+            return list(map(self.read, gc.get_referents(value)))  # what it goes through
+        if kind.__module__.startswith("pandas") and hasattr(kind, "to_csv"):
+            return [value.to_csv()]
+        is_value = kind.__module__ in _VALUE_MODULES or kind in (GenericAlias, UnionType)
+        if is_value and " at 0x" not in repr(value):
             return [repr(value)]
         numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
         if numpy and issubclass(kind, numpy.ndarray | numpy.generic):
@@ -185,7 +211,7 @@ class _Reader:
     def _object(self, value: Any, attributes: dict[str, Any]) -> Iterable[object]:
         kind = type(value)
         package = str(kind.__module__).partition(".")[0]
-        if _is_own_class(kind) or package == "watchgym" or kind is SimpleNamespace:
+        if _is_own_class(kind) or package in _RECORD_PACKAGES or kind is SimpleNamespace:
             return self.read(kind), *self._variables(value, attributes)
         if "__wrapped__" in attributes:  # as by `functools.cache`
             return [self.read(attributes["__wrapped__"])]
