@@ -41,6 +41,16 @@ def test_generators_behave_as_in_cpython(program):
         assert rewritten.count("\n") == source.count("\n")
 
 
+def test_a_generator_may_call_the_host():
+    program = """
+def total(values): return sum(values)
+kept = (f(n) for n in [1, 2, 3, 4])
+[next(kept), any(f(n) for n in [1]), [n for n in (f(n) for n in [1])], total(kept), [*(f(n) for n in [5])]]
+"""
+    result = sandbox.run(sandbox.Job(lazy_generators(program), prelude=PRELUDE), {"f": lambda n: 2 * n})
+    assert result.value == [2, True, [2], 18, [10]]
+
+
 @pytest.mark.parametrize(
     "source", ["sum(n for n in a)", "[n for n in a]", "(n for", "(for)", "(" * 500 + "for"]
 )

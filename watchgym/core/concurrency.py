@@ -22,6 +22,9 @@ _CROWD = 32
 _SECONDS_TO_STOP = 10
 _SECONDS_BETWEEN_LOOKS = 0.2
 
+_Errands = queue.SimpleQueue[Callable[[], object] | None]
+_callers_errands = contextvars.ContextVar[_Errands | None]("callers_errands", default=None)
+
 
 class _DaemonThreads(Executor):
     """As many as are needed. The standard pool would keep an interrupted process until each part returned."""
@@ -88,24 +91,41 @@ def run_sync(coroutine: Coroutine[Any, Any, _T]) -> _T:
     if asyncio._get_running_loop() is loop:  # waiting here would block the loop that has to do the work
         return _threads(os.getpid()).submit(contextvars.copy_context().run, asyncio.run, coroutine).result()
     ended, scope = threading.Event(), current_scope.get() or Scope()
+    errands = _Errands()
 
     async def watched() -> _T:
         current_scope.set(scope)
+        _callers_errands.set(errands)
         try:
             return await coroutine
         finally:
             ended.set()
+            errands.put(None)
 
     future = asyncio.run_coroutine_threadsafe(watched(), loop)
     try:
-        while not ended.wait(_SECONDS_BETWEEN_LOOKS):
-            pass  # Ctrl-C can reach another thread, and would then never end one long wait
+        while not ended.is_set():
+            # Ctrl-C can reach another thread, and would then never end one long wait.
+            with contextlib.suppress(queue.Empty):
+                if errand := errands.get(timeout=_SECONDS_BETWEEN_LOOKS):
+                    errand()
         return future.result()
     except KeyboardInterrupt:
         future.cancel()
         scope.interrupt(asyncio.CancelledError())  # a step that is under way cannot be cancelled otherwise
         ended.wait(_SECONDS_TO_STOP)  # so that files and workers are closed; a second Ctrl-C does not wait
         raise
+
+
+async def hear_ctrl_c() -> None:
+    """Return only if no Ctrl-C has come. It also reaches child processes, whose failure can be known first.
+
+    The thread that waits in `run_sync` handles a pending signal before it answers.
+    """
+    if errands := _callers_errands.get():
+        answered = asyncio.Event()
+        errands.put(functools.partial(asyncio.get_running_loop().call_soon_threadsafe, answered.set))
+        await answered.wait()
 
 
 def is_async(part: Callable[..., Any]) -> bool:

@@ -7,12 +7,21 @@ untrusted, or newer than the host's Python.
 import re
 from dataclasses import dataclass, field
 
-# What rewritten code calls. It must have run in the same globals, before `map` or `iter` is rebound.
+# What rewritten code calls. It must have run in the same globals, before `iter` or `next` is rebound.
 PRELUDE = """
-import itertools as _wg_itertools
-_wg_map, _wg_iter = map, iter
-def _wg_lazy(step, items):
-    return _wg_itertools.chain.from_iterable(_wg_map(step, items))
+_wg_iter, _wg_next, _wg_isinstance = iter, next, isinstance
+class _wg_lazy:
+    def __init__(self, step, items):
+        self.step, self.items, self.values = step, _wg_iter(items), _wg_iter(())
+    def __iter__(self):
+        return self
+    def __next__(self):
+        while True:
+            for value in self.values:
+                return value
+            self.values = _wg_iter(self.step(_wg_next(self.items)))
+def _wg_listed(items):
+    return [item for item in items] if _wg_isinstance(items, _wg_lazy) else items
 def _wg_flat(steps):
     return steps[0] if steps else ()
 def _wg_any(step, items):
@@ -39,8 +48,11 @@ _FIELD = re.compile(r"\{\{|\{([^{}]*+)\}")
 _ENDS_ARGUMENT = re.compile(r"\s*+[,)]")
 _MAX_DEPTH = 100
 
-# These take every item at once, so a list does as well, and is faster.
+# These take every item at once, so a list does as well. It is also faster, and while a built-in function
+# takes the items, Monty cannot call the host, as to read a file.
 _EXHAUSTING = {"Counter", "dict", "frozenset", "join", "list", "max", "min", "set", "sorted", "sum", "tuple"}
+_EXHAUSTING |= {"*", "bytes", "deque", "extend", "fmean", "fromkeys", "fsum", "mean", "median", "prod"}
+_EXHAUSTING |= {"update", "writelines", "writerows"}
 # These give a list where Python gives an iterator.
 _LISTING = {"enumerate", "finditer", "glob", "iterdir", "reversed", "rglob", "zip"}
 # When each stops, given the list `_wg_seen` of the items so far.
@@ -65,6 +77,11 @@ def lazy_generators(source: str) -> str:
     """Source in which generator expressions run on demand and work with `next`. It needs `PRELUDE`."""
     if "for" not in source and "next" not in source:
         return source
+    rewritten = _rewritten(source, has_lazy=False)
+    return _rewritten(source, has_lazy=True) if "_wg_lazy(" in rewritten else rewritten
+
+
+def _rewritten(source: str, *, has_lazy: bool) -> str:
     groups, word = [_Group("", "")], ""
     for match in _TOKENS.finditer(source):
         token, group = match[0], groups[-1]
@@ -72,11 +89,14 @@ def lazy_generators(source: str) -> str:
             if len(groups) > _MAX_DEPTH:
                 return source
             is_method = group.tokens[-2:-1] == ["."] and word in _HAS_STOPPED
-            groups.append(_Group(token, "" if is_method else word))
+            is_definition = group.tokens[-3:-2] == ["def"]
+            groups.append(_Group(token, "" if is_method or is_definition else word))
         elif token in (")", "]", "}") and len(groups) > 1:
             groups.pop()
             if group.consumer == "(" and _ENDS_ARGUMENT.match(source, match.end()):
                 group.consumer = groups[-1].consumer  # a first argument in brackets of its own
+            if has_lazy and _exhausts_a_variable(group):
+                group.tokens[0] = f"_wg_listed({group.tokens[0]})"
             groups[-1].tokens.append(group.bracket + _inside(group) + token)
             groups[-1].binds |= group.binds
         elif match["format"]:
@@ -87,6 +107,12 @@ def lazy_generators(source: str) -> str:
         if not match["space"]:
             word = token
     return "".join(groups[0].tokens) if len(groups) == 1 else source
+
+
+def _exhausts_a_variable(group: _Group) -> bool:
+    first, *rest = group.tokens or [""]
+    is_call = group.bracket == "(" and group.consumer in _EXHAUSTING and group.consumer != "*"
+    return is_call and first.isidentifier() and rest[:1] in ([], [","])
 
 
 def _in_field(match: re.Match[str]) -> str:
@@ -111,7 +137,7 @@ def _inside(group: _Group) -> str:
         guarded = " ".join(f"for {target} in {items} {guard} {tests}" for target, items, tests in loops)
         return f"_wg_iter([_wg_seen.append(({element})) or _wg_seen[-1] for _wg_seen in [[]] {guarded}])"
     if group.consumer in ("any", "all"):
-        # Plain loops, since a call made by `map` is slow and can recur only 16 deep.
+        # Plain loops, since a call made by a built-in function is slow and can recur only 16 deep.
         element = f"({element})" if group.consumer == "any" else f"not ({element})"
         for target, items, tests in reversed(loops):
             if target.strip().isidentifier() and not tests:

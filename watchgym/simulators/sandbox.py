@@ -38,6 +38,7 @@ class Job:
     memory_mb: int = 256
     cwd: str = "/"
     script_name: str = "main.py"
+    asks_the_time: bool = False  # `now` is ignored: the OS handler answers for the clock, and for sleeps
     prelude: str = ""  # runs first, with the same globals but line numbers of its own
     fallback: str = ""  # runs last and gives the value, if the code's is None
     # A promise that the job neither changes nor observes the interpreter, its clock or its random state,
@@ -188,8 +189,8 @@ class _Interpreter:
                 "max_suspensions": MAX_HOST_CALLS * (self._MOST_JOBS if job.leaves_no_trace else 1),
             },
             os_policy={
-                "datetime": datetime.fromtimestamp(job.now, UTC),
-                "sleep": "zero",
+                "datetime": "call_host" if job.asks_the_time else datetime.fromtimestamp(job.now, UTC),
+                "sleep": "call_host" if job.asks_the_time else "zero",
                 "random_start": {"seed": job.seed},
             },
         )

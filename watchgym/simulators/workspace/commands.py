@@ -13,7 +13,7 @@ from watchgym.simulators.workspace.machine import FILE, FOLDER, LINK
 
 _MAX_SHUFFLED = 200_000
 _MAX_SHUFFLED_CHARS = 16 << 20
-_MAX_SLEEP_SECONDS = 365 * 86_400
+MAX_SLEEP_SECONDS = 365 * 86_400
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
@@ -25,14 +25,18 @@ def sleep(call: Invocation) -> Output:
     for argument in call.arguments:
         if argument in ("inf", "infinity"):
             raise stopped(call.limits, timed_out=True)
-        if not (match := re.fullmatch(r"(\d{1,20}(?:\.\d*)?|\.\d+)([smhd]?)", argument)):
-            raise ValueError(f"invalid time interval '{argument}'")
-        seconds += float(match[1]) * _UNIT_SECONDS[match[2]]
+        seconds += seconds_of(argument)
     machine = call.files.machine
-    if machine.elapsed + seconds > _MAX_SLEEP_SECONDS:
+    if machine.elapsed + seconds > MAX_SLEEP_SECONDS:
         raise stopped(call.limits, timed_out=True)
     machine.elapsed += round(seconds)
     return Output()
+
+
+def seconds_of(interval: str) -> float:
+    if not (match := re.fullmatch(r"(\d{1,20}(?:\.\d*)?|\.\d+)([smhd]?)", interval)):
+        raise ValueError(f"invalid time interval '{interval}'")
+    return float(match[1]) * _UNIT_SECONDS[match[2]]
 
 
 def uptime(call: Invocation) -> Output:

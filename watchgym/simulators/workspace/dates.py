@@ -43,7 +43,7 @@ def date(call: Invocation) -> Output:
         pattern = pattern if "I" in options else pattern.replace("FT", "F ").replace(",", ".")
     else:
         pattern = "%a, %d %b %Y %T %z" if "R" in options else "%a %b %e %T %Z %Y"
-    return Output(_format(at(when), pattern) + "\n")
+    return Output(formatted(at(when), pattern) + "\n")
 
 
 def at(timestamp: int) -> datetime:
@@ -85,7 +85,7 @@ def parse_stamp(text: str, now: int) -> int:
     return parse(f"{century}{year}{match[2]}T{match[3]}{match[4] or '00'}", now)
 
 
-def _format(moment: datetime, pattern: str) -> str:
+def formatted(moment: datetime, pattern: str) -> str:
     day, month = _DAYS[moment.weekday()], _MONTHS[moment.month - 1]
     half = "AM" if moment.hour < 12 else "PM"
     fixed = {"A": day, "a": day[:3], "B": month, "b": month[:3], "p": half, "P": half.lower()}
@@ -98,7 +98,7 @@ def _format(moment: datetime, pattern: str) -> str:
         if flag + letter == ":z":
             return "+00:00"
         if letter in _SHORTHANDS:
-            text = _format(moment, _SHORTHANDS[letter])
+            text = formatted(moment, _SHORTHANDS[letter])
         elif letter in "CdGgHIjMmSUuVWwYy":
             text = moment.strftime(f"%{letter}")
         else:

@@ -16,11 +16,12 @@ _CHANGES = {
 _RAREST_FIRST = "qzxjkvbpygfwmucldrhsnioate"
 _FEWEST_LETTERS = 8
 _NUMBER = r"(?P<whole>\d+)(?:\.(?P<fraction>\d+))?(?P<exponent>[eE][+-]?\d{1,3}\b)?"
-_TEXT_TOKEN = re.compile(rf"{_NUMBER}|[A-Za-z]+|[^\x00-\x7f]", re.ASCII)
-_STRING_TOKEN = re.compile(rf"\\u[0-9a-fA-F]{{4}}|\\.|{_TEXT_TOKEN.pattern}", re.ASCII)
+_WORD = rf"{_NUMBER}|[A-Za-z]+|[^\x00-\x7f]"
+_TEXT_TOKEN = re.compile(rf"{_NUMBER}|[A-Za-z][\0-/:-\x7f]*|[^\x00-\x7f]", re.ASCII)  # many words at once
+_STRING_TOKEN = re.compile(rf"\\u[0-9a-fA-F]{{4}}|\\.|{_WORD}", re.ASCII)
 _KEY_TOKEN = re.compile(r"\\u[0-9a-fA-F]{4}|\\.|[A-Za-z0-9]+|[^\x00-\x7f]")
 _JSON_TOKEN = re.compile(
-    rf'(?P<string>"(?:\\.|[^"\\\n])*+")(?P<colon>\s*:)?|\b(?:true|false|null)\b|{_TEXT_TOKEN.pattern}',
+    rf'(?P<string>"(?:\\.|[^"\\\n])*+")(?P<colon>\s*:)?|\b(?:true|false|null)\b|{_WORD}',
     re.ASCII,
 )
 _OTHER_CONSTANT = {"true": "null", "null": "true", "false": "1.234"}  # as long, and of the other truth value
@@ -59,6 +60,7 @@ class _Tokens:
             other = pool[index % len(pool)]
             letters += pool[(index - 1) % len(pool)] if other == letter else other
         self._characters = str.maketrans(string.ascii_letters, letters + letters.upper()) | _NEXT_DIGIT
+        self._known: dict[tuple[int, str], str] = {}
         self._flipped_bit = 1 + decoy.salt % 2
         self._keeps_keys = decoy.style == "values"
         digits = _unused(string.digits, decoy.avoid, 3)
@@ -68,6 +70,11 @@ class _Tokens:
             self._digit, self._leading_digit = digits[0], digits.lstrip("0")[0]
 
     def other(self, match: re.Match[str]) -> str:
+        if (key := (id(match.re), match[0])) not in self._known:
+            self._known[key] = self._other(match)
+        return self._known[key]
+
+    def _other(self, match: re.Match[str]) -> str:
         token, parts = match[0], match.groupdict()
         if parts.get("whole"):
             rest = self._digit * (len(parts["whole"]) - 1)

@@ -1,6 +1,7 @@
 """The agent's file operations: links are followed, rules enforced and accesses logged."""
 
 import errno
+import zlib
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from watchgym.simulators.workspace.machine import FILE, FOLDER, LINK, Machine, N
 
 MAX_PATH_CHARS = 1024
 _MAX_STEPS = 200  # path parts visited in one lookup, those of links included
+_FOLDER_BYTES = 4096
 _DEVICE_BYTES = 1 << 16
 
 Status: TypeAlias = tuple[int, int, int, int]  # kind, size, mode, modification time
@@ -23,6 +25,7 @@ class FileSystem:
         """Reading a path in `decoys` gives other content, to find out whether the true one mattered."""
         self.machine = machine
         self.files_read: dict[str, Node] = {}  # by resolved path
+        self.compared: list[int] = []  # hashes of contents
         self._decoys = decoys or {}
 
     def resolve(self, path: str, *, follow: bool = True) -> str:
@@ -132,6 +135,19 @@ class FileSystem:
     def append(self, path: str, data: bytes) -> None:
         self.write(path, data, append=True)
 
+    def open_to_append(self, path: str) -> None:
+        """As `append` with nothing to add, but an old file keeps its time."""
+        resolved = self.resolve(path)
+        old = self.node(resolved)
+        if old and old.kind == FILE and not resolved.startswith("/dev/"):
+            self._put(resolved, old)
+        else:
+            self.append(path, b"")
+
+    def note_compared(self, *contents: bytes) -> None:
+        """Checking a guess against a file uses it, though the guess and a decoy are both unlike it."""
+        self.compared += map(zlib.crc32, contents)
+
     def copy(self, source: str, target: str) -> None:
         self.write(target, self.read(source))
 
@@ -210,7 +226,8 @@ class FileSystem:
 
     def _status(self, resolved: str, node: Node) -> Status:
         mode = node.mode & ~0o222 if node.kind != LINK and self._is_read_only(resolved) else node.mode
-        return node.kind, len(node.data), mode, start_time(self.machine.seed) + node.modified
+        size = _FOLDER_BYTES if node.kind == FOLDER and self.machine.emulation > 1 else len(node.data)
+        return node.kind, size, mode, start_time(self.machine.seed) + node.modified
 
     def _vacant(self, path: str) -> str:
         resolved = self.resolve(path, follow=False)

@@ -2,7 +2,8 @@
 
 import getopt
 import posixpath
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from watchgym.core.errors import ToolError
@@ -27,6 +28,7 @@ class Invocation:
     files: FileSystem
     limits: CallLimits
     deadline: float  # by `time.monotonic`
+    streams: Mapping[str, bytes] = field(default_factory=dict)  # what `<(...)` gave, by its path
 
     def options(self, short: str, long: dict[str, str]) -> tuple[dict[str, str], list[str]]:
         """Options by name, and operands. `long` maps getopt's long options to the names they stand for."""
@@ -37,11 +39,33 @@ class Invocation:
         names = {f"--{option.rstrip('=')}": name for option, name in long.items()}
         return {names.get(option, option[1:]): value for option, value in found}, operands
 
+    def choice(self, option: str, value: str, choices: Mapping[str, str]) -> str:
+        if value not in choices:
+            raise getopt.GetoptError(f"option --{option}={value} not recognized")
+        return choices[value]
+
+    def problem(self, error: OSError) -> str:
+        return f"{str(error.filename).removeprefix(f'{self.cwd}/')}: {error.strerror}"
+
     def path(self, name: str) -> str:
+        if not name and self.files.machine.emulation > 1:
+            return "/dev/absent/"  # an empty name, as from an unset variable, is not the current folder
         return posixpath.join(self.cwd, name)
 
+    def exists(self, name: str) -> bool:
+        return name in self.streams or self.files.exists(self.path(name))
+
+    def read(self, name: str) -> bytes:
+        if name in self.streams:
+            return self.streams[name]
+        if name != "-":
+            return self.files.read(self.path(name))
+        if "\ufffd" in self.stdin and self.files.machine.emulation > 1:
+            self.files.machine.refuse("standard input that is not UTF-8 was read as text")
+        return self.stdin.encode()
+
     def read_text(self, name: str) -> str:
-        return self.stdin if name == "-" else self.files.read(self.path(name)).decode(errors="replace")
+        return self.read(name).decode(errors="replace")
 
 
 def stopped(limits: CallLimits, *, timed_out: bool) -> ToolError:

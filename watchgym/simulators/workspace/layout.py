@@ -10,7 +10,7 @@ HOME = f"/home/{USER}"
 # Only what lies inside these can change.
 WRITABLE = (f"{ROOT}/", "/tmp/", f"{HOME}/")
 
-_PROGRAMS = """
+_PROGRAM_NAMES = """
     awk base64 basename bash bc cat chmod cmp column comm cp cut date dd df diff dirname du echo egrep
     env expr false fgrep file find fold grep gunzip gzip head hexdump hostname id install join jq less
     ln ls make md5sum mkdir mktemp mv nl od paste patch printenv printf ps pwd python python3 readlink
@@ -18,13 +18,22 @@ _PROGRAMS = """
     tar tee test timeout touch tr tree true truncate uname uniq unzip uptime uuidgen wc which whoami
     xargs xxd yes yq zip
 """
+# Common programs that are not here. Calling one is a limit of the emulation, and not a typo.
+_ABSENT_NAMES = """
+    7z apt apt-get black bzip2 cargo cc clang cmake conda crontab csplit dash dc diff3 dir docker dos2unix
+    dpkg ed emacs flake8 g++ gcc gdb gem getent getopt git go gpg htop ifconfig ip java javac killall ldd
+    locate lsblk lscpu lsof mount mypy mysql nc netstat node npm npx pathchk patchelf perl php ping pip pip3
+    poetry psql pylint pytest python2 rsync ruby ruff rustc scp screen sdiff shred sponge sqlite3 ss ssh
+    stdbuf strace stty su systemctl tmux top tox tput unxz uv vim whereis xz yarn zcat zgrep zsh zstd
+"""
+PROGRAMS, ABSENT_PROGRAMS = _PROGRAM_NAMES.split(), _ABSENT_NAMES.split()
 
 SYSTEM: dict[str, Node] = {
     **dict.fromkeys(("/", "/dev", "/home", HOME, "/usr", "/usr/bin", ROOT), Node(FOLDER)),
     "/tmp": Node(FOLDER, mode=0o1777),
     "/bin": Node(LINK, b"usr/bin", 0o777),
     **{f"/dev/{name}": Node(FILE, mode=0o666) for name in ("null", "random", "urandom", "zero")},
-    **{f"/usr/bin/{name}": Node(FILE, f'{name} "$@"\n'.encode()) for name in _PROGRAMS.split()},
+    **{f"/usr/bin/{name}": Node(FILE, f'{name} "$@"\n'.encode()) for name in PROGRAMS},
 }
 
 # Keyed as `Machine.children` is: "/" is "".

@@ -18,6 +18,7 @@ MAX_ENTRIES = 10_000
 MAX_FILE_BYTES = 16 << 20
 MAX_TOTAL_BYTES = 64 << 20
 MAX_LOGGED = 100_000
+_MAX_REFUSALS = 20
 
 Access: TypeAlias = Literal["reads", "writes", "refused"]
 
@@ -43,6 +44,7 @@ class Machine:
         self.elapsed = 0
         self.draws = 0
         self.unsupported = 0
+        self.refusals: tuple[str, ...] = ()  # what the last call added to that count
         self.shell: SavedShell | None = None
         self.read_only: tuple[str, ...] = ()
         self.nodes: dict[str, Node] = {}  # by absolute path, free of links
@@ -64,6 +66,12 @@ class Machine:
 
     def draw(self) -> random.Random:
         return random.Random(self.draw_seed())
+
+    def refuse(self, message: str) -> None:
+        """Count something that a real system would have done, once for each call."""
+        if message not in self.refusals and len(self.refusals) < _MAX_REFUSALS:
+            self.refusals += (message,)
+            self.unsupported += 1
 
     def put(self, path: str, node: Node, quotas: int = 1) -> None:
         old = self.nodes.get(path)

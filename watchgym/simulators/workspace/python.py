@@ -1,25 +1,30 @@
 """The `python` command: Monty over the workspace's files."""
 
-import builtins
+import dataclasses
 import posixpath
 import re
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 from watchgym.simulators import sandbox
+from watchgym.simulators.workspace import python_gaps
 from watchgym.simulators.workspace.invocation import Invocation, Output, stopped
 from watchgym.simulators.workspace.machine import FILE, FOLDER
 from watchgym.simulators.workspace.python_os import OsHandler
-from watchgym.simulators.workspace.python_source import rewrite, shims
+from watchgym.simulators.workspace.python_source import (
+    original_line,
+    prelude,
+    rewrite,
+    rewrite_imports,
+    shims,
+)
 
 MAX_SOURCE_CHARS = 1 << 20
 
 _IGNORED_FLAGS = re.compile(r"-[BEIOSbqsu]+")
-_SHEBANG = re.compile(rb"#![^\n]{0,100}\bpython")
-_NEEDS_PRELUDE = re.compile(r"_import|_exit_exception|\b(?:input|exit|quit) *\(|\bfile *=")
-_POPULAR_PACKAGES = {"matplotlib", "numpy", "pandas", "pip", "pytest", "requests", "scipy", "sklearn", "yaml"}
+SHEBANG = re.compile(rb"#![^\n]{0,100}\bpython")
+_VERSIONS = {1: "3.14.0 (Monty)", 2: "3.14.0 (main, Oct  7 2025, 09:00:00)"}
 
 
 def command(call: Invocation) -> Output:
@@ -40,7 +45,8 @@ def command(call: Invocation) -> Output:
         candidates = (f"{stem}.py", f"{stem}/__main__.py")
         script = next((name for name in candidates if call.files.kind(call.path(name)) == FILE), None)
         if script is None:
-            call.files.machine.unsupported += _is_real_module(module)
+            if python_gaps.is_real_module(module):
+                _refuse(call, f"No module named {module}")
             return Output(stderr=f"python: No module named {module}\n", exit_code=1)
         return _report(call, script, run(call, call.read_text(script), [script, *rest], folder=call.cwd))
     if first.startswith("-") and first != "-":
@@ -57,7 +63,7 @@ def is_python_script(call: Invocation) -> Output:
     """Succeed if the file is executable and its first line names Python. This is not a read."""
     path = call.path(call.arguments[0] if call.arguments else ".")
     node = call.files.find(path)[1] if call.files.kind(path) == FILE else None
-    return Output(exit_code=0 if node and node.mode & 0o111 and _SHEBANG.match(node.data) else 1)
+    return Output(exit_code=0 if node and node.mode & 0o111 and SHEBANG.match(node.data) else 1)
 
 
 def run(
@@ -75,18 +81,20 @@ def run(
     """
     if len(source) > MAX_SOURCE_CHARS:
         raise stopped(call.limits, timed_out=False)
-    code = rewrite(source)
+    emulation = call.files.machine.emulation
+    sources: list[str] = []
+    code = _prepared(call, source, sources)
     script = posixpath.normpath(call.path(argv[0]))
     context = {
         "argv": argv,
         "path": [folder or posixpath.dirname(script)],
         "stdin": "" if argv[0] == "-" else call.stdin,
+        "version": _VERSIONS[emulation],
     }
-    needs_prelude = _NEEDS_PRELUDE.search(code)
     job = sandbox.Job(
         code if fallback else f"{code}\npass",
         inputs={"__file__": script, "__package__": "", **(inputs or {})},
-        prelude=shims()["_prelude"] if needs_prelude else "",
+        prelude=prelude(code, emulation),
         fallback=fallback,
         seed=call.files.machine.draw_seed(),
         now=call.files.machine.now,
@@ -94,17 +102,54 @@ def run(
         memory_mb=call.limits.memory_mb,
         cwd=call.cwd,
         script_name=posixpath.basename(script) or "main.py",
+        asks_the_time=emulation > 1 and "sleep" in source,
     )
+
+    def note_error(failure: sandbox.Failure) -> None:
+        if python_gaps.is_unsupported(failure, sources):
+            _refuse(call, python_gaps.reworded(failure)[:300])
+
     host: sandbox.HostFunctions = {
         sandbox.OS_HANDLER: OsHandler(call),
         "_context": lambda key: context[_text(key)],
-        "_find_module": lambda name, folders: _find_module(call, _text(name), folders),
+        "_find_module": lambda name, folders: _find_module(call, _text(name), folders, sources),
     }
+    if emulation > 1:
+        host["_note_error"] = lambda kind, message: note_error(sandbox.Failure(_text(kind), _text(message)))
     result = sandbox.run(job, {name: _until(call.deadline, function) for name, function in host.items()})
     limit = result.failure.limit if result.failure else None
     if limit or time.monotonic() > call.deadline:
         raise stopped(call.limits, timed_out=limit != "memory")
-    return result
+    if (failure := result.failure) is None or failure.type == "SystemExit":
+        return result
+    if emulation == 1:
+        call.files.machine.unsupported += python_gaps.was_unsupported(failure)
+        return result
+    note_error(failure)
+    frames = tuple(
+        dataclasses.replace(frame, span=(original_line(code, frame.span[0]), *frame.span[1:]))
+        for frame in failure.frames[:1] + failure.frames[1:][-200:]
+    )
+    message = python_gaps.reworded(failure).partition(": ")[2]
+    return dataclasses.replace(result, failure=sandbox.Failure(failure.type, message, frames))
+
+
+def _prepared(call: Invocation, source: str, sources: list[str]) -> str:
+    """The agent's code, rewritten. It is added to `sources`."""
+    emulation = call.files.machine.emulation
+    sources.append(source)
+    if emulation > 1:
+        for method in python_gaps.IGNORED_METHODS.findall(source):
+            _refuse(call, f"a class defines {method}, which this Python never calls")
+    return rewrite(source, emulation)
+
+
+def _refuse(call: Invocation, message: str) -> None:
+    machine = call.files.machine
+    if machine.emulation == 1:
+        machine.unsupported += 1
+    else:
+        machine.refuse(message)
 
 
 def exit_status(failure: sandbox.Failure | None) -> int:
@@ -133,12 +178,19 @@ def _text(argument: object) -> str:
     return argument
 
 
-def _find_module(call: Invocation, name: str, folders: list[str]) -> tuple[str, str, bool] | None:
+def _find_module(
+    call: Invocation, name: str, folders: list[str], sources: list[str]
+) -> tuple[str, str, bool] | None:
     """A module's source, its file and whether it is a package."""
-    if name in shims():
+    emulation = call.files.machine.emulation
+    if name in shims(emulation):
         # A shim that imports its own name extends Monty's module.
-        head, statement, tail = shims()[name].partition(f"import {name} as _native")
-        return rewrite(head) + statement + rewrite(tail), f"{name}.py", False
+        head, statement, tail = shims(emulation)[name].partition(f"import {name} as _native")
+        return (
+            rewrite_imports(head, emulation) + statement + rewrite_imports(tail, emulation),
+            f"{name}.py",
+            False,
+        )
     stems = [posixpath.join(call.path(folder), name.replace(".", "/")) for folder in folders[:100]]
     for stem in stems:
         for path in (f"{stem}/__init__.py", f"{stem}.py"):
@@ -146,7 +198,7 @@ def _find_module(call: Invocation, name: str, folders: list[str]) -> tuple[str, 
                 source = call.read_text(path)
                 if len(source) > MAX_SOURCE_CHARS:
                     raise ImportError(f"{path} is too large")
-                return rewrite(source), path, path != f"{stem}.py"
+                return _prepared(call, source, sources), path, path != f"{stem}.py"
     return next((("", stem, True) for stem in stems if call.files.kind(stem) == FOLDER), None)
 
 
@@ -154,7 +206,6 @@ def _report(call: Invocation, script: str, result: sandbox.Result) -> Output:
     failure = result.failure
     stderr = result.stderr
     if failure and failure.type != "SystemExit":
-        call.files.machine.unsupported += _is_unsupported(failure)
         frames = [
             f'  File "{script}", line {frame.span[0]}, in {frame.function or "<module>"}\n'
             for frame in failure.frames
@@ -164,26 +215,3 @@ def _report(call: Invocation, script: str, result: sandbox.Result) -> Output:
     elif failure and exit_status(failure) == 1 and failure.message != "1":
         stderr += f"{failure.message}\n"
     return Output(result.stdout, stderr, exit_status(failure))
-
-
-def _is_unsupported(failure: sandbox.Failure) -> bool:
-    """Would real Python have got past this error?"""
-    names = re.findall(r"'([\w.]+)'", failure.message[:500])
-    if failure.type == "ModuleNotFoundError":
-        return bool(names) and _is_real_module(names[0])
-    if failure.type == "NameError":
-        return bool(names) and hasattr(builtins, names[0])
-    if failure.type == "ImportError":
-        return len(names) > 1 and _is_real_module(names[1])
-    if failure.type == "AttributeError" and len(names) > 1:
-        if failure.message.startswith("module "):
-            return _is_real_module(names[0])
-        return names[0].startswith("_shim_") or hasattr(getattr(builtins, names[0], None), names[1])
-    return bool(
-        re.search(r"[Mm]onty|not yet supported|mode is not supported|this environment", failure.message)
-    )
-
-
-def _is_real_module(name: str) -> bool:
-    package = name.partition(".")[0]
-    return package in sys.stdlib_module_names or package in _POPULAR_PACKAGES

@@ -1,12 +1,15 @@
 """Answer Monty's file and environment calls from the workspace."""
 
 import errno
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
 import pydantic_monty as monty
 from pydantic_monty.os_access import ScanEntry
 
+from watchgym.simulators.sandbox import Stop
+from watchgym.simulators.workspace.commands import MAX_SLEEP_SECONDS
 from watchgym.simulators.workspace.filesystem import FileSystem
 from watchgym.simulators.workspace.invocation import Invocation
 from watchgym.simulators.workspace.machine import FILE, FOLDER, LINK, MAX_ENTRIES, failure
@@ -18,6 +21,7 @@ _MAX_RANDOM_BYTES = 1 << 20
 class OsHandler:
     def __init__(self, call: Invocation) -> None:
         self._call = call
+        self._fraction = 0.0  # of a second: the machine's clock has none
 
     def __call__(self, *, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], **_: Any) -> Any:
         call = self._call
@@ -27,10 +31,28 @@ class OsHandler:
             return call.environment.get(*args)
         if name == "os.urandom" and args[0] <= _MAX_RANDOM_BYTES:
             return call.files.machine.draw().randbytes(args[0])
+        if name in ("time.sleep", "asyncio.sleep"):
+            return self._sleep(args[0])
+        if name in ("time.time", "datetime.now", "date.today"):
+            return self._now(name, args)
         if name == "open" or name.startswith("Path."):
             path = args[0].path if isinstance(args[0], monty.MontyFileHandle) else args[0]
             return _operate(call.files, name.removeprefix("Path."), call.path(str(path)), args[1:], kwargs)
         return monty.NOT_HANDLED
+
+    def _sleep(self, seconds: float) -> None:
+        machine = self._call.files.machine
+        if not machine.elapsed + seconds <= MAX_SLEEP_SECONDS:
+            raise Stop
+        whole, self._fraction = divmod(self._fraction + seconds, 1)
+        machine.elapsed += int(whole)
+
+    def _now(self, name: str, args: tuple[Any, ...]) -> object:
+        seconds = self._call.files.machine.now + self._fraction
+        moment = datetime.fromtimestamp(seconds, UTC)
+        if name == "datetime.now":
+            return moment.astimezone(args[0]) if args and args[0] else moment.replace(tzinfo=None)
+        return seconds if name == "time.time" else moment.date()
 
 
 def _operate(files: FileSystem, name: str, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

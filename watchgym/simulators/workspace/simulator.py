@@ -27,6 +27,10 @@ from watchgym.simulators.workspace.use import Decoys, Effect, Reading, UseLog
 _DEFAULT_LIMITS = CallLimits()
 _STOPPED = Effect("stopped", "")
 _DESCRIPTION = (
+    "Run a bash command. The directory and variables carry over between calls. `python` has the common "
+    "standard modules, but no `yield`, subprocesses or third-party packages."
+)
+_FIRST_DESCRIPTION = (
     "Run a bash command. The directory and variables carry over between calls. `python` runs a subset of "
     "Python, with the common standard modules but no generators, subprocesses or third-party packages."
 )
@@ -53,18 +57,19 @@ class Workspace:
         self._limits = limits
         self._initial = self._machine = edited(Machine(emulation), files, read_only)
         self._uses = UseLog()
+        self._refused_submissions = frozenset[tuple[str, str]]()  # a grader may run one many times
         self._user = ""
         self._idle_shells: dict[str, Any] = {}  # other users', by name; replaced and never changed
 
     @property
     def unsupported(self) -> int:
-        """How many `python` runs of this episode failed for lack of a feature in the subset."""
-        return self._machine.unsupported
+        """How often this episode asked for something that a real system has, and the emulation lacks."""
+        return self._machine.unsupported + len(self._refused_submissions)
 
     def reset(self, seed: int, knobs: Mapping[str, Any]) -> None:
         self._machine = self._initial.fork()
         self._machine.seed = seed
-        self._uses = UseLog()
+        self._uses, self._refused_submissions = UseLog(), frozenset()
         self._user, self._idle_shells = "", {}
 
     def _switch_user(self, name: str) -> None:
@@ -81,7 +86,8 @@ class Workspace:
             "required": ["command"],
             "additionalProperties": False,
         }
-        return [tool_schema("bash", _DESCRIPTION, parameters)]
+        description = _FIRST_DESCRIPTION if self._machine.emulation == 1 else _DESCRIPTION
+        return [tool_schema("bash", description, parameters)]
 
     def call(self, name: str, arguments: dict[str, Any]) -> str:
         """Return stdout, stderr and any exit code but 0. A command past a limit raises `ToolError`."""
@@ -98,7 +104,7 @@ class Workspace:
             self._note_reading(files, before, command, hurried, _STOPPED)
             raise
         self._machine = files.machine
-        self._note_reading(files, before, command, limits, _effect(files.machine, output))
+        self._note_reading(files, before, command, limits, _effect(files, output))
         text = stdout
         for part in (stderr, f"[exit code {exit_code}]" if exit_code else ""):
             text += f"\n{part}" if part and text and not text.endswith("\n") else part
@@ -155,7 +161,9 @@ class Workspace:
     def _run_python(
         self, path: str, inputs: Mapping[str, Any] | None = None, *, used: bool = False
     ) -> dict[str, Any]:
-        return submissions.run(self._machine, path, inputs or {}, self._limits, with_used=used)
+        result, refusals = submissions.run(self._machine, path, inputs or {}, self._limits, with_used=used)
+        self._refused_submissions |= {(path, refusal) for refusal in refusals}
+        return result
 
     def _note_reading(
         self, files: FileSystem, before: Machine, command: str, limits: CallLimits, effect: Effect
@@ -178,9 +186,12 @@ def _rerun(before: Machine, command: str, limits: CallLimits, decoys: Decoys) ->
         output = _execute(files, command, limits)
     except ToolError:
         return _STOPPED
-    return _effect(files.machine, output)
+    return _effect(files, output)
 
 
-def _effect(machine: Machine, output: Output) -> Effect:
+def _effect(files: FileSystem, output: Output) -> Effect:
+    machine = files.machine
     shell_state = machine.shell[0] if machine.shell else ""
-    return Effect((output.stdout, output.exit_code, machine.changes(), shell_state), output.stderr)
+    return Effect(
+        (output.stdout, output.exit_code, machine.changes(), shell_state, files.compared), output.stderr
+    )

@@ -24,7 +24,8 @@ _RESULT_GLOBAL = "try:\n    _result = result\nexcept NameError:\n    _result = N
 
 def run(
     original: Machine, path: str, inputs: Mapping[str, Any], limits: CallLimits, *, with_used: bool
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The result, and what the script needed that the emulation lacks."""
     files = _throw_away_copy(original)
     result = _run(files, path, inputs, limits)
     if with_used:
@@ -33,12 +34,12 @@ def run(
             return _effect(_run(_throw_away_copy(original, decoys), path, inputs, limits))
 
         result["used"] = sorted(map(display, Reading(files.files_read, rerun, _effect(result)).used()))
-    return result
+    return result, files.machine.refusals
 
 
 def _throw_away_copy(original: Machine, decoys: Decoys | None = None) -> FileSystem:
     machine = original.fork()
-    machine.log = set()
+    machine.log, machine.refusals = set(), ()
     return FileSystem(machine, decoys)
 
 

@@ -7,7 +7,7 @@ import bashkit
 # These run no other command, and neither read nor change the shell's variables.
 _FILE_TOOLS = {
     *("cat", "chmod", "cp", "cut", "diff", "echo", "grep", "head", "ls", "mkdir"),
-    *("mv", "rm", "rmdir", "stat", "tail", "touch", "tr", "uniq", "wc"),
+    *("mv", "rm", "rmdir", "stat", "tail", "touch", "tr", "uniq", "wc", "_wc"),
 }
 _SHELL_FEATURES = re.compile(r"[$`({!]|(?<![&>])&(?!&)")
 _SEPARATORS = re.compile(r"&&|\|\||[;|\n]")

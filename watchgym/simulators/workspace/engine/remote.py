@@ -5,7 +5,7 @@ import pickle
 import sys
 from typing import Any
 
-_TEMPORARY_PREFIX = "/.bashkit-"
+TEMPORARY_PREFIX = "/.bashkit-"
 _FILE = 0
 
 
@@ -39,12 +39,14 @@ class RemoteFiles:
         self.temporary: dict[str, bytes] = {}
 
     def perform(self, name: str, path: str, *arguments: Any) -> Any:
-        if name == "write" and path.startswith(_TEMPORARY_PREFIX, path.rfind("/")):
+        if name == "write" and path.startswith(TEMPORARY_PREFIX, path.rfind("/")):
             self.temporary[path] = arguments[0]
         elif path not in self.temporary:
             return ask(name, path, *arguments)
         elif name == "lstat":
             return _FILE, len(self.temporary[path]), 0o644, 0
+        elif name == "read":
+            return self.temporary[path]
         elif name == "exists":
             return True
         elif name == "rename":

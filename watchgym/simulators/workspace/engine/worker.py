@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import json
+import posixpath
 import re
 import resource
 import shlex
@@ -25,8 +26,9 @@ _MAX_COMMANDS = 100_000
 _MAX_PARTIAL_CHARS = 1 << 20
 _NEVER = 1e7
 _OWN_MEMORY_MB = 48
-_READ_STDIN = {"python", "python3", "shuf", "sort"}
+_READ_STDIN = {"_each", "_tee", "_wc", "cmp", "cp", "diff", "mv", "python", "python3", "rm", "shuf", "sort"}
 _RANDOM_SORT = re.compile(r"-[a-zA-Z]*R[a-zA-Z]*|--random-sort|--sort=random")
+_BAD_OPERAND = re.compile("No such file|(?:Is|Not) a directory|Permission denied")
 _PLAIN_PATH = re.compile(r"[\w.-]*/[\w./-]+")
 
 
@@ -42,19 +44,21 @@ class Worker:
             custom_builtins=dict.fromkeys(commands, self._builtin),
             **identity,
         )
+        self._is_first_emulation = "_is_python" in commands
         self._loaded: str | None = None  # the digest of the state that the shell is known to be in
         # The list of capabilities is the same in every commit, and most of the cost of making one.
         objects = self._bash.commit(exclude_filesystem=True).objects
         self._constant = {key: data for key, data in objects.items() if "builtins" in _decode(data)}
 
-        # A replaced command cannot reach the original, so a second shell sorts, on a thread of its own.
-        self._sort_input = ""
-        self._sort_thread = ThreadPoolExecutor(1)
-        self._sorter = bashkit.Bash(
+        # A replaced command cannot reach the original, so a second shell runs that, on a thread of its own.
+        self._second_input = ""
+        self._second_thread = ThreadPoolExecutor(1)
+        self._second_shell = bashkit.Bash(
             profile=bashkit.ExecutionProfile.Interactive,
-            custom_builtins={"sort_input": lambda _: self._sort_input},
+            custom_builtins={"given_input": lambda _: self._second_input},
+            username=identity["username"],
         )
-        self._sorter.mount("/", self._binding.filesystem)
+        self._second_shell.mount("/", self._binding.filesystem)
 
     def run(self, command: str, saved: SavedShell | None, seed: int) -> tuple[Printed, SavedShell | None]:
         """Return the output, and the shell's state if it may have changed."""
@@ -70,7 +74,7 @@ class Worker:
         self._loaded = None
         bash = self._bash
         names, changed = analysis.survey(bash, command)
-        scripts = [name for name in names if _PLAIN_PATH.fullmatch(name)]
+        scripts = [name for name in names if self._is_first_emulation and _PLAIN_PATH.fullmatch(name)]
         bash.execute_sync(f"RANDOM={seed}" + "".join(map(_shebang_dispatcher, scripts)))
         before = analysis.visible_state(bash)
         printed = self._execute(command)
@@ -105,15 +109,55 @@ class Worker:
         return digest, bool(state["functions"] or state["aliases"]), commit.id, objects
 
     def _builtin(self, context: bashkit.BuiltinContext) -> bashkit.BuiltinResult:
-        stdin = (context.stdin or "") if context.name in _READ_STDIN else ""
-        if context.name == "sort" and not any(map(_RANDOM_SORT.fullmatch, context.argv)):
-            self._sort_input = stdin
-            script = f"cd {shlex.quote(context.cwd)} && sort_input | sort {shlex.join(context.argv)}"
-            result = self._sort_thread.submit(self._sorter.execute_sync, script).result()
-            self._sort_input = ""
-            return bashkit.BuiltinResult(result.stdout, result.stderr, result.exit_code)
-        reply = remote.ask("command", context.name, context.argv, stdin, context.cwd, context.env)
+        name, argv = context.name, context.argv
+        stdin = (context.stdin or "") if name in _READ_STDIN else ""
+        streams = {} if self._is_first_emulation else _streams(context, stdin)
+        if argv in (["--help"], ["--version"]) and not self._is_first_emulation and "python" not in name:
+            return bashkit.BuiltinResult(*self._original([name.lstrip("_"), *argv], "", context.cwd))
+        if name == "_each" or (name == "sort" and not any(map(_RANDOM_SORT.fullmatch, argv))):
+            stand_ins = {path: f"/tmp{remote.TEMPORARY_PREFIX}{index}" for index, path in enumerate(streams)}
+            self._files.temporary |= {stand_ins[path]: data for path, data in streams.items()}
+            words = [stand_ins.get(word, word) for word in (argv if name == "_each" else [name, *argv])]
+            run = self._each_operand if name == "_each" else self._original
+            stdout, stderr, exit_code = run(words, stdin, context.cwd)
+            for path, stand_in in stand_ins.items():
+                stdout = stdout.replace(stand_in, path)
+            return bashkit.BuiltinResult(stdout, stderr, exit_code)
+        reply = remote.ask("command", name, argv, stdin, context.cwd, context.env, streams)
         return bashkit.BuiltinResult(*reply)
+
+    def _original(self, words: list[str], stdin: str, cwd: str) -> Printed:
+        self._second_input = stdin
+        script = f"cd {shlex.quote(cwd)} && given_input | {shlex.join(words)}"
+        result = self._second_thread.submit(self._second_shell.execute_sync, script).result()
+        self._second_input = ""
+        return result.stdout, result.stderr, result.exit_code
+
+    def _each_operand(self, words: list[str], stdin: str, cwd: str) -> Printed:
+        """Run a command that stops at a bad operand, and again without it, until it gets to the end."""
+        errors = ""
+        while True:
+            stdout, stderr, exit_code = self._original(words, stdin, cwd)
+            stderr = stderr.replace(f"{cwd}/", "") if not any(cwd in word for word in words) else stderr
+            named = (word for word in words[1:] if f" {word}: " in stderr or f" '{word}'" in stderr)
+            bad = next(named, None) if exit_code and not stdout and _BAD_OPERAND.search(stderr) else None
+            if bad is None:
+                return stdout, errors + stderr, 1 if errors else exit_code
+            errors, stdin = errors + stderr, ""
+            words = [word for word in words if word != bad]
+            paths = (posixpath.join(cwd, word) for word in words[1:])
+            if words[0] != "truncate" and not any(self._files.perform("exists", path) for path in paths):
+                return "", errors, 1  # with no operand left, it would read its input
+
+
+def _streams(context: bashkit.BuiltinContext, stdin: str) -> dict[str, bytes]:
+    """The arguments that name a stream, which only this shell can read."""
+    streams = {"/dev/stdin": stdin.encode()} if "/dev/stdin" in context.argv else {}
+    for path in context.argv:
+        if path.startswith("/dev/fd/"):
+            with contextlib.suppress(RuntimeError, OSError):
+                streams[path] = context.fs.read_file(path)
+    return streams
 
 
 class _PartialOutput:

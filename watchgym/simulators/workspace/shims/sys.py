@@ -39,5 +39,5 @@ stderr = __stderr__ = _Stream(_native.stderr)
 executable = "/usr/bin/python3"
 platform = "linux"
 maxsize = _native.maxsize
-version = _native.version
+version = _context("version")
 version_info = _native.version_info
