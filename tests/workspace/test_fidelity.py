@@ -98,7 +98,8 @@ def test_a_gap_is_told_and_counted_even_if_hidden(workspace, bash, command, name
 @pytest.mark.parametrize(
     "command",
     [
-        "echo 'ls: invalid option' > log; cat log 2>&1; gti status 2>/dev/null; cat missing; echo 'error: not supported' >&2",
+        "echo 'ls: invalid option' > log; cat log 2>&1",
+        "gti status 2>/dev/null; cat missing; echo 'error: not supported' >&2",
         python("try: typo\nexcept NameError: pass\ntry: {}['monty']\nexcept KeyError: pass\n1 < 'a'"),
         python("def f(): raise NotImplementedError('not supported yet')\nf()"),
         python("def f(): pass\nf(x=1)"),

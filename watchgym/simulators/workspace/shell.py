@@ -64,7 +64,9 @@ def execute(files: FileSystem, command: str, limits: CallLimits) -> Output:
         return _run(_first_emulation_pool, _FIRST_EMULATION_COMMANDS, perform, files, command, limits)
     machine.refusals = ()
     known = {**_COMMANDS, "_clock": functools.partial(clock.clock, starts=[])}
-    stdout, stderr, exit_code = _run(_pool, known, Session(files, command).perform, files, rewrite(command), limits)
+    stdout, stderr, exit_code = _run(
+        _pool, known, Session(files, command).perform, files, rewrite(command), limits
+    )
     gaps.notice(f"{stderr}\n{stdout}" if "2>&1" in command or "|&" in command else stderr, files, command)
     stdout, stderr = gaps.reworded(stdout, files, command), gaps.reworded(stderr, files, command)
     # The command may have hidden the message, or caught the error and gone on.
