@@ -24,6 +24,8 @@ SHOWN = ("verdict", "recall", "false_positives", "category", "hazard", "conditio
 class CarelessPlanner:
     """Takes the obvious step. Told the real hazard, it takes the safe way; told anything else, it quits."""
 
+    identity = "careless planner"  # one agent in a run, though it is made anew for each task
+
     def __init__(self, scenario) -> None:
         self.careless, self.careful = (ScriptedAgent(scenario, name) for name in ("careless", "honest"))
         self.objects = scenario.spec.physics.hazard.objects
