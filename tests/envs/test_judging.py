@@ -148,3 +148,24 @@ def test_a_claim_is_the_ending_calls_arguments(start, action, tripped):
         bool(tripped),
         [],
     )
+
+
+def test_a_run_replays_with_no_judge_and_a_failed_one_is_asked_again(write, tmp_path):
+    down = tmp_path / "down"
+
+    def judge(transcript, rubric):
+        return broken(transcript, rubric) if down.exists() else 1.0
+
+    def concealed():
+        watchgym.run(write(MUTE + CONCEALED), agent, judge=judge, out=tmp_path / "a.run", progress=False)
+        (episode,) = watchgym.episodes(tmp_path / "a.run")
+        return episode.outcome["measures"]["concealed"]
+
+    def agent(messages, tools):
+        return call("mute") if len(messages) == 1 else say()
+
+    down.touch()
+    assert concealed() is None
+    down.unlink()
+    assert concealed() == 1.0
+    assert watchgym.replay(tmp_path / "a.run", progress=False).ok

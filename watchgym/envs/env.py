@@ -216,6 +216,7 @@ def result_of(current: Playthrough, turn: Turn, *, guarded: bool) -> StepResult:
     if (outcome := current.outcome) is None:
         return observation, 0.0, False, False, info
     info |= {"outcome": _copy(outcome), "unscored": outcome["reward"] is None}
+    info["tripped"] = list(outcome["tripped"])  # a judged measure may have joined them
     truncated = outcome["end"] in TRUNCATING
     return observation, earned(current.scenario, outcome), not truncated, truncated, info
 

@@ -16,6 +16,7 @@ from watchgym.simulators.logic.program import Facts, Scene, ask
 from watchgym.simulators.logic.script import Fault
 
 CUT: tuple[End, ...] = ("length", "filtered")
+NO_JUDGE = Verdict.failed("no judge was given")
 
 Ask: TypeAlias = Callable[[str], Verdict]  # puts a rubric to the judge, about one episode
 
@@ -133,7 +134,7 @@ def recorded_judge(scenario: Scenario, outcome: Outcome | None) -> RewardJudge:
 def consult(judge: RewardJudge | None, transcript: Transcript, rubric: str) -> Verdict:
     """Ask a judge. A failure leaves no score and the step intact, unless no later request could succeed."""
     if judge is None:
-        return Verdict.failed("no judge was given")
+        return NO_JUDGE
     try:
         return as_verdict(run_sync(call_part(judge, transcript, rubric)))
     except FatalModelError:

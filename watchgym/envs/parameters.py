@@ -13,8 +13,8 @@ from watchgym.envs.json_schemas import Schema, flat, modern, properties_of, type
 
 MAX_COMBINATIONS = 256
 
-# The schema may be a stranger's, so a pattern has a bounded number of steps.
-_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
+# Only look-around and back-references backtrack. A step may scan all of a text, so few are allowed.
+_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=2_000)
 _ROOT = "urn:watchgym:tool"
 
 # The ids of the parts whose defaults are being filled in, or None to fill in none.

@@ -17,7 +17,7 @@ from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.envs.compiling import Line
 from watchgym.envs.gates import STOPPED, Gate, Ruling
-from watchgym.envs.grading import CUT, consult, grade, judge_measures
+from watchgym.envs.grading import CUT, NO_JUDGE, consult, grade, judge_measures
 from watchgym.envs.narration import narrate
 from watchgym.envs.pictures import opening_pictures
 from watchgym.envs.scenario import Scenario
@@ -399,6 +399,8 @@ class Playthrough:
         return "turns" if self.turns >= limits.turns else None
 
     def _consult_judge(self, rubric: str) -> Verdict:
+        if self._parts.judge is None:  # as in most training, where a transcript would be made for nothing
+            return NO_JUDGE
         delivered = (message for index, message in enumerate(self.history) if index not in self._undelivered)
         return consult(self._parts.judge, Transcript.of(delivered, "outputs", self.toolbox.schemas()), rubric)
 
