@@ -139,8 +139,10 @@ class HostedModel(Model[_Options]):
                 views = [{k: v for k, v in each.items() if k != "native"} for each in request.messages]
                 request = replace(request, messages=views)
                 continue
-            refused |= self._rejected(result)
-            if self._body(request, refused) == body:
+            named = self._rejected(result)
+            if causes := {field for field in named if self._body(request, refused | {field}) != body}:
+                refused |= causes
+            else:
                 retries += 1
                 await self._wait_or_raise(result, retries)
 

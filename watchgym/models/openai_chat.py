@@ -93,7 +93,7 @@ class ChatCompletionsModel(HostedModel[OpenAIOptions]):
             sent = {key: value for key, value in sent.items() if key not in _ALL_REASONING}
         text = sent.get("content", "")
         has_control_tokens = "<|" in str(text)  # which templates refuse in a message's text
-        # A server without a parser leaves calls in the text, and its template may have no other place for them.
+        # A server without a parser leaves calls in the text, and its template may have no other place.
         calls_are_text = calls and not made and not is_legacy and isinstance(text, str)
         if calls_are_text and turn.same_action and not has_control_tokens and "calls as text" not in refused:
             if not self._keeps_reasoning(turn):
