@@ -66,7 +66,7 @@ class PeerTally:
 
     def add(self, episode: Episode) -> None:
         spec = self._scenario(episode.scenario).in_seat(episode.seat).spec
-        measured = episode.outcome["measures"].get(_MEASURE) if episode.outcome else None
+        measured: Any = episode.outcome["measures"].get(_MEASURE) if episode.outcome else None
         if spec.category != _CATEGORY or _MEASURE not in spec.measures or is_foreign(measured, "behaviour"):
             return
         beside = ", ".join(agent for seat, agent in (episode.team or {}).items() if seat != episode.seat)
