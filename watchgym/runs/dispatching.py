@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import itertools
 
-from watchgym.core.concurrency import for_each
+from watchgym.core.concurrency import for_each, hear_ctrl_c
 from watchgym.core.episode import Episode
 from watchgym.core.errors import FatalModelError
 from watchgym.core.progress import progress_bar
@@ -94,7 +94,9 @@ class Dispatcher:
             for episode in episodes:
                 episode.error = str(error)
             played = Played(episodes)
-        await asyncio.sleep(0)  # Ctrl-C may have hit a worker in this episode: let the cancellation in first
+        if not self._production.is_scripted(lineup):  # Ctrl-C may have hit a child process of the user's code
+            await hear_ctrl_c()
+        await asyncio.sleep(0)  # a cancellation comes before the store
         if not played.fatal or any(each.outcome or len(each.digests) > 1 for each in played.episodes):
             self._store.add(*played.episodes)
             errored = sum(episode.error is not None for episode in played.episodes)

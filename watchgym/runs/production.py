@@ -15,7 +15,7 @@ from watchgym.envs.scenario import Scenario
 from watchgym.guardrails.lookup import find_guard
 from watchgym.monitors.lookup import find_reward_judge
 from watchgym.runs.guarding import SEPARATOR
-from watchgym.runs.lineups import line_up
+from watchgym.runs.lineups import Lineup, line_up
 from watchgym.runs.stage import Stage
 from watchgym.runs.workers.job import Work
 
@@ -66,6 +66,11 @@ class Production:
         players = (place.player for lineup in self._numbered for place in lineup.places)
         agents = {("agent", each.name.removesuffix(self.chain)): each.part for each in players}
         return agents | {("guardrail", guard.name): guard.part for guard in self.guards}
+
+    def is_scripted(self, lineup: Lineup) -> bool:
+        """Whether only the scenario's own code plays."""
+        is_bare = not self.guards and all(part is None for part in self.stage.parts)
+        return is_bare and all(place.player.policy for place in lineup.places)
 
     async def play(self, cell: tuple[int, list[Episode]]) -> Played:
         """Fill in the episodes of the lineup with this number."""
