@@ -377,7 +377,8 @@ class Playthrough:
         if not scenario.spec.measures:
             return {}, {}
         known = {"success": success, "tripped": self.tripped, "calls_before": list(self._calls_before)}
-        scene = self.scene("measures", **known)
+        broken = {name: scenario.spec.tripwires[name].description or name for name in self.tripped}
+        scene = self.scene("measures", rules_broken=broken, **known)
         values = ask(list(scenario.measures.values()), scene)
         self.record(values)
         coded, asked = dict(zip(scenario.measures, map(_as_measure, values), strict=True)), {}
