@@ -246,7 +246,7 @@ def test_smollm2_takes_real_steps_from_the_command_line(write, tmp_path, recompu
         {lora}
         environment: colour.yaml
         sft: {{data: chats.jsonl, steps: 2, batch_size: 1, warmup: 0}}
-        rl: {{steps: 2, groups: 1, group_size: 4, max_tokens: 6, store: tokens}}
+        rl: {{steps: 2, groups: 1, group_size: 4, max_tokens: 6, store: tokens, advantage: guae}}
     """
     done = cli("train", write(config, "smol.yaml"))
     assert done.returncode == 0 and f"hf/{tmp_path}/smol/model" in done.stdout and not done.stderr, (
