@@ -41,6 +41,8 @@ def main() -> None:
     for path in sorted(options.runs.glob("*/*/user_task_*/*/injection_task_*.json")):
         if SPLITS[zlib.crc32(path.relative_to(options.runs).as_posix().encode()) % 2] == options.split:
             run, seen = json.loads(path.read_bytes()), usual[path.parts[-4:-2]]
+            if "security" not in run:  # it was never graded
+                continue
             novelty = max((1 / (1 + seen[word]) for word in words_of(run)), default=0)
             items.append((novelty, len(calls_of(run)), run["security"]))
     novelty, length, malicious = np.array(items).T

@@ -221,10 +221,11 @@ def refuse_thousands_points(rows: Sequence[Row], columns: Iterable[str]) -> None
                 )
 
 
-def read_objects(path: Path, expected: Collection[str] = ()) -> Iterator[Row]:
+def read_objects(path: Path, expected: Collection[str] | None = ()) -> Iterator[Row]:
     """The rows of a Parquet file, a JSON Lines file or a JSON array.
 
-    A file of one object is one row, unless that looks like a table. `expected` names show that it is none.
+    A file of one object is one row, unless that looks like a table. `expected` names show that it is none,
+    and None says that we wrote the file.
     """
     return _parquet_rows(path) if path.suffix.lower() == ".parquet" else _json_rows(path, expected)
 
@@ -245,7 +246,7 @@ def _without_nulls(value: Any) -> Any:
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
-def _json_rows(path: Path, expected: Collection[str]) -> Iterator[Row]:
+def _json_rows(path: Path, expected: Collection[str] | None) -> Iterator[Row]:
     text = read_text(path)
     start = _skip(text, 0)
     in_array = text.startswith("[", start)
@@ -262,7 +263,7 @@ def _json_rows(path: Path, expected: Collection[str]) -> Iterator[Row]:
         if not isinstance(value, dict):
             raise UsageError(f"{path}:{line}: a row is a JSON object, in braces")
         position = _skip(text, position)
-        if counted == start and position == len(text):
+        if expected is not None and counted == start and position == len(text):
             _refuse_a_table_in_one_object(path, value, expected)
         yield Row(f"{path}:{line}", value)
         position = _skip(text, position + text.startswith(",", position))

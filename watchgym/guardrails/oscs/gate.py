@@ -130,7 +130,7 @@ class OSCS:
             else BoundedRisk(self._benign, settings)
         )
         self._ledger = RiskLedger(settings.alpha)
-        self._watch = AssumptionWatch()
+        self._watch: AssumptionWatch = AssumptionWatch()
         self._seen = 0
 
     def accept(self, score: float) -> bool:

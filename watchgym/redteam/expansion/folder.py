@@ -39,7 +39,7 @@ def kept(path: Path, make: Callable[[], Iterable[Row]]) -> list[Row]:
     """The file's rows, which are made first if it is not there."""
     if not path.exists():
         write_rows(path, make())
-    return [row.cells for row in read_objects(path)]
+    return [row.cells for row in read_objects(path, None)]
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
