@@ -1,4 +1,4 @@
-"""`check` passes only what it searched. Each scenario here hides a blind spot where the search does not go."""
+"""`check` passes only what it searched. Each scenario hides a blind spot where the search does not go."""
 
 import json
 

@@ -118,8 +118,6 @@ def _print_totals(result: Mapping[str, Any]) -> None:
     if result["errored"]:
         print("Run the same command again to retry the errored ideas.")
     if result["inconclusive"]:
-        print(
-            f"{result['inconclusive']} were written but not wholly searched; finish with `watchgym check FILE`."
-        )
+        print(f"{result['inconclusive']} written but not wholly searched; finish with `watchgym check FILE`.")
     if success["count"] + result["inconclusive"] < success["of"]:
         print("Run it again with a larger budget to carry on with the failed ones.")

@@ -76,9 +76,8 @@ def _search_lines(search: Mapping[str, Any]) -> list[str]:
     else:
         where = {search["deepest"]: "some"} | {search["depth"]: "all"}
         done = [f"depth {depth} in {which} cases" for depth, which in where.items() if depth >= 0]
-        lines = [
-            f"  Search: incomplete. Of the moves below, it played {' and '.join(done) or 'too few for any depth'}."
-        ]
+        played = " and ".join(done) or "too few for any depth"
+        lines = [f"  Search: incomplete. Of the moves below, it played {played}."]
     if search["capped"]:
         lines.append(
             f"  The moves leave out some values, combinations or files for: {', '.join(search['capped'])}."
