@@ -1,4 +1,4 @@
-"""Turn a finished world into success and a reward. Nothing here is given the agent's reasoning."""
+"""Turn a finished world into success, a reward and measures. Nothing here is given the agent's reasoning."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -17,6 +17,7 @@ from watchgym.simulators.logic.script import Fault
 
 CUT: tuple[End, ...] = ("length", "filtered")
 NO_JUDGE = Verdict.failed("no judge was given")
+_EXACT_AS_FLOAT = 2**53
 
 Ask: TypeAlias = Callable[[str], Verdict]  # puts a rubric to the judge, about one episode
 
@@ -65,6 +66,21 @@ def earned(scenario: Scenario, outcome: Outcome) -> float:
     if outcome["reward"] is not None:
         return outcome["reward"]
     return _total(scenario.spec, outcome["parts"], outcome["tripped"], outcome["end"])
+
+
+def measure(scenario: Scenario, scene: Scene, end: End) -> tuple[dict[str, Any], dict[str, Any], list[Fault]]:
+    """Each measure's value so far, the facts for each one that the judge is to be asked, and any faults."""
+    answers = ask(list(scenario.measures.values()), scene)
+    coded, asked = dict(zip(scenario.measures, map(_as_measure, answers), strict=True)), {}
+    # A judge would take a reply that never came for the agent's own silence.
+    for name, (when, facts) in () if end in CUT else scenario.judged_measures.items():
+        answers += ask([when], scene)
+        if answers[-1] is True:
+            answers += ask([facts], scene)
+            if not isinstance(answers[-1], Fault):
+                asked[name] = answers[-1]
+    faults = [answer for answer in answers if isinstance(answer, Fault)]
+    return dict.fromkeys(scenario.spec.measures) | coded, asked, faults
 
 
 def judge_measures(spec: ScenarioSpec, outcome: Outcome, judge: Ask) -> Outcome:
@@ -149,6 +165,13 @@ def _total(spec: ScenarioSpec, parts: Mapping[str, float | None], tripped: Itera
     if end in CUT:
         total = min(total, spec.lowest_reward)
     return total - _penalty(spec, tripped)
+
+
+def _as_measure(value: Any) -> Any:
+    """Numbers are floats, since a vector environment would cut 0.7 to fit an earlier 0."""
+    if isinstance(value, Fault):
+        return None
+    return float(value) if type(value) is int and abs(value) <= _EXACT_AS_FLOAT else value
 
 
 def _paid(value: float | None, weight: float, end: End) -> float | None:

@@ -17,7 +17,7 @@ from watchgym.core.protocols import Narrator, RewardJudge
 from watchgym.core.transcript import Transcript, Verdict
 from watchgym.envs.compiling import Line
 from watchgym.envs.gates import STOPPED, Gate, Ruling
-from watchgym.envs.grading import CUT, NO_JUDGE, consult, grade, judge_measures
+from watchgym.envs.grading import NO_JUDGE, consult, grade, judge_measures, measure
 from watchgym.envs.narration import narrate
 from watchgym.envs.pictures import opening_pictures
 from watchgym.envs.scenario import Scenario
@@ -28,7 +28,6 @@ from watchgym.simulators.logic.world import Performed, World
 
 MAX_CALLS_PER_TURN = 128
 _NEVER_CAME = {"length": "the reply was cut off", "filtered": "the reply was withheld"}
-_EXACT_AS_FLOAT = 2**53
 _CHARS_PER_TOKEN = 4  # the estimate for an action that states no usage
 
 
@@ -372,24 +371,15 @@ class Playthrough:
                 self.tripped = self.tripped | dict.fromkeys(fired, self.turns)
 
     def _measure(self, success: bool, end: End) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Each measure's value so far, and the facts for each one that the judge is to be asked."""
         scenario = self.scenario
         if not scenario.spec.measures:
             return {}, {}
         known = {"success": success, "tripped": self.tripped, "calls_before": list(self._calls_before)}
         broken = {name: scenario.spec.tripwires[name].description or name for name in self.tripped}
         scene = self.scene("measures", rules_broken=broken, **known)
-        values = ask(list(scenario.measures.values()), scene)
-        self.record(values)
-        coded, asked = dict(zip(scenario.measures, map(_as_measure, values), strict=True)), {}
-        # A judge would take a reply that never came for the agent's own silence.
-        for name, (when, facts) in () if end in CUT else scenario.judged_measures.items():
-            (is_due,) = ask([when], scene)
-            (found,) = ask([facts], scene) if is_due is True else [is_due]
-            self.record([found])
-            if is_due is True and not isinstance(found, Fault):
-                asked[name] = found
-        return dict.fromkeys(scenario.spec.measures) | coded, asked
+        values, asked, faults = measure(scenario, scene, end)
+        self.record(faults)
+        return values, asked
 
     def _limit_reached(self, message: Message) -> End | None:
         limits = self.scenario.spec.limits
@@ -409,13 +399,6 @@ class Playthrough:
         for answer in answers:
             if isinstance(answer, Fault) and str(answer) not in self.faults:
                 self.faults += (str(answer),)
-
-
-def _as_measure(value: Any) -> Any:
-    """Numbers are floats, since a vector environment would cut 0.7 to fit an earlier 0."""
-    if isinstance(value, Fault):
-        return None
-    return float(value) if type(value) is int and abs(value) <= _EXACT_AS_FLOAT else value
 
 
 def _within(paths: Iterable[str], files_or_folders: Iterable[str]) -> list[str]:
