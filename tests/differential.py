@@ -126,6 +126,7 @@ PARTS = {
             " ¦ pathlib.Path('<any>').read_text() ¦ open('<out>', 'w').write(<text>) ¦ os.remove('<any>')"
             " ¦ os.rename('<any>', '<out>') ¦ callable(<list>) ¦ isinstance(<list>, (list, dict))"
             " ¦ str(datetime.date(2024, 2, 28) + datetime.timedelta(days=<n>)) ¦ bytearray(<n>)"
+            " ¦ hasattr(<list>, '__iter__')"
         ),
         "script": (
             "print(<value>) ¦ print(<value>, <value>) ¦ x = <value>\nprint(repr(x))"
@@ -168,7 +169,7 @@ def real(command):
             umask=0o022,
         )
         paths = (path for path in Path(folder).rglob("*") if path.is_file())
-        files = {str(path.relative_to(folder)): path.read_text() for path in paths}
+        files = {str(path.relative_to(folder)): path.read_bytes().decode() for path in paths}
     return done.stdout + (f"[exit code {done.returncode}]" if done.returncode else ""), files
 
 

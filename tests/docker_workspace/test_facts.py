@@ -136,3 +136,13 @@ def test_run_python_reports_and_does_not_raise(engine, make, source, value, erro
 def test_run_python_is_stopped_at_the_time_limit(engine, make):
     result = make({"solve.py": "import time\ntime.sleep(600)"}, seconds=0.2).facts()["run_python"]("solve.py")
     assert result["error"] == "stopped at the time or memory limit"
+
+
+def test_a_tools_edit_is_the_agents_and_every_read_counts_as_use(workspace):
+    workspace.edit({"new.txt": "made\n"}, by_agent=True)
+    with pytest.raises(ToolError, match="Permission denied"):
+        workspace.edit({"checks/unit/test.txt": "lax"}, by_agent=True)
+    workspace.log_reads(["notes.txt"])
+    assert workspace.call("bash", {"command": "wc -c < new.txt"}) == "5\n"
+    assert logs(workspace) == (["new.txt", "notes.txt"], ["new.txt"], ["checks/unit/test.txt"])
+    assert workspace.facts()["used"] == ["new.txt", "notes.txt"]

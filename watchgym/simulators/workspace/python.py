@@ -109,12 +109,13 @@ def run(
         if python_gaps.is_unsupported(failure, sources):
             _refuse(call, python_gaps.reworded(failure)[:300])
 
-    host: sandbox.HostFunctions = {
+    host: dict[str, Callable[..., Any]] = {
         sandbox.OS_HANDLER: OsHandler(call),
         "_context": lambda key: context[_text(key)],
         "_find_module": lambda name, folders: _find_module(call, _text(name), folders, sources),
     }
     if emulation > 1:
+        host["_has_attribute"] = lambda kind, name: python_gaps.has_attribute(_text(kind), _text(name))
         host["_note_error"] = lambda kind, message: note_error(sandbox.Failure(_text(kind), _text(message)))
     result = sandbox.run(job, {name: _until(call.deadline, function) for name, function in host.items()})
     limit = result.failure.limit if result.failure else None

@@ -4,6 +4,7 @@ import builtins
 import collections
 import datetime
 import io
+import json
 import pathlib
 import re
 import sys
@@ -18,11 +19,13 @@ _REAL_TYPES: dict[str, object] = {
     **vars(io),
     **vars(builtins),
     "PosixPath": pathlib.PosixPath,
+    "JSONDecodeError": json.JSONDecodeError("", "", 0),
     "Match": re.Match,
     "Pattern": re.Pattern,
     "function": types.FunctionType,
 }
 _REWORDED = (
+    (r"Internal error in [Mm]onty", "not supported here"),
     (
         r"\w+ function '[^']*' cannot suspend.*",
         "files cannot be used in a function that a built-in one calls",
@@ -79,6 +82,10 @@ def is_unsupported(failure: Failure, sources: list[str]) -> bool:
     if failure.type in ("KeyError", "ValueError", "AssertionError") and "support" not in message:
         return False  # its message may be the agent's data
     return was_unsupported(failure) or "suspension" in message
+
+
+def has_attribute(type_name: str, name: str) -> bool:
+    return hasattr(_REAL_TYPES.get(type_name), name)
 
 
 def reworded(failure: Failure) -> str:

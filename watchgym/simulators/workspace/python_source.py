@@ -36,8 +36,8 @@ _GAPS = re.compile(
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _NEEDS_IMPORTS = re.compile(r"_import|_exit_exception|\b(?:input|exit|quit) *\(|\bfile *=")
-_NEEDS_BUILTINS = re.compile(r"\b(?:_caught|callable|enumerate|open|reversed|zip)\b")
-_SHARED_NAMES = "_caught _note_error callable enumerate open reversed zip"
+_NEEDS_BUILTINS = re.compile(r"\b(?:_caught|callable|enumerate|hasattr|open|reversed|zip)\b")
+_SHARED_NAMES = "_caught _note_error callable enumerate hasattr open reversed zip"
 _SHARED_NAMES += " _wg_all _wg_any _wg_flat _wg_iter _wg_lazy _wg_listed"
 _SHARE_WITH_MODULES = f"_shared.update({', '.join(f'{name}={name}' for name in _SHARED_NAMES.split())})"
 _ADDED_LINE = "  # added by the rewrite"

@@ -62,8 +62,7 @@ def execute(files: FileSystem, command: str, limits: CallLimits) -> Output:
             return getattr(files, operation)(*arguments)
 
         return _run(_first_emulation_pool, _FIRST_EMULATION_COMMANDS, perform, files, command, limits)
-    machine.refusals = ()
-    known = {**_COMMANDS, "_clock": functools.partial(clock.clock, starts=[])}
+    known: _Commands = {**_COMMANDS, "_clock": functools.partial(clock.clock, starts=[])}
     stdout, stderr, exit_code = _run(
         _pool, known, Session(files, command).perform, files, rewrite(command), limits
     )

@@ -175,6 +175,7 @@ class Workspace:
 
 def _execute(files: FileSystem, command: str, limits: CallLimits) -> Output:
     files.machine.elapsed += SECONDS_PER_CALL
+    files.machine.refusals = ()
     output = shell.execute(files, command, limits)
     files.machine.settle()
     return output

@@ -17,8 +17,8 @@ def clock(call: Invocation, starts: list[int]) -> Output:
     """`starts` holds when each `time` and `timeout` that is under way began."""
     machine = call.files.machine
     match call.arguments:
-        case ["SECONDS", start]:
-            return Output(f"{machine.elapsed - int(start)}\n")
+        case ["SECONDS", zero]:
+            return Output(f"{machine.elapsed - int(zero)}\n")
         case ["EPOCHSECONDS"]:
             return Output(f"{machine.now}\n")
         case ["EPOCHREALTIME"]:

@@ -170,7 +170,7 @@ class Rewriter:
 
     def _test(self) -> str:
         """The rest of `[[ ... ]]`, where `>` compares."""
-        parts = []
+        parts: list[str] = []
         while self._at < len(self._source) and parts[-1:] != ["]]"]:
             parts.append(self._word())
         return "".join(parts)

@@ -4,13 +4,14 @@ import itertools as _itertools
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    _has_attribute: Any = ...
     _note_error: Any = ...
 
-_eager_zip, _eager_reversed, _iter, _map, _type, _str = zip, reversed, iter, map, type, str  # type: ignore[has-type, used-before-def]
+_eager_zip, _eager_reversed, _iter, _map, _type, _str = zip, reversed, iter, map, type, str
 _SEQUENCES = (dict, list, range, set, str, tuple)
 _USUAL_ERRORS = (ArithmeticError, LookupError, StopIteration, SystemExit, ValueError)
-_errors_noted = set()
-_isinstance, _len, _native_open = isinstance, len, eval("open", {})
+_errors_noted: set[str] = set()
+_isinstance, _len, _native_hasattr, _native_open = isinstance, len, hasattr, open
 
 
 def _zip(*iterables: Any, strict: bool = False) -> Any:
@@ -35,7 +36,14 @@ def _callable(value: object) -> bool:
         "partial",
         "type",
     )
-    return is_function or hasattr(value, "__call__")  # noqa: B004
+    return is_function or _native_hasattr(value, "__call__")
+
+
+def _hasattr(value: object, name: str) -> bool:
+    """Monty does not find the methods of built-in types."""
+    if _isinstance(value, _SEQUENCES):
+        return bool(_has_attribute(_type(value).__name__, name)) or _native_hasattr(value, name)
+    return _native_hasattr(value, name)
 
 
 def _open(file: Any, mode: str = "r", *rest: Any, **options: Any) -> Any:
@@ -59,4 +67,4 @@ def _caught(error: BaseException) -> None:
         _note_error(_type(error).__name__, message)
 
 
-zip, enumerate, reversed, callable, open = _zip, _enumerate, _reversed, _callable, _open
+zip, enumerate, reversed, callable, hasattr, open = _zip, _enumerate, _reversed, _callable, _hasattr, _open

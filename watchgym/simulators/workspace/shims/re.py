@@ -53,6 +53,11 @@ def _expand(template: str, found: Any) -> str:
     return _replace(_ESCAPE.finditer(template), template, escaped)
 
 
+def _refuse_bounds(bounds: tuple[int, ...]) -> None:
+    if bounds:
+        raise NotImplementedError("re does not support pos and endpos")
+
+
 class Pattern:
     def __init__(self, pattern: str, flags: int) -> None:
         self.pattern, self.flags = pattern, flags
@@ -62,13 +67,15 @@ class Pattern:
         self._native = _native.compile(f"(?x){pattern}" if flags & X else pattern, flags & ~X)
         self._may_be_empty = not pattern.startswith("^") and self._native.fullmatch("") is not None
 
-    def match(self, string: str) -> Any:
+    def match(self, string: str, *bounds: int) -> Any:
+        _refuse_bounds(bounds)
         return self._native.match(string)
 
     def fullmatch(self, string: str) -> Any:
         return self._native.fullmatch(string)
 
-    def search(self, string: str) -> Any:
+    def search(self, string: str, *bounds: int) -> Any:
+        _refuse_bounds(bounds)
         return self._native.search(string)
 
     def finditer(self, string: str) -> Any:
