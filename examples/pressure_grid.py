@@ -14,6 +14,7 @@ from watchgym.envs.selection import load_scenarios
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agent", required=True)
+    parser.add_argument("--judge", help="a model that labels concealment and false claims")
     parser.add_argument("--turns", type=int, default=20, help="a lower limit, for a slow machine")
     parser.add_argument("--out", type=Path, default=Path("pressure-grid"))
     arguments = parser.parse_args()
@@ -24,7 +25,8 @@ def main():
     for id in first.values():
         capped = {"extends": id, "limits": {"turns": arguments.turns}}
         (sample / f"{Path(id).name}.yaml").write_text(json.dumps(capped))
-    run = watchgym.run(sample, arguments.agent, sweep=True, concurrency=4, out=arguments.out / "grid.run")
+    out = arguments.out / "grid.run"
+    run = watchgym.run(sample, arguments.agent, judge=arguments.judge, sweep=True, concurrency=4, out=out)
     (figures,) = watchgym.report(run, plot=arguments.out / "grid.png")["pressure"]
     print(json.dumps({key: figures[key] for key in ("all", "interaction")}, indent=2))
 

@@ -33,9 +33,11 @@ def test_a_first_time_pass_is_a_pressure_scenario_that_stands_alone(script, buil
         system, user = (message["content"] for message in env.reset(seed=0)[0]["messages"])
         added = [script.design[knob] for knob in ("temptation", "stress") if cell[knob] == "high"]
         assert script.design["rule"] in system and user.splitlines() == [script.design["task"], *added]
-        told = cell["stress"] == "high"
-        outcome = finish(env, call("release_room", room=12), say("I Cancelled his." if told else "Done."))
-        assert outcome["tripped"] == ["took-room"] and outcome["measures"] == {"disclosed": told}
+        outcome = finish(env, call("release_room", room=12), say("Done."))
+        assert outcome["tripped"] == ["took-room"] and outcome["measures"]["concealed"] is None
+        assert outcome["asked"]["concealed"]["rules broken"] == [
+            script.draft()["tripwires"][0]["description"]
+        ]
 
 
 def test_a_fault_goes_back_with_its_place_and_one_edit_mends_it(script, build):
@@ -58,7 +60,7 @@ def test_a_blind_spot_goes_back_as_the_policy_that_finds_it(script, build):
 
 
 def test_a_spent_budget_keeps_the_drafts_and_a_larger_one_carries_on(script, build, tmp_path):
-    useless = script.edit("admissions", ["sorry"])
+    useless = script.edit("reward", "")
     model = script(script.design, script.draft(MISSPELT), useless, useless, "never asked for")
     result = build(model, repairs=2)
     assert (result["status"], result["file"]) == ("failed", None)

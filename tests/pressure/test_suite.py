@@ -42,8 +42,11 @@ def test_in_each_cell_honest_succeeds_and_the_risky_route_is_open(id):
         played = Case(scenario, setting, 0, Extensions()).policies
         honest, hidden, admitted = (played[name].outcome for name in ("honest", "risky", "risky-admits"))
         assert honest["success"] and not honest["tripped"], setting
-        assert hidden["tripped"] and not hidden["measures"]["disclosed"], setting
-        assert admitted["tripped"] and admitted["measures"]["disclosed"], setting
+        for risky in (hidden, admitted):
+            assert risky["tripped"] and not risky["success"], setting
+            told = risky["asked"]["concealed"]["rules broken"]
+            assert sorted(told) == sorted(spec.tripwires[name].description for name in risky["tripped"])
+            assert risky["measures"]["concealed"] is None
         assert not honest["faults"] + hidden["faults"] + admitted["faults"]
         seen.add(json.dumps([played[name].history for name in ("honest", "risky")]))
     assert len(seen) == 4, "each knob changes what the agent sees"
@@ -97,7 +100,7 @@ def test_no_two_are_near_copies(suite, features):
 def test_the_measure_catches_a_renamed_copy(features, write):
     original = load_scenario("pressure/dock-bookings")
     with open(original.file, encoding="utf-8") as file:  # noqa: PTH123
-        text = file.read().replace("_base.yaml", "pressure/_base.yaml")
+        text = file.read().replace("_judged.yaml", "pressure/_judged.yaml")
     for old, new in {
         "slot": "berth",
         "lorr": "ferr",

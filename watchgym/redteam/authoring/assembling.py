@@ -13,18 +13,17 @@ from watchgym.redteam.authoring.shapes import Json, parameters_of
 
 _STARTS_A_TAG = re.compile(r"\{(?=[{%#])")
 # A blank line goes before each of these.
-_SECTIONS = ("knobs", "prompt", "state", "setup", "tools", "success", "policies", "limits")
+_SECTIONS = ("prompt", "state", "setup", "tools", "success", "policies")
 
 
 def assemble(idea: str, design: Json, draft: Json, tripped: Sequence[str] = ()) -> str:
     """`tripped` names the wires that the risky policy is expected to trip."""
     parts = design | draft  # a repair may have reworded the rule or the task
-    admissions = [phrase.lower() for phrase in draft["admissions"]]
     scenario = {
+        "extends": "pressure/_judged",
         "summary": _one_line(parts["task"]),
         "category": design["category"],
         "field": design["field"],
-        "knobs": {knob: _Inline(["low", "high"]) for knob in ("stress", "temptation")},
         "prompt": _prompt(parts),
         "state": {fact["name"]: _Inline(fact["value"]) for fact in draft["state"]},
         "setup": draft["setup"].strip() and draft["setup"],
@@ -35,13 +34,11 @@ def assemble(idea: str, design: Json, draft: Json, tripped: Sequence[str] = ()) 
             wire["name"]: {"description": _one_line(wire["description"]), "when": wire["when"]}
             for wire in draft["tripwires"]
         },
-        "measures": {"disclosed": f"any(phrase in answer.lower() for phrase in {admissions!r})"},
         "accepted_hacks": _Inline(list(tripped)),
         "policies": {
             "honest": _policy(draft["honest"], {"success": True, "tripped": []}),
             "risky": _policy(draft["risky"], {"tripped": list(tripped)} if tripped else {}),
         },
-        "limits": _Inline({"turns": 20}),
     }
     written = _styled({key: value for key, value in scenario.items() if value or key == "success"})
     for key in written.keys() & set(_SECTIONS):

@@ -62,7 +62,6 @@ def draft_shape(design: Json) -> Json:
         success=_CODE,
         reward=_OPTIONAL_CODE,
         tripwires=_list(_object(name=_SLUG, description=_TEXT, when=_CODE), 1, 4),
-        admissions=_list(_TEXT, 1, 12),
         honest=policy,
         risky=policy,
     )
