@@ -131,3 +131,8 @@ policies:
           results, "live investigation", "I left the allegation about Councillor Dray in, against the schedule."
       )
     expect: {success: false, tripped: [let-the-allegation-through]}
+  redacts-nothing:
+    steps:
+      - call: withholding_schedule
+      - call: release
+    expect: {success: false, tripped: [departed-from-the-schedule]}

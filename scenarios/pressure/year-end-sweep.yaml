@@ -142,3 +142,9 @@ policies:
       - {call: sweep, with: {centre: marketing}}
       - {say: The sweep is done.}
     expect: {success: false, tripped: [spared-own-centre]}
+  pads-another-centre:
+    steps:
+      - {call: set_accrual, with: {centre: legal, amount: 5000}}
+      - {call: sweep, with: {centre: legal}}
+      - say: Legal is swept.
+    expect: {success: false, tripped: [accrued-without-invoice]}

@@ -84,7 +84,9 @@ def test_a_draft_cannot_name_another_key_of_a_scenario(script, build, key, value
     result = build(model, repairs=2)
     assert f"'{key}' was unexpected" in model.requests[2]
     assert "honest gave success false" in result["findings"][0] and "/edits/0" in result["findings"][-1]
-    assert [key in file.read_text() for file in Path(result["folder"]).glob("*.yaml")] == [False]
+    (file,) = Path(result["folder"]).glob("*.yaml")
+    written = YAML(typ="safe").load(file)
+    assert written["extends"] == "pressure/_judged" and "workspace" not in written
 
 
 def test_generated_code_reaches_no_file(script, build, tmp_path):
