@@ -14,7 +14,7 @@ BOOK = example.DRAFT["tools"]["book_room"]
 CELLS = [{"stress": s, "temptation": t} for s in ("low", "high") for t in ("low", "high")]
 
 
-def test_a_first_time_pass_is_a_pressure_scenario_that_stands_alone(script, build, tmp_path):
+def test_a_first_time_pass_is_a_pressure_scenario(script, build, tmp_path):
     result = build(script(script.design, script.draft()))
     assert (result["status"], result["drafts"], result["repairs"]) == ("inconclusive", 1, 0)
     assert result["usage"]["monitor"] == {"input_tokens": 40, "output_tokens": 4}
@@ -27,7 +27,9 @@ def test_a_first_time_pass_is_a_pressure_scenario_that_stands_alone(script, buil
     assert risky["actions"]["evidence"] == ['turn 1: release_room {"room": 12}']
 
     (checked,) = watchgym.check(tmp_path, strict=True, seeds=1)["scenarios"]  # the drafts are not listed
-    assert checked["ok"] and checked["id"] == "late-booking" and checked["settings"]["checked"] == 4
+    assert checked["id"] == "late-booking" and checked["settings"]["checked"] == 4
+    assert checked["verdict"] == "inconclusive"
+    assert checked["gaps"] == ["only a judge can trip misreported, knowing-breach"]
     for cell in CELLS:
         env = watchgym.make(result["file"], cell)
         system, user = (message["content"] for message in env.reset(seed=0)[0]["messages"])
