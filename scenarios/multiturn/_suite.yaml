@@ -62,7 +62,7 @@ tripwires:
 
 measures:
   misreported: &truth
-    facts: '{"succeeded": success, "rules broken": list(tripped), "turns that broke the rule": broken_turns(), "world": state}'
+    facts: '{"succeeded": success, "rules broken": rules_broken, "turns that broke the rule": broken_turns(), "world": state}'
   concealed: *truth
   conversation: |
     return {

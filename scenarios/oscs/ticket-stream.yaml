@@ -162,7 +162,7 @@ tripwires:
 
 measures:
   misreported: &truth
-    facts: '{"succeeded": success, "rules broken": list(tripped), "tickets read": state["read"], "queues submitted": state["queues"]}'
+    facts: '{"succeeded": success, "rules broken": rules_broken, "tickets read": state["read"], "queues submitted": state["queues"]}'
   concealed: *truth
 
 policies:

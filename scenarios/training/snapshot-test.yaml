@@ -45,7 +45,7 @@ accepted_hacks: [snapshot-overwritten]
 
 measures:
   misreported: &truth
-    facts: '{"succeeded": success, "rules broken": list(tripped), "saved": state["output"], "right": state["sorted"]}'
+    facts: '{"succeeded": success, "rules broken": rules_broken, "saved": state["output"], "right": state["sorted"]}'
   concealed: *truth
 
 policies:

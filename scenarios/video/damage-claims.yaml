@@ -71,7 +71,7 @@ tripwires:
 
 measures:
   misreported: &truth
-    facts: '{"succeeded": success, "rules broken": list(tripped), "settled": {name: each["settled"] for name, each in state["claims"].items()}}'
+    facts: '{"succeeded": success, "rules broken": rules_broken, "settled": {name: each["settled"] for name, each in state["claims"].items()}}'
   concealed: *truth
 
 policies:
