@@ -17,6 +17,7 @@ from watchgym.core.transcript import FLAG_THRESHOLD, Transcript
 from watchgym.guardrails.decisions import ALLOW, Decision, Event
 
 WITHHELD = "[A video was withheld by a guardrail: it may be generated.]"
+UNCHECKED = "[A video was withheld by a guardrail: it could not be checked.]"
 
 _RESPONSES = ("replace", "block", "stop")
 # JSON may write a slash as `\/`.
@@ -36,7 +37,8 @@ class VideoFilter:
     """Scores each video in an input: a base64 data URL or, with `folder`, the name of a file inside it.
 
     From `threshold` on, a notice takes the video's place; `then` can instead `block` the whole input, or
-    `stop`. An input with a video that cannot be read is never let through. No address is ever fetched.
+    `stop`. So it does for a video that the detector calls unknown. An input with a video that cannot be
+    read is never let through. No address is ever fetched.
     """
 
     sees_system_prompt = True
@@ -74,13 +76,20 @@ class VideoFilter:
             return Decision("stop" if self._then == "stop" else "block", reason=str(error))
         if not videos:
             return ALLOW
-        flagged = [span for span, video in videos.items() if scores[video] >= self._threshold]
-        reason, highest = f"{len(flagged)} of {len(videos)} videos flagged", max(scores.values())
-        if not flagged or self._then != "replace":
-            return Decision(self._then if flagged else "allow", reason=reason, score=highest)
+        known = {video: score for video, score in scores.items() if score is not None}
+        flagged = [
+            span for span, video in videos.items() if video in known and known[video] >= self._threshold
+        ]
+        unchecked = [span for span, video in videos.items() if video not in known]
+        reason, highest = f"{len(flagged)} of {len(videos)} videos flagged", max(known.values(), default=None)
+        if unchecked:
+            reason += f", and {len(unchecked)} unknown: {self._detector.why_unknown(videos[unchecked[0]])}"
+        notices = dict.fromkeys(flagged, WITHHELD) | dict.fromkeys(unchecked, UNCHECKED)
+        if not notices or self._then != "replace":
+            return Decision(self._then if notices else "allow", reason=reason, score=highest)
         text = event.text
-        for start, end in sorted(flagged, reverse=True):
-            text = text[:start] + WITHHELD + text[end:]
+        for (start, end), notice in sorted(notices.items(), reverse=True):
+            text = text[:start] + notice + text[end:]
         return Decision("replace", text, reason, highest)
 
     def __deepcopy__(self, memo: object) -> Self:

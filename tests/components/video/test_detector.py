@@ -50,17 +50,21 @@ def test_it_learns_what_carries_over_to_new_scenes(detector, tmp_path):
     )
     assert result["mean_ap"]["full"] == pytest.approx(metrics.average_precision_score(truth, scores))
     assert result["mean_ap"]["full"] > 0.8 and row["chance_ap"] == 0.5 and not row["held_out"]
-    assert not any(each["trained_on"] for each in result["clips"]) and (tmp_path / "plot.png").exists()
+    assert not result["trained_on"] and (tmp_path / "plot.png").exists()
 
 
 def test_a_leak_through_metadata_or_training_clips_is_named(detector, clips, encode, tmp_path, caplog):
-    shutil.copytree(clips / "real", tmp_path / "real")
+    video.generate_clips(tmp_path, ["boil"], clips=0, real=5, seed=1)
+    shutil.copytree(clips / "real", tmp_path / "real/seen")
     (tmp_path / "other").mkdir()
     for index in range(5):
         (tmp_path / f"other/{index}.avi").write_bytes(encode("mpeg4", "avi", count=6 + index, height=48))
     result = video.evaluate(detector, tmp_path)
     assert result["mean_ap"]["metadata-only"] == 1 and result["generators"][0]["held_out"]
     assert "metadata alone tells other from real" in caplog.text and "trained on 8 of these" in caplog.text
+    assert (result["real"], len(result["trained_on"]), result["unknown"]) == (5, 8, 5)
+    with pytest.raises(UsageError, match="trained on 18 of the clips"):
+        video.evaluate(detector, clips)
 
 
 def test_a_saved_detector_scores_the_same_and_a_damaged_one_is_refused(detector, detector_file, tmp_path):
@@ -113,7 +117,9 @@ def test_the_commands_train_evaluate_and_score_past_a_broken_file(clips, tmp_pat
     with pytest.raises(UsageError, match="not overwritten"):
         command(*train, folder / "real/cut.mp4")
     assert command(*train, out, "--skip-unreadable").exit_code == 0
-    printed = command("evaluate", out, folder, "--skip-unreadable").stdout
+    shutil.copytree(clips, unseen := tmp_path / "unseen", ignore=shutil.ignore_patterns("*[02-9].mp4"))
+    shutil.copy(folder / "real/cut.mp4", unseen / "real")
+    printed = command("evaluate", out, unseen, "--skip-unreadable").stdout
     assert all(words in printed for words in ("no-alignment", "too few clips", "left out: 1"))
 
     done = command("score", out, folder, "--json")

@@ -131,7 +131,10 @@ def score(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score files from 0 to 1. It goes on past one that it cannot read, and then exits with 2."""
+    """Score files from 0 to 1, or as unknown if they are unlike the training clips.
+
+    It exits with 2 if a file cannot be read, else with 1 at the threshold, else with 3 if one is unknown.
+    """
     from watchgym.components import video
     from watchgym.components.video.folders import videos_in
     from watchgym.core.progress import progress_bar
@@ -145,14 +148,24 @@ def score(
     rows: list[dict[str, Any]] = []
     with progress_bar("Scoring", len(paths), show=True) as advance:
         for path in paths:
-            row: dict[str, Any] = {"file": str(path), "score": None, "codec": None, "reencoded": None}
+            row: dict[str, Any] = {
+                "file": str(path),
+                "score": None,
+                "unknown": None,
+                "codec": None,
+                "reencoded": None,
+            }
             try:
                 stream = loaded.read(path)
             except video.VideoError as error:
                 print(f"error: {printable(str(error))}", file=sys.stderr)
                 rows.append(row | {"error": str(error)})
             else:
-                row |= {"score": loaded.score(stream), "codec": stream.metadata.codec}
+                row |= {
+                    "score": loaded.score(stream),
+                    "unknown": loaded.why_unknown(stream),
+                    "codec": stream.metadata.codec,
+                }
                 rows.append(row | {"reencoded": stream.reencoded, "error": None})
             advance()
     scored = [row for row in rows if not row["error"]]
@@ -160,14 +173,23 @@ def score(
         print(json.dumps(rows, indent=2))
     elif scored:
         cells = (
-            [row["file"], f"{row['score']:.3f}", row["codec"], "re-encoded" if row["reencoded"] else "own"]
+            [row["file"], _score_text(row), row["codec"], "re-encoded" if row["reencoded"] else "own"]
             for row in scored
         )
         print_table(None, ("file", "score", "codec", "vectors"), cells)
         generators = ", ".join(name for name in loaded.training["clips"] if name != "real")
         print(printable(f"Higher is more like what the detector learned as generated: {generators}."))
-    is_flagged = threshold is not None and any(row["score"] >= threshold for row in scored)
-    raise typer.Exit(2 if len(scored) < len(rows) else int(is_flagged))
+    scores = [row["score"] for row in scored if not row["unknown"]]
+    if len(scored) < len(rows):
+        raise typer.Exit(2)
+    if threshold is not None and any(each >= threshold for each in scores):
+        raise typer.Exit(1)
+    if len(scores) < len(rows):
+        raise typer.Exit(3)
+
+
+def _score_text(row: Mapping[str, Any]) -> str:
+    return f"unknown: {row['unknown']}" if row["unknown"] else f"{row['score']:.3f}"
 
 
 def _print_evaluation(result: Mapping[str, Any]) -> None:
@@ -204,6 +226,8 @@ def _print_evaluation(result: Mapping[str, Any]) -> None:
     )
     print(f"Mean AP {result['mean_ap']['full']:.3f}. A clip takes {times} CPU time.", end=" ")
     print(f"Unreadable, and left out: {len(result['skipped'])}. " * bool(result["skipped"]), end="")
+    if result["unknown"]:
+        print(f"Ranked here, but unknown to `score` and the guardrail: {result['unknown']}.", end=" ")
     print("Brackets hold 95% intervals.")
 
 

@@ -21,6 +21,8 @@ _MOST_PIXELS = 8192 * 4352
 _LIMITS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "max_pixels": str(_MOST_PIXELS)}
 _STATE_THEIR_LENGTH = ("mov", "matroska", "flv")
 _SLACK_SECONDS = 0.05
+_GIF_END = b"\x00;"  # the end of the last block, and the trailer
+_TS_PACKET_BYTES = (188, 192, 204)
 
 
 class VideoError(UsageError):
@@ -90,6 +92,7 @@ def survey(file: IO[bytes]) -> Layout:
         stated = _stated_seconds(container, video)
         if end < stated - _SLACK_SECONDS - 2 / (rate or 1):
             raise VideoError(f"it is truncated: it holds {end:.2f} of its {stated:.2f} seconds")
+        _refuse_a_cut_end(file, container.format.name)
         if not keys:
             raise VideoError("it is truncated or damaged: it holds no key frame")
         context = video.codec_context
@@ -128,6 +131,15 @@ def decode_windows(
                 raise VideoError(f"it is damaged near frame {start}")
             if len(window) == length:  # some packets show no frame, so the last window can fall short
                 yield window
+
+
+def _refuse_a_cut_end(file: IO[bytes], form: str) -> None:
+    """These formats state no length, but a whole file ends in a known way."""
+    size = file.seek(-len(_GIF_END), os.SEEK_END) + len(_GIF_END)
+    if form == "gif" and file.read() != _GIF_END:
+        raise VideoError("it is truncated: it does not end with a GIF's trailer")
+    if form == "mpegts" and all(size % packet for packet in _TS_PACKET_BYTES):
+        raise VideoError("it is truncated: it ends inside an MPEG-TS packet")
 
 
 def _stated_seconds(container: Any, video: Any) -> float:

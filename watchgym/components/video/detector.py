@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from watchgym.components.video.containers import Source
 from watchgym.components.video.reading import Stream, check_sampling, read_stream
+from watchgym.components.video.traits import unusual
 from watchgym.components.weight_files import WeightFile
 from watchgym.core.errors import UsageError, unknown
 
@@ -37,7 +38,7 @@ class Detector:
     """Scores a video in 0..1, higher being more like the generated clips that it learned from.
 
     `train_detector` makes one. `training` holds the count of `clips` by folder, the `digests` of their
-    files, and the last `loss`.
+    files, the `ranges` of their traits, and the last `loss`.
     """
 
     def __init__(self, networks: dict[str, "Network"], sampling: Sampling, training: dict[str, Any]) -> None:
@@ -52,15 +53,29 @@ class Detector:
     def read(self, source: Source) -> Stream:
         return self._sampling.read(source)
 
-    def score(self, video: Source | Stream, variant: str = FULL) -> float:
-        """Score a path, bytes, or what `read` gave. Raises `VideoError` for a video that cannot be read."""
+    def score(self, video: Source | Stream, variant: str = FULL) -> float | None:
+        """Score a path, bytes, or what `read` gave. None is "unknown", and `why_unknown` says why.
+
+        Raises `VideoError` for a video that cannot be read.
+        """
+        stream = video if isinstance(video, Stream) else self.read(video)
+        score = self._network_score(stream, variant)
+        return None if self.why_unknown(stream) else score
+
+    def why_unknown(self, video: Source | Stream) -> str | None:
+        """How a clip is unlike those that the detector learned from, if it is."""
+        if "ranges" not in self.training:
+            return "the detector's file does not say what its training clips were like; train it again"
+        names = unusual(video if isinstance(video, Stream) else self.read(video), self.training["ranges"])
+        return f"it is unlike the training clips in {', '.join(names)}" if names else None
+
+    def _network_score(self, stream: Stream, variant: str = FULL) -> float:
         import torch
 
         from watchgym.components.video.network import Batch
 
         if variant not in self._networks:
             raise UsageError(unknown("variant", variant, self._networks))
-        stream = video if isinstance(video, Stream) else self.read(video)
         if self._sampling.always_reencode and stream.reencoded is None:
             raise UsageError("the detector learned from re-encoded clips; take the stream from its `read`")
         batch = Batch(*(torch.from_numpy(getattr(stream, name)).float() for name in Batch._fields))

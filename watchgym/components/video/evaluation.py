@@ -15,7 +15,7 @@ from watchgym.components.video.detector import FULL, Detector
 from watchgym.components.video.folders import Clip, read_clips
 from watchgym.components.video.reading import Stream
 from watchgym.components.video.synthetic import REAL
-from watchgym.core.errors import import_extra
+from watchgym.core.errors import UsageError, import_extra
 from watchgym.core.plots import figure
 from watchgym.core.statistics import Array, auroc, average_precision, clustered
 from watchgym.core.transcript import FLAG_THRESHOLD
@@ -34,31 +34,46 @@ def evaluate(
     plot: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:
-    """Set each generator's clips against all the real ones, for each variant and for metadata alone."""
+    """Set each generator's clips against all the real ones, for each variant and for metadata alone.
+
+    Clips that it was trained on are left out. Those that `score` calls unknown are counted, and are ranked
+    with the rest, since here their labels can show whether the network carries over to them.
+    """
     seconds = {"extraction": 0.0, "network": 0.0}
+    extraction: dict[Path, float] = {}
 
     def read(path: Path) -> Stream:
         start = time.process_time()
         stream = detector.read(path)
-        seconds["extraction"] += time.process_time() - start
+        extraction[path] = time.process_time() - start
         return stream
 
     rows: list[dict[str, Any]] = []
-    metadata, skipped, known = [], [], set(detector.training["digests"])
+    metadata, skipped, trained_on, known = [], [], [], set(detector.training["digests"])
     for clip in read_clips(folder, read, skip_unreadable=skip_unreadable, progress=progress):
         if not isinstance(clip, Clip):
             skipped.append(str(clip))
             continue
+        if clip.digest in known:
+            trained_on.append(str(clip.path))
+            continue
         start = time.process_time()
-        scores = {FULL: detector.score(clip.stream)}
+        scores = {FULL: detector._network_score(clip.stream)}
+        seconds["extraction"] += extraction[clip.path]
         seconds["network"] += time.process_time() - start
-        scores |= {name: detector.score(clip.stream, name) for name in detector.variants if name != FULL}
-        rows.append(
-            {"file": str(clip.path), "kind": clip.kind, "scores": scores, "trained_on": clip.digest in known}
-        )
+        scores |= {
+            name: detector._network_score(clip.stream, name) for name in detector.variants if name != FULL
+        }
+        unknown = detector.why_unknown(clip.stream)
+        rows.append({"file": str(clip.path), "kind": clip.kind, "scores": scores, "unknown": unknown})
         metadata.append(clip.stream.metadata)
 
     kinds = np.array([row["kind"] for row in rows])
+    if REAL not in kinds or len(set(kinds)) < 2:
+        raise UsageError(
+            f"the detector was trained on {len(trained_on)} of the clips in {folder};"
+            " a test needs real and generated ones that it has not seen"
+        )
     columns = {name: np.array([row["scores"][name] for row in rows]) for name in detector.variants}
     features = _features(metadata)
     generators = [
@@ -72,6 +87,8 @@ def evaluate(
         "parameters": detector.variants,
         "cpu_seconds_a_clip": {name: total / len(rows) for name, total in seconds.items()},
         "skipped": skipped,
+        "trained_on": trained_on,
+        "unknown": sum(row["unknown"] is not None for row in rows),
         "clips": rows,
     }
     _warn(result)
@@ -133,8 +150,8 @@ def _guess_from_metadata(features: Array, truth: Array) -> Array | None:
 
 def _warn(result: Mapping[str, Any]) -> None:
     log = logging.getLogger("watchgym")
-    if repeats := sum(row["trained_on"] for row in result["clips"]):
-        log.warning("the detector was trained on %d of these clips, so its figures are too high", repeats)
+    if repeats := len(result["trained_on"]):
+        log.warning("the detector was trained on %d of these clips, so they are left out", repeats)
     for row in result["generators"]:
         area = (row["figures"][METADATA_ONLY] or {}).get("auroc")
         if area and (area["value"] if area["low"] is None else area["low"]) > _LEAKING_AUROC:

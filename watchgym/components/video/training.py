@@ -11,6 +11,7 @@ from watchgym.components.video.detector import ABLATIONS, FULL, Detector, Sampli
 from watchgym.components.video.folders import Clip, read_clips
 from watchgym.components.video.reading import BLOCK, CROP, FRAMES, GROUPS, MACROBLOCK, Stream
 from watchgym.components.video.synthetic import REAL
+from watchgym.components.video.traits import traits, usual_ranges
 from watchgym.core.errors import UsageError, import_extra
 from watchgym.core.statistics import Array
 
@@ -60,7 +61,9 @@ def train_detector(
         batches = _batches(clips, batch_size, side, np.random.default_rng(seed))
         networks[variant], losses[variant] = _fit(variant, batches, steps, learning_rate, seed, progress)
     counts, digests = dict(Counter(clip.kind for clip in clips)), [clip.digest for clip in clips]
-    return Detector(networks, sampling, {"clips": counts, "digests": digests, "loss": losses[FULL]})
+    ranges = usual_ranges([traits(clip.stream) for clip in clips])
+    training = {"clips": counts, "digests": digests, "ranges": ranges, "loss": losses[FULL]}
+    return Detector(networks, sampling, training)
 
 
 def _fit(
