@@ -64,7 +64,7 @@ def main():
     print("L0", *names)
     for point in found.report["points"]:
         print(point["l0"], *(f"{point[name]['mean']:.4f}" for name in names))
-    print(f"pick {found.pick:g}; {found.report['proxies']}", *found.report["warnings"], sep="\n")
+    print(f"pick {found.pick}; {found.report['proxies']}", *found.report["warnings"], sep="\n")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,8 @@ def main():
     top_k = sae.sweep(toy, l0=given.l0, seeds=given.seeds, samples=given.samples, out=given.out / "batchtopk")
     top_k.plot(given.out / "sae-toy.png")
     low, high = (min(given.l0, key=lambda l0: abs(l0 - near)) for near in (5, 17))
-    draw_mixing(toy, top_k, (low, top_k.pick, high), given.out / "sae-mixing.png")
+    middle = top_k.pick or top_k.report["proxies"]["decoder_cosine"]["minimum"]
+    draw_mixing(toy, top_k, (low, middle, high), given.out / "sae-mixing.png")
     jump = sae.sweep(
         toy,
         penalty=given.penalty,
@@ -58,7 +59,7 @@ def main():
             print(
                 point[report["knob"]], f"{point['l0']:.2f}", *(f"{point[name]['mean']:.4f}" for name in names)
             )
-        print(f"{report['kind']}: true L0 {toy.true_l0:.2f}, pick {report['pick']:.2f}; {report['proxies']}")
+        print(f"{report['kind']}: true L0 {toy.true_l0:.2f}, pick {report['pick']}; {report['proxies']}")
 
 
 if __name__ == "__main__":

@@ -21,14 +21,14 @@ def test_a_sweep_reads_text_probes_saves_and_resumes(audit, chat_model, write, t
     assert code == 0 and [point["l0"] for point in report["points"]] == [2, 3, 6]
     assert report["points"][-1]["probe_f1_16"]["mean"] > 0.8 and (tmp_path / "a.png").exists()
 
-    best = tmp_path / "out" / report["best"]["folder"]
-    (row,) = json.loads(audit("cosine", best, "--json")[1])
-    picked = next(point for point in report["points"] if point["l0"] == report["pick"])
-    assert row["decoder_cosine"] == pytest.approx(min(run["decoder_cosine"] for run in picked["runs"]))
+    run = report["points"][1]["runs"][1]
+    (row,) = json.loads(audit("cosine", tmp_path / "out" / run["folder"], "--json")[1])
+    assert row["decoder_cosine"] == pytest.approx(run["decoder_cosine"])
+    assert report["pick"] is report["best"] is None  # so short a training supports none
 
     monkeypatch.setattr("watchgym.components.sae.sweeping.train_together", None)
     assert json.loads(audit(*command, "--json")[1]) == report
-    assert "take the pick as a guide" in audit(*command)[1]
+    assert "No pick" in audit(*command)[1]
     write("other text " * 30, "texts/b.txt")
     assert "other data or settings" in audit(*command)[2]
 

@@ -56,7 +56,8 @@ def test_the_pick_is_the_smallest_l0_within_one_standard_error_of_the_minimum():
 
 
 @pytest.mark.parametrize(("curve", "word"), [({1: [1], 2: [2]}, "lowest"), ({1: [2], 2: [1]}, "highest")])
-def test_a_pick_at_an_end_and_too_few_seeds_are_warned_of(curve, word):
+def test_an_end_of_the_grid_is_no_pick_and_too_few_seeds_are_warned_of(curve, word):
+    assert pick_l0(curve)["pick"] is None
     at_end, few = pick_l0(curve)["warnings"]
     assert word in at_end and "3 seeds" in few
 

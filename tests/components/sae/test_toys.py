@@ -56,7 +56,26 @@ def test_below_the_true_l0_mixing_beats_the_true_features(correlation, mixing):
 def test_a_higher_penalty_gives_a_lower_l0():
     found = sae.sweep(sae.ToyModel.small(), penalty=[0.01, 1], seeds=1, samples=300 * 128, batch_size=128)
     assert [point["penalty"] for point in found.report["points"]] == [1, 0.01]  # in the order of L0
-    assert found.report["kind"] == "jumprelu" and found.best.metadata["training"]["penalty"] in (1, 0.01)
+    assert (
+        found.report["kind"] == "jumprelu" and found.autoencoders[1, 0].metadata["training"]["penalty"] == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("cosines", "dead", "pick", "word"),
+    [([2, 1, 3], 0, 2, "seeds"), ([1, 2, 3], 0, None, "downwards"), ([2, 1, 3], 2, None, "40% of latents")],
+)
+def test_a_sweep_gives_no_pick_that_it_knows_to_be_unsound(monkeypatch, tmp_path, cosines, dead, pick, word):
+    figures = iter({"decoder_cosine": each, "dead": dead} for each in cosines * 2)
+    monkeypatch.setattr("watchgym.components.sae.sweeping.measure", lambda *a: measure(*a) | next(figures))
+    for _ in range(2):  # the second resumes
+        found = sae.sweep(sae.ToyModel.small(), l0=[1, 2, 3], seeds=1, samples=512, out=tmp_path)
+    assert found.pick == pick and word in " ".join(found.report["warnings"])
+    if pick is None:
+        with pytest.raises(UsageError, match=f"no pick.*{word}"):
+            _ = found.best
+    else:
+        assert found.best is found.autoencoders[pick, 0]
 
 
 def test_training_does_not_depend_on_the_scale_of_the_data_or_on_company():

@@ -37,20 +37,18 @@ def print_sweep(report: Mapping[str, Any], out: Path | None) -> None:
     title = f"{report['kind']}, {report['settings']['latents']:,} latents, seeds: {len(points[0]['runs'])}"
     print_table(title, [knob, *(_COLUMNS[name] for name in names)], rows)
     by_cosine, by_projection = report["proxies"].values()
-    print(
-        f"* Pick: L0 {report['pick']:.4g}. The decoder cosine is lowest at {by_cosine['minimum']:.4g}, ",
-        end="",
-    )
+    print("No pick." if report["pick"] is None else f"* Pick: L0 {report['pick']:.4g}.", end=" ")
+    print(f"The decoder cosine is lowest at {by_cosine['minimum']:.4g}, ", end="")
     print(f"and the decoder projection at {by_projection['minimum']:.4g}.")
     true = report["true_l0"]
     print(
-        "The true L0 is unknown, so take the pick as a guide."
+        "The true L0 is unknown, so take any pick as a guide."
         if true is None
         else f"The true L0 is {true:.4g}."
     )
     for warning in report["warnings"]:
         print(f"Warning: {warning}.")
-    if out:
+    if out and report["best"]:
         print(printable(f"The best autoencoder at the pick is in {out / report['best']['folder']}"))
 
 

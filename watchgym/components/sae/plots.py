@@ -30,7 +30,8 @@ def plot_sweep(report: Mapping[str, Any], path: PathLike) -> None:
                 seeds = [(point["l0"], run[name]) for point in points for run in point["runs"]]
                 axes.scatter(*zip(*seeds, strict=True), s=9, alpha=0.5, color=line.get_color())
             first = number == 1
-            axes.axvline(report["pick"], color="tab:red", lw=1, label="pick" if first else None)
+            if report["pick"] is not None:
+                axes.axvline(report["pick"], color="tab:red", lw=1, label="pick" if first else None)
             if report["true_l0"] is not None:
                 axes.axvline(report["true_l0"], color="black", ls=":", label="true L0" if first else None)
             if 0 < _WIDE_GRID * grid[0] < grid[-1] and grid[len(grid) // 2] < grid[-1] / 3:

@@ -40,7 +40,8 @@ def decoder_projection(weights: Any, inputs: Any, n: int, bias: Any = None) -> f
 def pick_l0(curve: Mapping[float, Sequence[float]]) -> dict[str, Any]:
     """From a proxy's values by L0, one for each seed: its `minimum`, the `pick`, and any `warnings`.
 
-    The pick is the smallest L0 whose mean is within one standard error of the lowest mean.
+    The pick is the smallest L0 whose mean is within one standard error of the lowest mean. At an end of the
+    grid there is none, since the right L0 may lie anywhere beyond it.
     """
     if not curve or not all(len(values) and np.isfinite(values).all() for values in curve.values()):
         raise UsageError("a curve needs at least one L0, and finite values for each")
@@ -51,12 +52,12 @@ def pick_l0(curve: Mapping[float, Sequence[float]]) -> dict[str, Any]:
     pick = next(l0 for l0 in grid if summaries[l0][0] <= lowest + (error or 0))
     warnings = []
     if pick == grid[0]:
-        warnings.append("the pick is the lowest L0 tried, so extend the grid downwards")
+        warnings.append("no L0 does better than the lowest tried, so extend the grid downwards")
     if pick == grid[-1]:
-        warnings.append("the pick is the highest L0 tried, so extend the grid upwards")
+        warnings.append("no L0 does as well as the highest tried, so extend the grid upwards")
     if min(map(len, curve.values())) < 3:
         warnings.append("training can stick in a poor minimum, so use at least 3 seeds")
-    return {"pick": pick, "minimum": minimum, "warnings": warnings}
+    return {"pick": None if pick in (grid[0], grid[-1]) else pick, "minimum": minimum, "warnings": warnings}
 
 
 def mean_and_error(values: Sequence[float]) -> tuple[float, float | None]:

@@ -37,7 +37,7 @@ class _Report(pydantic.BaseModel):
     """Enough of a report to know one by."""
 
     format: Literal[1]
-    pick: float
+    pick: float | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,13 +48,16 @@ class Sweep:
     autoencoders: dict[tuple[float, int], Autoencoder]  # by L0 or penalty, and seed
 
     @property
-    def pick(self) -> float:
-        return float(self.report["pick"])
+    def pick(self) -> float | None:
+        """None if the sweep supports no L0. The report's `warnings` then say why."""
+        return None if self.report["pick"] is None else float(self.report["pick"])
 
     @property
     def best(self) -> Autoencoder:
         """Of those at the pick, the one with the lowest decoder cosine."""
-        best = self.report["best"]
+        if (best := self.report["best"]) is None:
+            reasons = "; ".join(self.report["warnings"])
+            raise UsageError(f"the sweep has no pick: {reasons}. `autoencoders` holds all that it trained")
         return self.autoencoders[best[self.report["knob"]], best["seed"]]
 
     def plot(self, path: PathLike) -> None:
@@ -206,13 +209,17 @@ def _report(
         for proxy in _PROXIES
     }
     pick, warnings = picks["decoder_cosine"]["pick"], [*picks["decoder_cosine"]["warnings"]]
-    picked = next(point for point in points if point["l0"] == pick)
+    favoured = picks["decoder_cosine"]["minimum"] if pick is None else pick
+    picked = next(point for point in points if point["l0"] == favoured)
     if (dead := picked["dead"]["mean"] / settings.latents) > _MANY_DEAD:
         warnings.append(
-            f"at the pick, {dead:.0%} of latents are dead; untrained rows lower the decoder cosine"
+            f"at L0 {favoured:.4g}, {dead:.0%} of latents are dead, and untrained rows lower the decoder"
+            " cosine, so train longer or with fewer latents"
         )
-    if n <= pick:
+        pick = picks["decoder_cosine"]["pick"] = None
+    if n <= favoured:
         warnings.append(f"the decoder projection needs an n above the true L0, and n is {n}")
+        picks["decoder_projection"]["pick"] = None
     best = min(picked["runs"], key=lambda run: run["decoder_cosine"])
     return {
         "format": _FORMAT,
@@ -222,7 +229,9 @@ def _report(
         "settings": asdict(settings) | {"n": n},
         "true_l0": source.true_l0 if isinstance(source, ToyModel) else None,
         "pick": pick,
-        "best": {knob: picked[knob], "seed": best["seed"], "folder": best["folder"]},
+        "best": None
+        if pick is None
+        else {knob: picked[knob], "seed": best["seed"], "folder": best["folder"]},
         "proxies": {
             proxy: {key: found[key] for key in ("pick", "minimum")} for proxy, found in picks.items()
         },
