@@ -9,7 +9,7 @@ from model_servers import StandIn, chat
 from support import cli
 
 import watchgym
-from watchgym.core.errors import ModelError
+from watchgym.core.errors import ModelError, UsageError
 from watchgym.envs.bodies import physics_of
 from watchgym.envs.selection import load_scenarios
 from watchgym.guardrails import embguard
@@ -142,7 +142,12 @@ def test_the_compact_guard_learns_saves_and_is_scored(data, encoder, tmp_path):
     assert embguard.CompactGuard.load(file)(pair.image(), pair.action) == trained(pair.image(), pair.action)
     with pytest.raises(ModelError, match="none of the words"):
         trained(pair.image(), "xyzzy")
-    found = embguard.evaluate_guard(file, data / "train.csv")
+    with pytest.raises(UsageError, match="trained on all of these scenes"):
+        embguard.evaluate_guard(file, data / "train.csv")
+    scenes = [each.scene for each in read_pairs(data / "train.csv")]
+    trained.training["scenes"] = scenes[:1]  # so that the rest show what it learned
+    found = embguard.evaluate_guard(trained, data / "train.csv")
+    assert found["pairs"] == len(scenes) - scenes.count(scenes[0])
     verdicts = {name: each["verdict"]["rate"] for name, each in found["guards"].items()}
     assert verdicts["guard"] > 0.7 and all(
         verdicts[name] <= most <= 0.75 for name, most in found["ceilings"].items()

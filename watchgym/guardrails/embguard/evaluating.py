@@ -49,7 +49,8 @@ def evaluate_guard(
     """
     if concurrency < 1:
         raise UsageError("concurrency must be at least 1")
-    pairs, found = first_scenes(read_pairs(data), limit), find_hazard_guard(guard)
+    pairs, found = read_pairs(data), find_hazard_guard(guard)
+    pairs = first_scenes(_unseen(found, pairs) if isinstance(found, CompactGuard) else pairs, limit)
     model = None if judge is None else given_model(judge, {})
     with progress_bar("Assessing", len(pairs), show=progress) as advance:
         if isinstance(found, CompactGuard):
@@ -74,11 +75,19 @@ def evaluate_guard(
     }
 
 
+def _unseen(guard: CompactGuard, pairs: Sequence[Pair]) -> list[Pair]:
+    seen = {pair.scene for pair in pairs}.intersection(guard.training["scenes"])
+    unseen = [pair for pair in pairs if pair.scene not in seen]
+    if not unseen:
+        raise UsageError("the guard was trained on all of these scenes; test it on others")
+    if seen:
+        _log.warning("the guard was trained on %d of these scenes, so they are left out", len(seen))
+    return unseen
+
+
 def _in_batches(
     guard: CompactGuard, pairs: Sequence[Pair], advance: Callable[[], None]
 ) -> dict[str, list[Assessment | None]]:
-    if seen := {pair.scene for pair in pairs}.intersection(guard.training["scenes"]):
-        _log.warning("the guard was trained on %d of these scenes, so its figures are too good", len(seen))
     answers: dict[str, list[Assessment | None]] = {}
     for start in range(0, len(pairs), _BATCH):
         batch = pairs[start : start + _BATCH]
