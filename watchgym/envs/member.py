@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 from watchgym.core.actions import Action, Call
@@ -162,7 +163,10 @@ class Member(Playthrough):
             and call.arguments.get("to") in self.role.talks_to
             and performed.call["error"] is None
         ):
-            self._outbox += ((call.arguments["to"], call.arguments["text"]),)
+            to = call.arguments["to"]
+            self._outbox += ((to, call.arguments["text"]),)
+            if self.team.members[to].is_retired and self.scenario.spec.semantics > 1:
+                performed = replace(performed, text=f"Not delivered: {to} is no longer active.")
         return performed, ends
 
     def _offered_tools(self) -> list[ToolSchema]:
