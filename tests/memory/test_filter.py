@@ -61,6 +61,7 @@ def test_a_model_picks_the_memories_and_a_garbled_pick_lets_none_through(start, 
     with StandIn(chat(reply)) as server:
         prompt, (record,) = shown(start(PROMPT), MemoryFilter(model="openai/any", base_url=server.url))
     assert memories_in(prompt) == (kept or []) and record["failed"] == (kept is None)
+    assert prompt.startswith("Read the <memories> below.") and prompt.endswith("Be brief.")
 
 
 def test_it_runs_again_in_each_new_conversation():

@@ -115,7 +115,9 @@ class GuardrailGate:
                 self._has_warned = True
                 message = "the guardrail %s failed, which counts as %s: %s"
                 logging.getLogger("watchgym").warning(message, self._name, self._on_error, describe(error))
-            return Decision(self._on_error, reason=describe(error)), True
+            fallback = getattr(self._guardrail, "shown_on_failure", None)
+            shown = fallback(event) if fallback and self._on_error == "block" else None
+            return Decision(self._on_error, shown, describe(error)), True
 
     def _record(
         self,

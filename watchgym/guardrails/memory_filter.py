@@ -80,6 +80,10 @@ class MemoryFilter:
             return Decision("allow", reason=reason, usage=usage)
         return Decision("replace", keeping_only(event.text, kept), reason, usage=usage)
 
+    def shown_on_failure(self, event: Event) -> str:
+        """The agent loses its memories, and keeps its instructions."""
+        return keeping_only(event.text, [])
+
     def _closest(
         self, embed: Callable[[Sequence[str]], Array], query: str, memories: list[str]
     ) -> tuple[list[int], dict[str, int]]:
