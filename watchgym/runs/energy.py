@@ -84,14 +84,15 @@ class EnergyTally:
         assumptions, spec = self._assumptions, Spec.parse(name)
         # Some monitors and guardrails take theirs as an option, as in `memory,model=openai/MODEL`.
         model = option if names_a_model(option := str(spec.options.get("model"))) else spec.name
-        providers = set(model.split("/")[:2])
+        # The first that is one: in `hf/google/MODEL`, Google only published the weights.
+        provider = next((each for each in model.split("/")[:2] if each in _HOSTED | _LOCAL), None)
         given = max((key for key in assumptions.parameters if key in name), key=len, default=None)
         size = (
             assumptions.parameters[given] if given is not None else self._sizes.get(name) or _size_of(model)
         )
-        if size is None and not providers & _HOSTED:
+        if size is None and provider not in _HOSTED:
             return None
-        on_cpu = providers & _LOCAL and not _has_gpu(spec)
+        on_cpu = provider in _LOCAL and not _has_gpu(spec)
         device = assumed_device(assumptions, CPU.name if on_cpu else SERVING_HARDWARE)
         per_read, per_written = token_joules(assumptions, device, size or _HOSTED_PARAMETERS)
         basis = (

@@ -13,6 +13,8 @@ import watchgym
 from watchgym import UsageError, Verdict
 from watchgym.components.carbon import Assumptions, training_energy
 from watchgym.components.carbon.ledger import Ledger
+from watchgym.runs.energy import EnergyTally
+from watchgym.store.store import Store
 from watchgym.wrappers import DiscreteActions, Metered, PlainText
 
 USAGE = {"input_tokens": 1000, "output_tokens": 100}
@@ -145,4 +147,18 @@ def test_a_damaged_ledger_is_not_zero_and_stops_nothing(tmp_path):
     energy = training_energy(tmp_path)
     assert energy["kwh"] is None and "damaged" in energy["not_estimated"][0]
     Ledger(tmp_path, None).save()
+    assert training_energy(tmp_path) == energy and (tmp_path / "energy.json").read_text() == "{"
+    (tmp_path / "energy.json").unlink()
+    Ledger(tmp_path, None).save()
     assert training_energy(tmp_path)["kwh"] > 0
+
+
+@pytest.mark.parametrize("provider", ["google", "azure", "bedrock", "vertex", "hf/google", "hf/openai"])
+def test_only_a_hosted_model_has_its_size_guessed(tmp_path, provider):
+    with Store(tmp_path / "a.run", create=True) as store:
+        tally = EnergyTally(store)
+    tally._add(f"{provider}/model", USAGE)
+    energy = tally.figures()
+    is_guessed = any("(a guess)" in part["basis"] for part in energy["parts"])
+    is_local = provider.startswith("hf/")
+    assert (is_guessed, bool(energy["not_estimated"])) == (not is_local, is_local)

@@ -30,13 +30,15 @@ class Ledger:
     def __init__(self, folder: Path, accelerator: str | None) -> None:
         self._path, self._accelerator = folder / LEDGER_FILE, accelerator
         try:
-            self._earlier = _calls(self._path)
+            self._earlier: list[dict[str, Any]] | None = _calls(self._path)
         except UsageError as error:  # no reason to stop a training
-            _log.warning("%s; it starts again from now", error)
-            self._earlier = []
+            _log.warning("%s, so this training's energy is unknown; delete the file to count from now", error)
+            self._earlier = None
         self._started, self._cpu_started = time.monotonic(), time.process_time()
 
     def save(self) -> None:
+        if self._earlier is None:  # a part would pass for the whole
+            return
         call = {
             "seconds": time.monotonic() - self._started,
             "cpu_seconds": time.process_time() - self._cpu_started,
