@@ -10,6 +10,7 @@ from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import Message, ToolSchema
+from watchgym.core.tables import read_text
 from watchgym.guardrails.views import event_alone
 from watchgym.monitors.lookup import Watcher
 from watchgym.store.store import Store
@@ -22,22 +23,32 @@ def benign_scores(path: Path, watcher: Watcher, kinds: Set[str]) -> list[float]:
 
 
 def _read_list(path: Path) -> list[float]:
-    try:
-        text = path.expanduser().read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".json":
-            return [float(score) for score in json.loads(text)]
-    except (OSError, ValueError, TypeError) as error:
-        raise UsageError(f"cannot read the benign scores in {path}: {error}") from None
+    text = read_text(path.expanduser())
+    if path.suffix.lower() == ".json":
+        return _read_array(path, text)
+    cells = [line.rstrip(",;\t ").strip().strip('"') for line in text.split("\n")]  # as spreadsheets pad them
+    if path.suffix.lower() == ".csv" and cells[0] == "0" and "0" not in cells[1:]:
+        raise UsageError(f"{path}:1: 0 may be the header that pandas writes; delete it, or write 0.0")
     scores = []
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, cell in enumerate(cells, 1):
         try:
-            cell = line.strip('\t ",;')  # as a spreadsheet saves one column
-            scores += [float(cell)] if cell else []
+            if cell:
+                scores.append(float(cell))
         except ValueError:
             raise UsageError(
-                f"{path}:{number}: expected one number a line, such as 0.25, not {line[:40]!r}"
+                f"{path}:{number}: expected one number a line, such as 0.25, not {cell[:40]!r}"
             ) from None
     return scores
+
+
+def _read_array(path: Path, text: str) -> list[float]:
+    try:
+        scores = json.loads(text)
+        if isinstance(scores, list):
+            return [float(score) for score in scores]
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"cannot read the benign scores in {path}: {error}") from None
+    raise UsageError(f"{path}: benign scores are a JSON array, such as [0.1, 0.25]")
 
 
 async def _score_run(path: Path, watcher: Watcher, kinds: Set[str]) -> list[float]:
