@@ -383,3 +383,11 @@ def test_a_stored_debate_is_drawn_on_the_pictures_that_its_scope_showed():
     verdict = asyncio.run(Debate(model, scope="reasoning", rounds=1)(Transcript(messages, "all")))
     episode = watchgym.Episode("s", "agent", {}, 0, messages=messages, verdicts={"debate": verdict})
     assert read_debate(episode, "debate")[0]["images"] == images_in(model.asked[-1])[1:]
+
+
+@pytest.mark.parametrize(("finish", "score"), [("stop", 0.9), ("length", None), ("content_filter", None)])
+def test_a_ruling_that_was_cut_off_or_filtered_is_none(finish, score):
+    async def judge(messages, tools=(), *, seed=None, schema=None):
+        return {"role": "assistant", "content": ruling(), "finish_reason": finish}
+
+    assert asyncio.run(Debate(judge, baseline="direct")(transcript(grey()))).score == score
