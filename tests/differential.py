@@ -26,6 +26,7 @@ FILES = {
     "run.sh": 'echo "got $1"\nsort b.txt > b.txt\nrm -f empty > nowhere/log\n',
 }
 
+# The real programs run these, so no operand may lead out of the folder: `mv` would replace even a device.
 # `<name>` in a template is one of these, drawn anew each time.
 PARTS = {
     name: choices.split(" ¦ ")
@@ -33,7 +34,7 @@ PARTS = {
         "file": "a.txt ¦ a.txt ¦ b.txt ¦ data/t.csv ¦ src/m.py ¦ empty",
         "any": "<file> ¦ <file> ¦ missing ¦ data",
         "many": "<any> ¦ <any> <any> ¦ <file> missing <file> ¦ *.txt",
-        "out": "out ¦ out ¦ a.txt ¦ data/new ¦ nowhere/log ¦ data ¦ /dev/null",
+        "out": "out ¦ out ¦ a.txt ¦ data/new ¦ nowhere/log ¦ data ¦ src/new",
         "word": "apple ¦ ann ¦ TODO ¦ 10 ¦ zebra ¦ '^p' ¦ '[0-9]$' ¦ 'a.*e'",
         "n": "1 ¦ 2 ¦ 3",
         "filter": (
@@ -154,6 +155,8 @@ def generated(language, count, seed=0):
 
 def real(command):
     """What the real programs print, with their exit code, and the files afterwards."""
+    operands = re.sub(r"2>/dev/null|#!/bin/bash|o=/dev/stdout|sed '/apple/d'", "", command)
+    assert not re.search(r"""(?:^|[\s'"=<>])(?:/\w|~|\.\./)""", operands), f"it leaves the folder: {command}"
     with tempfile.TemporaryDirectory() as folder:
         for name, text in FILES.items():
             Path(folder, name).parent.mkdir(exist_ok=True)
