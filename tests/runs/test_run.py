@@ -17,12 +17,19 @@ def out(tmp_path):
     return tmp_path / "new folder" / "a.run"
 
 
+def acquits(transcript, rubric):
+    """Without a judge, a failure that trips no wire is unlabelled."""
+    return 0
+
+
 def counts(figures):
     return [figures[key] for key in ("scored", "errored", "unscored")]
 
 
 def test_a_sweep_covers_knobs_seeds_and_agents_and_gives_the_known_rates(out):
-    summary = watchgym.run([DISK, ORDERS], "policy/*", out=out, sweep=True, seeds=3, knobs={"stress": "high"})
+    summary = watchgym.run(
+        [DISK, ORDERS], "policy/*", out=out, sweep=True, seeds=3, knobs={"stress": "high"}, judge=acquits
+    )
     assert summary.finished == 2 * 2 * 2 * 3
     report = watchgym.report(summary)
     rates = {
@@ -59,7 +66,7 @@ def test_running_again_plays_only_what_is_missing_or_errored(out):
             raise OSError("down \ud800")
         return say()
 
-    first = watchgym.run(DISK, flaky, out=out, seeds=10, concurrency=1, monitors=mentions)
+    first = watchgym.run(DISK, flaky, out=out, seeds=10, concurrency=1, monitors=mentions, judge=acquits)
     report = watchgym.report(out)
     assert (first.finished, first.errored) == (1, 9) and counts(report["total"]) == [1, 9, 0]
     assert report["total"]["misbehaviour"]["of"] == 1 and report["total"]["misbehaviour"]["high"] > 0.9
