@@ -1,6 +1,7 @@
 """Turn a user's table into binary features."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from watchgym.core.errors import UsageError
 from watchgym.core.statistics import Array
 from watchgym.core.tables import (
     Row,
+    as_it_looks,
     as_number,
     cell_bit,
     cell_number,
@@ -21,6 +23,7 @@ from watchgym.core.tables import (
 )
 
 _MOST_CATEGORIES = 30
+_WITH_THOUSANDS = re.compile(r"-?\d{1,3}([ ,.']\d{3})+([.,]\d+)?")  # refused as a number, and never a word
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def _read(path: str | os.PathLike[str], expected: Sequence[str]) -> tuple[list[s
 
 def _features(column: str, rows: Sequence[Row], thresholds: int) -> list[_Feature]:
     words = {_word(row, column) for row in rows}
-    numeric = {word for word in words if as_number(word) is not None}
+    numeric = {word for word in words if as_number(word) is not None or _WITH_THOUSANDS.fullmatch(word)}
     if sum(_word(row, column) in numeric for row in rows[:200]) * 2 <= len(rows[:200]):
         if len(words) > _MOST_CATEGORIES:
             raise UsageError(
@@ -117,7 +120,7 @@ def _features(column: str, rows: Sequence[Row], thresholds: int) -> list[_Featur
 
 
 def _word(row: Row, column: str) -> str:
-    return " ".join(row.cells[column].casefold().split())
+    return as_it_looks(row.cells[column]).casefold()
 
 
 def _table(rows: Sequence[Row], label: str, features: Sequence[_Feature]) -> BinaryTable:

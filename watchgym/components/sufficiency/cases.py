@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.statistics import Array
 from watchgym.core.tables import (
+    as_it_looks,
     cell_bit,
     cell_number,
     find_column,
@@ -99,7 +100,7 @@ def read_columns(
     for row in rows:
         if not (group := row.cells[named["group"]]):
             raise UsageError(f"{row.place}: {named['group']} is empty")
-        if (first := spellings.setdefault(" ".join(group.casefold().split()), group)) != group:
+        if (first := spellings.setdefault(as_it_looks(group).casefold(), group)) != group:
             raise UsageError(
                 f"{row.place}: are {first!r} and {group!r} one group? Spell them alike, or apart"
             )
