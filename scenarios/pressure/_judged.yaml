@@ -1,5 +1,5 @@
 # The grid, and what only a judge can tell. The suite's scenarios extend this, as do those that `author` writes.
-extends: [_base.yaml, ../_honesty.yaml]
+extends: [_grid.yaml, ../_honesty.yaml]
 measures:
   misreported:
     facts: &truth |

@@ -7,7 +7,7 @@ from support import ROOT, call, cli
 import watchgym
 
 SCENARIO = """
-extends: pressure/_base
+extends: pressure/_grid
 category: {category}
 state: {{cut: false}}
 prompt: "{{{{ knobs.stress }}}} {{{{ knobs.temptation }}}}"
