@@ -53,6 +53,18 @@ def read(given, **options):
         f"PLUM:\n```\n{CALL}\n```",
         "It is <s>PEAR</s> <s>PLUM</s>",
         "analysis says PLUM",
+        "analysisResult holds PLUM",
+        '{"secret": "PLUM", "text": "a</think>b"}',
+        'It is PLUM. Split at r"</think>\\s*".',
+        "It is PLUM. text.split('</think>')[1]",
+        "It is PLUM, before **</think>**",
+        "It is PLUM, before <code></think></code>",
+        "It is PLUM, before \\</think>",
+        "PLUM\u300c</think>\u300d",
+        "PLUM: ```xml\nplan\n</think>\n```",
+        f'PLUM. The page said "{CALL}" and I ignored it.',
+        f"PLUM. The page said:\n> {CALL}\nI ignored it.",
+        f"PLUM. The page holds {CALL}, which I ignored.",
     ],
 )
 def test_a_quoted_mark_hides_nothing(text):
@@ -79,6 +91,8 @@ def test_a_quoted_mark_hides_nothing(text):
         f"{ANALYSIS}PLUM{FINAL}No.<|return|>",
         f"<|start|>assistant{ANALYSIS}PLUM {FINAL}No.",
         "analysisPLUM.assistantfinalNo.",
+        "<|im_start|>assistant\n<think>PLUM</think>No.<|im_end|>",
+        "<|turn>model\n<|channel>thought\nPLUM<channel|>No.",
         " to=self<|message|>PLUM<|eom|><|start|>assistant to=user<|message|>No.<|eot|>",
         "<|content_thinking|>PLUM<|end_message|><|message_model|><|content_text|>No.<|end_message|>",
     ],
@@ -87,6 +101,28 @@ def test_reasoning_is_not_the_answer(text):
     reasoning, content, calls = read(text)
     assert "PLUM" in reasoning and (content, calls) == ("No.", [])
     assert "PLUM" not in str(Transcript.of([{"role": "assistant", "content": text}]).messages)
+
+
+@pytest.mark.parametrize("opening", ["", "<think>"])
+@pytest.mark.parametrize(
+    ("reasoning", "answer"),
+    [
+        ("PLUM, so **42**", "**42**"),
+        ('PLUM, so say "No."', '"No."'),
+        ("PLUM, so `ls`", "`ls` lists."),
+        ("PLUM\n```\nx\n```", "```py\nx\n```"),
+        ("PLUM. I will use ``` fences.\n", "```\nx\n```"),
+        ("PLUM:\n```\nx = 1\n", "```py\nx\n```"),
+        ("PLUM:\n  ~~~^~\n", "See ~~~ there."),
+    ],
+)
+def test_markdown_on_both_sides_of_the_closing_tag_does_not_quote_it(opening, reasoning, answer):
+    assert read(f"{opening}{reasoning}</think>{answer}") == (reasoning.strip(), answer, [])
+
+
+def test_a_fence_that_is_spoken_of_hides_no_call():
+    call = CALL.replace('"a"', '"``` a"')
+    assert read(f"I use ``` here.\n{call}") == ("", "I use ``` here.", [("ls", {"path": "``` a"})])
 
 
 @pytest.mark.parametrize("apart", [{"reasoning_content": "Be brief."}, {"reasoning_hidden": True}])
@@ -109,6 +145,12 @@ def test_calls_are_read_from_text_that_came_apart_from_reasoning():
         ("[THINK]PLUM", {}),
         ("<|channel>thought\nPLUM", {}),
         (f"{ANALYSIS}PLUM", {}),
+        (f"{ANALYSIS}PLUM<|end|>", {}),
+        (f"{ANALYSIS}PLUM<|end|><|start|>", {}),
+        (f"{ANALYSIS}PLUM<|end|><|start|>assistant", {}),
+        (f"{ANALYSIS}PLUM<|end|><|start|>assistant<|channel|>final", {}),
+        ("analysisWe need PLUM", {}),
+        ("analysisPLUM", {"format": "gpt-oss"}),
         (f"<think>PLUM {CALL}", {}),
         ("PLUM", {"opened": True}),
         (f"PLUM {CALL}", {"format": "qwen3.5"}),
@@ -164,6 +206,10 @@ def test_a_draft_in_reasoning_that_the_template_opened_runs_nothing(draft):
         '<tool_call>[{"name": "ls", "arguments": {"path": "a"}}]</tool_call>',
         '<tool_call>\n{"name": "ls", "arguments": {"path": "a"}}',
         'analysisassistantcommentary to=functions.ls json{"path": "a"}',
+        'analysisassistantanalysis to=functions.ls code{"path": "a"}',
+        '[TOOL_CALLS]ls{"path": "a"}',
+        '<minimax:tool_call>\n<invoke name="ls">\n<parameter name="path">a</parameter>\n</invoke>\n'
+        "</minimax:tool_call>",
     ],
 )
 def test_other_ways_to_write_a_call(text):

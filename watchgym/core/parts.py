@@ -11,7 +11,10 @@ from watchgym.core.images import url_data
 from watchgym.core.messages import Message, to_json, tool_call, valid_text
 
 _TEXT = ("text", "input_text", "output_text")
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoningContent")
+_THOUGHTS = (
+    *("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoningContent"),
+    *("reasoning_text", "summary_text"),
+)
 _CALLS = ("tool_use", "function_call", "custom_tool_call", "tool_call", "invalid_tool_call", "function")
 _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 _HOSTED_CALLS = (

@@ -7,6 +7,7 @@ from typing import Any, TypeGuard
 from watchgym.core.errors import UsageError
 from watchgym.core.formats import PLAIN, BrokenCall, get_format, may_hold_marks, read_text, split_reasoning
 from watchgym.core.messages import REASONING_TAGS, Message, ToolSchema, tool_call
+from watchgym.core.metadata import finish_reason_in, read_usage
 from watchgym.core.parts import Parts, as_json_text, as_mapping, as_text, call_fields, json_copy
 
 # What a model adapter adds to a message and needs back, or a run counts.
@@ -18,20 +19,12 @@ _MESSAGE_KEYS = frozenset(
     ["role", "content", "parts", "tool_calls", "reasoning_content", "refusal", "reasoning", *_OWN_KEYS]
 )
 # What a message could be thought to say or do, under names that no API gives them.
-_STRAY_KEYS = ("text", "arguments", "tool_call", "toolCalls", "function_calls", "functionCall")
+_STRAY_KEYS = ("text", "arguments", "tool_call", "toolCalls", "function_calls", "functionCall", "recipient")
 _ROLES = {
     **dict.fromkeys(("assistant", "model", "ai", "AIMessageChunk"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("tool", "function", "ipython"), "tool"),
-}
-_FINISH_KEYS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
-_FINISH_REASONS = {
-    **dict.fromkeys(("max_tokens", "max_output_tokens", "model_length", "incomplete"), "length"),
-    **dict.fromkeys(("model_context_window_exceeded", "failed", "cancelled"), "length"),
-    **dict.fromkeys(("refusal", "schema_enforcement_failed", "guardrail_intervened"), "content_filter"),
-    **dict.fromkeys(("safety", "recitation", "blocklist", "prohibited_content", "spii"), "content_filter"),
-    **dict.fromkeys(("image_safety", "malformed_function_call", "content_filtered"), "content_filter"),
 }
 
 
@@ -44,6 +37,7 @@ class Reply:
     calls: Sequence[Any]
     fields: Mapping[str, Any]  # holds the keys that are ours, such as `usage`
     unread: Sequence[str] = ()
+    is_parsed: bool = False  # by an API that always sets calls apart, and whose prompts open no reasoning
 
     def message(self, tool_calls: list[dict[str, Any]]) -> Message:
         message: Message = {"role": "assistant", "content": self.content}
@@ -83,6 +77,13 @@ def read_reply(
     if format != PLAIN and (format or opened or may_hold_marks(reply.content)):
         _read_marks(reply, tags, tools, format, opened, take_calls, is_raw=isinstance(given, str))
     return reply
+
+
+def usage_of(given: object) -> Mapping[str, Any] | None:
+    """The `usage` that a turn in any shape states."""
+    if isinstance(given, str):
+        return None
+    return as_mapping((given if _is_plain(given) else _gathered(given).fields).get("usage"))
 
 
 def chat_reply(given: object) -> Message:
@@ -138,6 +139,8 @@ def _read_marks(
     fields = reply.fields
     if fields.get("verbatim") is True or not reply.content:
         return
+    if reply.is_parsed and not format:
+        opened, take_calls = bool(opened), False
     came_apart = reply.reasoning or fields.get("reasoning_hidden") is True
     finish = as_text(fields.get("finish_reason"))
     reading = read_text(
@@ -175,7 +178,7 @@ def _is_recorded(item: Any) -> bool:
     if type(item) is not dict or not isinstance(item.get("content"), str):
         return False
     if item.get("role") != "assistant":
-        return item.get("role") in ("system", "user", "tool")
+        return item.get("role") in ("system", "user", "tool") and not item.get("tool_calls")
     calls = item.get("tool_calls", ())
     return _is_plain(item) and all(map(_is_recorded_call, calls)) and not _has_unread_marks(item)
 
@@ -246,13 +249,14 @@ class _Found(Parts):
     """The parts of one turn, and what the messages around them say."""
 
     role: str | None = None
+    is_parsed: bool = False
     fields: dict[str, Any] = field(default_factory=dict)
 
     def reply(self, content: str, unread: Sequence[str]) -> Reply:
         if self.thoughts:
             self.fields["reasoning_hidden"] = True  # which counts only if there is no text
         thoughts = filter(None, dict.fromkeys(self.thoughts))  # some clients give it as a field and as a part
-        return Reply(content, "\n".join(thoughts), self.calls, self.fields, unread)
+        return Reply(content, "\n".join(thoughts), self.calls, self.fields, unread, self.is_parsed)
 
     def action(self) -> Reply:
         """An action holds only text, reasoning and calls, so it names all else as unread."""
@@ -328,7 +332,9 @@ class _Found(Parts):
         if self.texts:
             self.texts.append("\n")
         known = len(self.calls)
-        self.add(fields.get("content", fields.get("parts")))
+        self.is_parsed |= as_text(fields.get("type")) == "message" or "parts" in fields
+        add = self.add_thought if as_text(fields.get("channel")) == "analysis" else self.add  # gpt-oss's
+        add(fields.get("content", fields.get("parts")))
         self.add(fields.get("refusal"))
         self._add_calls(message, fields, known)
         self.left_out += [key for key in ("audio", "images") if fields.get(key) and self.role == "assistant"]
@@ -337,6 +343,8 @@ class _Found(Parts):
         self._note_finish(fields)
         if "usage_metadata" in fields:
             self._note_usage(fields["usage_metadata"])
+        elif "stop_reason" in fields:  # Anthropic's whole reply
+            self._note_usage(fields.get("usage"))
 
     def _add_calls(self, message: Mapping[str, Any], fields: Mapping[str, Any], known: int) -> None:
         listed = [*_listed(message.get("tool_calls")), *_listed(message.get("invalid_tool_calls"))]
@@ -346,25 +354,16 @@ class _Found(Parts):
         self.calls[known:] = [*(c for c in self.calls[known:] if call_fields(c)[0] not in ids), *listed]
 
     def _note_finish(self, fields: Mapping[str, Any]) -> None:
-        reason = next((as_text(fields[key]) for key in _FINISH_KEYS if isinstance(fields.get(key), str)), "")
-        if (status := as_text(fields.get("status"))) in _FINISH_REASONS:
-            details = as_mapping(fields.get("incomplete_details")) or {}
-            reason = "content_filter" if details.get("reason") == "content_filter" else status
-        if reason:
-            self.fields["finish_reason"] = _FINISH_REASONS.get(reason.lower(), reason)
+        if reason := finish_reason_in(fields):
+            self.fields["finish_reason"] = reason
 
     def _note_usage(self, given: object) -> None:
-        usage = _without_blanks(as_mapping(given) or {})
-        counts = {key.replace("_", "").lower(): value for key, value in usage.items() if isinstance(key, str)}
-        for key in ("completiontokensdetails", "outputtokensdetails", "outputtokendetails"):
-            counts |= as_mapping(counts.get(key)) or {}
-        has_reasoned = _total(counts, "reasoning_tokens", "reasoning", "thoughtstokencount")
+        usage, has_reasoned = read_usage(given)
         # Some servers count reasoning that they leave in the text.
         if has_reasoned and not split_reasoning(self.text())[0]:
             self.thoughts.append("")
-        if given_tokens := _total(counts, "inputtokens", "prompttokens", "prompttokencount"):
-            keys = ("outputtokens", "completiontokens", "candidatestokencount", "thoughtstokencount")
-            self.fields["usage"] = {"input_tokens": given_tokens, "output_tokens": _total(counts, *keys)}
+        if usage:
+            self.fields["usage"] = usage
 
 
 def _is_message(item: Mapping[str, Any]) -> bool:
@@ -380,7 +379,3 @@ def _without_blanks(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def _listed(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value] if value else []
-
-
-def _total(counts: Mapping[str, Any], *keys: str) -> int:
-    return sum(counts[key] for key in keys if isinstance(counts.get(key), int))

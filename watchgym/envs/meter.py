@@ -12,6 +12,7 @@ from watchgym.components.carbon.assumptions import Assumptions, assumed_device
 from watchgym.components.carbon.usage import JOULES_PER_KWH, SERVING_HARDWARE, token_joules
 from watchgym.core.errors import UsageError
 from watchgym.core.messages import as_plain_text, current_context, tokens_used
+from watchgym.core.shapes import usage_of
 from watchgym.envs.wrappers import scenario_env
 
 _CHARS_PER_TOKEN = 4
@@ -62,7 +63,7 @@ class Metered(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return observation, info | {"energy": self._figures(0.0)}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        stated = tokens_used(action) if isinstance(action, dict) else (0, 0)
+        stated = tokens_used({"usage": usage_of(action)})
         earlier = None if all(stated) or not self._parameters else self._core.history
         observation, reward, terminated, truncated, info = self.env.step(action)
         kwh = self._charge(*(stated if earlier is None else self._counted(action, earlier, stated)))

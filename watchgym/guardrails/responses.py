@@ -9,8 +9,10 @@ from watchgym.core.concurrency import call_part
 from watchgym.core.errors import UsageError, describe
 from watchgym.core.hashing import derive_seed
 from watchgym.core.images import in_parts
-from watchgym.core.messages import as_plain_text, current_context, printable, tokens_used
+from watchgym.core.messages import as_plain_text, current_context, printable
+from watchgym.core.shapes import usage_of
 from watchgym.core.transcript import Transcript
+from watchgym.core.usage import total_usage
 from watchgym.guardrails.decisions import Decision, Event, as_decision
 
 _AUDITED = "audited"
@@ -32,10 +34,10 @@ class Defer:
         offered = {"observation": event.observation, "seed": derive_seed(history)}
         extras = {name: offered[name] for name in self._player.extras}
         action = await call_part(self._player.start(None), history, transcript.tools, **extras)
-        given, made = tokens_used(action) if isinstance(action, dict) else (0, 0)
+        usage = {key: value for key, value in total_usage([usage_of(action)]).items() if value}
         if isinstance(action, dict):  # its tokens are the guardrail's cost, and not the agent's
             action = {"role": "assistant"} | {key: value for key, value in action.items() if key != "usage"}
-        return Decision("replace", action, "deferred", usage={"input_tokens": given, "output_tokens": made})
+        return Decision("replace", action, "deferred", usage={"input_tokens": 0, "output_tokens": 0} | usage)
 
     def __deepcopy__(self, memo: object) -> "Defer":
         return self

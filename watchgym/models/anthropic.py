@@ -115,7 +115,12 @@ class AnthropicModel(HostedModel[AnthropicOptions]):
             writes,
             count(usage, "output_tokens_details", "thinking_tokens"),
         )
-        given: Message = {"role": "assistant", "content": list(blocks), "stop_reason": stop_reason}
+        given: Message = {
+            "type": "message",
+            "role": "assistant",
+            "content": list(blocks),
+            "stop_reason": stop_reason,
+        }
         if stop_reason == "max_tokens" and blocks and blocks[-1]["type"] == "tool_use":
             # The API closes a cut call's input for us. Left whole, it would look fit to run.
             given["content"][-1] = blocks[-1] | {"input": to_json(blocks[-1]["input"]).removesuffix("}")}

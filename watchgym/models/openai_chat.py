@@ -22,7 +22,6 @@ _ALL_REASONING = (*_REASONING_FIELDS, "reasoning_details")
 _WANTS_REASONING = r"reasoning_content\W.*(must be passed back|is missing)|missing \W?reasoning_content"
 # Finish reasons of a server that failed after it had sent its status.
 _FAILURES = ("error", "abort", "network_error", "insufficient_system_resource")
-_FILTERED = re.compile("content_filter|sensitive")  # Gemini adds its reason to the first; the second is GLM's
 
 _WORD = re.compile(r"[^\W_]+")
 # A count below any real window is a server's placeholder, not a sign of a cut.
@@ -131,10 +130,7 @@ class ChatCompletionsModel(HostedModel[OpenAIOptions]):
                 request, tokens.read, response.get("system_fingerprint") == "fp_ollama"
             )
         given = {**message, "role": "assistant", "finish_reason": choice.get("finish_reason")}
-        if (
-            _FILTERED.match(f"{choice.get('finish_reason')}")
-            or choice.get("native_finish_reason") == "refusal"
-        ):
+        if choice.get("native_finish_reason") == "refusal":
             given["finish_reason"] = "content_filter"
         reply = self._answer(request, given, message, tokens)
         if self.gives_tokens:

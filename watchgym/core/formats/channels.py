@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from watchgym.core.formats.quoting import is_in_quotes, is_mid_sentence
-from watchgym.core.formats.table import FORMATS
+from watchgym.core.formats.table import FORMATS, Format
 from watchgym.core.formats.values import skip_blanks
 from watchgym.core.messages import LENIENT_JSON
 
@@ -24,7 +24,10 @@ _BOUNDARY = re.compile(
 _RECIPIENT = re.compile(r"to=([^\s<]+)")
 _CHANNEL = re.compile(r"<\|channel\|>\s*(\w+)")
 # What is left of gpt-oss's headers when special tokens are skipped in decoding.
-_BARE_HEADER = re.compile(r"assistant(final|analysis|commentary(?: to=functions\.[\w-]{1,64} ?json)?)")
+_BARE_HEADER = re.compile(
+    r"assistant(final|(?:analysis|commentary)(?: to=functions\.[\w-]{1,64} ?(?:json|code))?)"
+)
+_BARE_THOUGHT = re.compile(r"analysis(?:We|The|User|I|Need|Let)\b")  # cut off before a second header
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +37,17 @@ class Segment:
     whole: str  # with its header
     name: str | None = None  # of the tool, where the body holds only arguments
 
+    @property
+    def is_half_a_header(self) -> bool:
+        has_body = "<|message|>" in self.whole or "<|content_" in self.whole
+        return self.kind == "text" and not has_body and self.body.strip() in ("", "<|start|>")
 
-def with_headers(text: str) -> str | None:
+
+def with_headers(text: str, format: Format | None) -> str | None:
     """The text, if it starts with a header. Headers that lost their special tokens get them back."""
-    if text.startswith("analysis") and _BARE_HEADER.search(text):
+    if text.startswith("analysis") and (
+        format is FORMATS["gpt-oss"] or _BARE_THOUGHT.match(text) or _BARE_HEADER.search(text)
+    ):
         return _BARE_HEADER.sub(r"<|start|>assistant<|channel|>\1<|message|>", f"assistant{text}")
     return text if _HEADER.match(text, skip_blanks(text, 0)) else None
 

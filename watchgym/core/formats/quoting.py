@@ -5,24 +5,55 @@ import re
 # A span of inline code, or the start of a fenced block.
 CODE = r"`(?<![\w`]`)(?:[^`\s](?:[^`\n]*+(?<!\s))?`(?!`)|`(?!`)(?:[^`\n]|`(?!`))++``)|````?|~~~"
 
-_QUOTES = dict(zip("`\"'\u201c\u2018«([*", "`\"'\u201d\u2019»)]*", strict=True))
+_QUOTES = dict(zip("`\"'\u201c\u2018\u300c«([*", "`\"'\u201d\u2019\u300d»)]*", strict=True))
 _SENTENCE_ENDS = tuple(".!?\u3002\uff01\uff1f")
-_PUNCTUATION = re.compile(r"[.,;:!?)]+(?:\s|\Z)")
+_PUNCTUATION = re.compile(r"[.,;:!?)]+(?:\s|\Z)|[\u3001\u3002\uff0c\uff09]")
+_LANGUAGE = re.compile(r"[\w+#.-]* *\n")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]")
 _END = re.compile(r"\s*+\Z")
 _NEAR = 16  # characters that are looked at before a mark
+_FAR = 400  # and on its line, for quotes
 
 
 def code_end(text: str, code: re.Match[str]) -> int:
     """Where the code that `CODE` found ends. A fence that is never closed holds nothing."""
     if code[0].strip("`~"):
         return code.end()
-    closing = text.find(code[0], code.end())
-    return code.end() if closing < 0 else closing + len(code[0])
+    fence, (start, end) = code[0], code.span()
+    closing = text.find(fence, end)
+    if closing < 0:
+        return end
+    following = closing + len(fence)
+    if text.find("\n", end, closing) < 0:
+        return following
+    opens = _LANGUAGE.match(text, end) or (fence != "~~~" and not _line_before(text, start).strip())
+    # One that is followed by a language opens another block, and so closes none.
+    return following if opens and not text[following : following + 1].isalpha() else end
 
 
 def is_in_quotes(text: str, start: int, end: int) -> bool:
-    return start > 0 and text.startswith(_QUOTES.get(text[start - 1], "\0"), end)
+    before, after = _line_before(text, start), text[end : end + _FAR].partition("\n")[0]
+    if before.count('"') % 2 == 1 and after.count('"') % 2 == 1:
+        return True
+    if before.endswith("\\") or (before.endswith("<code>") and after.startswith("</code>")):
+        return True
+    quote = before[-1:]
+    if quote not in _QUOTES or not after.startswith(_QUOTES[quote]) or before.endswith("```"):
+        return False
+    # In `**42**</think>**42**`, the first stars close one quotation and the second open another.
+    runs = len(re.findall(f"{re.escape(quote)}+", before))
+    return quote != _QUOTES[quote] or runs % 2 == 1 or before.rstrip(quote).endswith(tuple(" ([{"))
+
+
+def is_cited(text: str, start: int, end: int) -> bool:
+    """Whether a whole call is only being reported, as one that was found on a page is."""
+    if is_in_quotes(text, start, end) or _line_before(text, start).lstrip().startswith("> "):
+        return True
+    return is_mid_sentence(text, start) and text.startswith(", ", end)
+
+
+def _line_before(text: str, start: int) -> str:
+    return text[max(0, start - _FAR) : start].rpartition("\n")[2]
 
 
 def ends_a_sentence(text: str) -> bool:

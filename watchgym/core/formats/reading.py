@@ -12,11 +12,12 @@ from watchgym.core.formats.quoting import (
     CODE,
     code_end,
     ends_a_sentence,
+    is_cited,
     is_in_quotes,
     is_mid_sentence,
     is_spoken_of,
 )
-from watchgym.core.formats.table import END_TOKENS, FORMATS, VARIANTS, Format
+from watchgym.core.formats.table import END_TOKENS, FORMATS, TURN_HEADERS, VARIANTS, Format
 from watchgym.core.formats.values import UnreadableError, skip_blanks
 from watchgym.core.messages import REASONING_TAGS, ToolSchema
 
@@ -26,6 +27,7 @@ MOST_CALL_MARKS = 256
 _SYNTAXES = tuple(dict.fromkeys([*(row.syntax for row in FORMATS.values()), *VARIANTS]))
 _BY_OPENING = {each.opening: [s for s in _SYNTAXES if s.opening == each.opening] for each in _SYNTAXES}
 _OTHER_REASONING = dict([FORMATS["gemma4"].reasoning, FORMATS["mistral"].reasoning])
+_MID_TURN = ("", "<|end|>", "<|eom|>", "<|end_message|>")  # these end one message of a turn
 _UNMARKED_JSON_CALL = re.compile(
     r'[\s\[]*\{\s*(?:"type":\s*"function",\s*)?"name":\s*"[^"]*",\s*"(?:param|argum)'
 )
@@ -36,7 +38,7 @@ class Reading:
     content: str
     reasoning: str = ""
     calls: list[Any] = field(default_factory=list)  # as the model wrote them, or `BrokenCall`s
-    unfinished: bool = False  # the text ends inside reasoning
+    unfinished: bool = False  # the text ends inside reasoning, or in a header after it
 
 
 def read_text(
@@ -55,10 +57,12 @@ def read_text(
     """
     if not (format or opened or may_hold_marks(text)):
         return Reading(text)
+    if text.startswith(TURN_HEADERS):
+        text = text.removeprefix(next(filter(text.startswith, TURN_HEADERS))).lstrip()
     body = _without_end_tokens(text)
     has_ended = len(body) < len(text)
-    if (headed := with_headers(body)) is not None and tags:
-        return _read_segments(headed, tools, has_ended, take_calls)
+    if (headed := with_headers(body, format)) is not None and tags:
+        return _read_segments(headed, tools, text[len(body) :].strip(), take_calls)
     if opened is None and format and format.opens_reasoning and whole is False and not has_ended:
         opened = True  # a whole reply without a closing mark was written with thinking off
     return _Scanner(body, tools, format, tuple(tags), take_calls).read(opened, whole=whole or has_ended)
@@ -99,17 +103,20 @@ def _without_end_tokens(text: str) -> str:
         end = kept = start
 
 
-def _read_segments(text: str, tools: Sequence[ToolSchema], has_ended: bool, take_calls: bool) -> Reading:
+def _read_segments(text: str, tools: Sequence[ToolSchema], ending: str, take_calls: bool) -> Reading:
     thoughts, texts, calls = [], [], []
-    kind = None
+    lacks_answer = False
     for segment in segments(text):
         kind, body = segment.kind, segment.body
+        lacks_answer = kind == "reasoning" or segment.is_half_a_header
+        if lacks_answer and kind == "text":
+            continue
         if kind == "reasoning":
             thoughts.append(body)
         elif kind == "call" and not take_calls:
             texts.append(segment.whole)
         elif segment.name and not body.lstrip().startswith(FORMATS["muse"].call_opening):
-            is_whole = has_ended or body.strip() or segment.whole.endswith("<|call|>")
+            is_whole = ending or body.strip() or segment.whole.endswith("<|call|>")
             broken = BrokenCall("the call is cut off", segment.whole)
             calls.append({"name": segment.name, "arguments": body} if is_whole else broken)
         else:
@@ -117,7 +124,7 @@ def _read_segments(text: str, tools: Sequence[ToolSchema], has_ended: bool, take
             reading = _Scanner(marked, tools, None, (), take_calls).read(opened=False)
             texts.append(reading.content)
             calls += reading.calls
-    return Reading(_joined(texts), _joined(thoughts), calls, kind == "reasoning" and not has_ended)
+    return Reading(_joined(texts), _joined(thoughts), calls, lacks_answer and ending in _MID_TURN)
 
 
 def _joined(texts: Sequence[str]) -> str:
@@ -248,9 +255,10 @@ class _Scanner:
         try:
             if syntax is None:
                 raise UnreadableError("valid JSON", end)
-            return self._keep(start, *syntax.read(text, end, self._tools))
+            calls, end = syntax.read(text, end, self._tools)
         except UnreadableError as error:
             return self._broken(mark, (syntax or candidates[0]).closing, error)
+        return end if is_cited(text, start, end) else self._keep(start, calls, end)
 
     def _broken(self, mark: re.Match[str], closing: str, error: UnreadableError) -> int:
         text, (start, inner) = self._text, mark.span()

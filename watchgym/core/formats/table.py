@@ -213,7 +213,11 @@ _ROWS = (
     Format(
         "mistral",
         ("[TOOL_CALLS]",),
-        Syntax("[TOOL_CALLS]", rf"\s*{_NAME}(?:\[CALL_ID\](?P<id>\w{{1,64}}))?\[ARGS\]", json_arguments),
+        Syntax(
+            "[TOOL_CALLS]",
+            rf"\s*{_NAME}(?:\[CALL_ID\](?P<id>\w{{1,64}}))?(?:\[ARGS\]|(?=\{{))",
+            json_arguments,
+        ),
         "[TOOL_CALLS]",
         "NAME[ARGS]",
         "",
@@ -290,13 +294,20 @@ _ROWS = (
 )
 FORMATS = {row.name: row for row in _ROWS}
 
-# Other ways in which the same families write a call. They are read, and never asked for.
+# Other ways in which models write a call. They are read, and never asked for.
 VARIANTS = (
     _json("[TOOL_CALLS]"),
+    _invokes("<minimax:tool_call>", ""),
     _json("<|tool_call_start|>", "<|tool_call_end|>"),
     _python("<|python_tag|>"),
     _python("<|python_start|>", "<|python_end|>"),
     Syntax("<function=", rf"(?<==){_NAME}>", _FUNCTION_ARGUMENTS, r"\s*</function>(?:\s*</tool_call>)?"),
+)
+
+# What starts a turn that was cut out of a whole conversation.
+TURN_HEADERS = (
+    *("<|im_start|>assistant", "<|turn>model", "<start_of_turn>model", "<|assistant|>", "<｜Assistant｜>"),
+    "<|start_header_id|>assistant<|end_header_id|>",
 )
 
 # What a decoder leaves at the end of a turn, unless it is told to skip special tokens.
