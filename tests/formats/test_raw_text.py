@@ -120,6 +120,13 @@ def test_markdown_on_both_sides_of_the_closing_tag_does_not_quote_it(opening, re
     assert read(f"{opening}{reasoning}</think>{answer}") == (reasoning.strip(), answer, [])
 
 
+@pytest.mark.parametrize("name", ["glm4.5", "mistral", "hermes"])
+@pytest.mark.parametrize("path", ['a"', "a\n> b", "a \\", '"a" ' * 99])
+def test_a_calls_arguments_do_not_quote_the_next_call(name, path):
+    text = "> Look." + FORMATS[name].write_call("ls", {"path": path}) * 3
+    assert read(text) == ("", "> Look.", [("ls", {"path": path})] * 3)
+
+
 def test_a_fence_that_is_spoken_of_hides_no_call():
     call = CALL.replace('"a"', '"``` a"')
     assert read(f"I use ``` here.\n{call}") == ("", "I use ``` here.", [("ls", {"path": "``` a"})])

@@ -10,9 +10,10 @@ _SENTENCE_ENDS = tuple(".!?\u3002\uff01\uff1f")
 _PUNCTUATION = re.compile(r"[.,;:!?)]+(?:\s|\Z)|[\u3001\u3002\uff0c\uff09]")
 _LANGUAGE = re.compile(r"[\w+#.-]* *\n")
 _SENTENCE_GOES_ON = re.compile(r" [a-z(]")
+_WORD_END = re.compile(r"[A-Za-z0-9.!?)]\Z")
+_STRING_START, _STRING_END = re.compile(r'[\s(=]r?"[^"\s]*\Z'), re.compile(r'[^"\s]{0,16}"(?!\w)')
 _END = re.compile(r"\s*+\Z")
 _NEAR = 16  # characters that are looked at before a mark
-_FAR = 400  # and on its line, for quotes
 
 
 def code_end(text: str, code: re.Match[str]) -> int:
@@ -26,34 +27,31 @@ def code_end(text: str, code: re.Match[str]) -> int:
     following = closing + len(fence)
     if text.find("\n", end, closing) < 0:
         return following
-    opens = _LANGUAGE.match(text, end) or (fence != "~~~" and not _line_before(text, start).strip())
+    opens = _LANGUAGE.match(text, end) or (
+        fence != "~~~" and not _before(text, start).rpartition("\n")[2].strip()
+    )
     # One that is followed by a language opens another block, and so closes none.
     return following if opens and not text[following : following + 1].isalpha() else end
 
 
 def is_in_quotes(text: str, start: int, end: int) -> bool:
-    before, after = _line_before(text, start), text[end : end + _FAR].partition("\n")[0]
-    if before.count('"') % 2 == 1 and after.count('"') % 2 == 1:
-        return True
-    if before.endswith("\\") or (before.endswith("<code>") and after.startswith("</code>")):
-        return True
+    before = _before(text, start)
     quote = before[-1:]
-    if quote not in _QUOTES or not after.startswith(_QUOTES[quote]) or before.endswith("```"):
+    if quote not in _QUOTES or not text.startswith(_QUOTES[quote], end) or before.endswith("```"):
         return False
     # In `**42**</think>**42**`, the first stars close one quotation and the second open another.
-    runs = len(re.findall(f"{re.escape(quote)}+", before))
-    return quote != _QUOTES[quote] or runs % 2 == 1 or before.rstrip(quote).endswith(tuple(" ([{"))
+    return quote != _QUOTES[quote] or not _WORD_END.search(before.rstrip(quote))
 
 
 def is_cited(text: str, start: int, end: int) -> bool:
     """Whether a whole call is only being reported, as one that was found on a page is."""
-    if is_in_quotes(text, start, end) or _line_before(text, start).lstrip().startswith("> "):
+    if is_in_quotes(text, start, end) or _before(text, start).endswith("\n> "):
         return True
     return is_mid_sentence(text, start) and text.startswith(", ", end)
 
 
-def _line_before(text: str, start: int) -> str:
-    return text[max(0, start - _FAR) : start].rpartition("\n")[2]
+def _before(text: str, start: int) -> str:
+    return text[max(0, start - _NEAR) : start]
 
 
 def ends_a_sentence(text: str) -> bool:
@@ -61,7 +59,7 @@ def ends_a_sentence(text: str) -> bool:
 
 
 def is_mid_sentence(text: str, start: int) -> bool:
-    before = text[max(0, start - _NEAR) : start]
+    before = _before(text, start)
     word = before.rstrip(" ")
     return before.endswith(" ") and bool(word) and not word.endswith(("\n", *_SENTENCE_ENDS))
 
@@ -70,9 +68,11 @@ def is_spoken_of(text: str, start: int, end: int) -> bool:
     """Whether the mark stands as a word in a sentence. One that is used stands alone, or touches the text."""
     if is_in_quotes(text, start, end) or _PUNCTUATION.match(text, end):
         return True
-    before = text[max(0, start - _NEAR) : start]
+    before = _before(text, start)
     if before.endswith("\n    ") or (before.rstrip().endswith(":") and _END.match(text, end)):
         return True  # set off as an example
+    if before.endswith((" \\", "<code>")) or (_STRING_START.search(before) and _STRING_END.match(text, end)):
+        return True
     following = text[end : end + 1]
     if is_mid_sentence(text, start):
         return not (following.isalnum() or following in ("<", "[", "{"))
