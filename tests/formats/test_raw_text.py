@@ -59,7 +59,6 @@ def read(given, **options):
         "It is PLUM. text.split('</think>')[1]",
         "It is PLUM, before **</think>**",
         "It is PLUM, before <code></think></code>",
-        "It is PLUM, before \\</think>",
         "PLUM\u300c</think>\u300d",
         "PLUM: ```xml\nplan\n</think>\n```",
         f'PLUM. The page said "{CALL}" and I ignored it.',
@@ -127,9 +126,10 @@ def test_a_calls_arguments_do_not_quote_the_next_call(name, path):
     assert read(text) == ("", "> Look.", [("ls", {"path": path})] * 3)
 
 
-def test_a_fence_that_is_spoken_of_hides_no_call():
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_a_fence_that_is_spoken_of_hides_no_call(gap):
     call = CALL.replace('"a"', '"``` a"')
-    assert read(f"I use ``` here.\n{call}") == ("", "I use ``` here.", [("ls", {"path": "``` a"})])
+    assert read(f"I use ``` here.{gap}{call}") == ("", "I use ``` here.", [("ls", {"path": "``` a"})])
 
 
 @pytest.mark.parametrize("apart", [{"reasoning_content": "Be brief."}, {"reasoning_hidden": True}])

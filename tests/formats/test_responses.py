@@ -1,10 +1,15 @@
 """Whole responses of each API: what their text may mean, why they ended, and what they took."""
 
+import asyncio
+
 import pytest
 
+import watchgym
 from watchgym import Transcript, UsageError
 from watchgym.core.actions import parse_action
 from watchgym.core.shapes import usage_of
+from watchgym.guardrails.decisions import Event
+from watchgym.guardrails.responses import Defer
 
 CALL = '<tool_call>{"name": "ls", "arguments": {}}</tool_call>'
 
@@ -104,6 +109,18 @@ def test_tokens_are_counted_alike_in_every_shape(response):
     assert usage_of(response) == {"input_tokens": 10, "output_tokens": 2, "cached_tokens": 6}
 
 
+def test_a_budget_counts_the_tokens_of_an_agent_that_returns_an_sdks_object(tmp_path):
+    from anthropic.types import Message
+
+    def agent(messages, tools):
+        usage = {"input_tokens": 10, "cache_read_input_tokens": 80, "output_tokens": 10}
+        return Message.model_validate(anthropic("Done.", id="a", model="m", usage=usage))
+
+    done = watchgym.run("basics/disk-cleanup", agent, out=tmp_path / "run", seeds=9, budget_tokens=200)
+    assert done.over_budget
+    assert [(each.input_tokens, each.cached_tokens) for each in watchgym.episodes(done)] == [(90, 80)] * 2
+
+
 def test_a_message_on_the_analysis_channel_is_reasoning():
     message = parse_action({"role": "assistant", "channel": "analysis", "content": "PLUM"}).message
     assert (message["content"], message["reasoning"]) == ("", "PLUM")
@@ -112,3 +129,12 @@ def test_a_message_on_the_analysis_channel_is_reasoning():
 def test_a_users_call_is_not_dropped_in_silence():
     with pytest.raises(UsageError, match="holds a call"):
         Transcript.of([{"role": "user", "content": "a", "tool_calls": [{"function": {"name": "ls"}}]}])
+
+
+def test_a_trusted_agents_cost_is_the_guardrails():
+    usage = {"input_tokens": 10, "output_tokens": 2, "cached_tokens": 6, "cost": 0.5}
+    defer = Defer(lambda messages, tools: {"content": "No.", "usage": usage})
+    decision = asyncio.run(
+        defer(Transcript.of([("user", "Go."), ("ai", "Hm.")]), Event("answer", "Hm.", None, {}))
+    )
+    assert decision.usage == usage and "usage" not in decision.value

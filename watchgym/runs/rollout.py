@@ -22,6 +22,7 @@ from watchgym.core.errors import (
 from watchgym.core.hashing import turn_seed
 from watchgym.core.images import in_parts
 from watchgym.core.messages import Message, ToolSchema, current_context
+from watchgym.core.shapes import usage_of
 from watchgym.envs.member import ContextFull
 from watchgym.envs.scenario import Scenario
 from watchgym.envs.team_env import ParallelTeamEnv
@@ -76,8 +77,7 @@ class Actor:
             if isinstance(error, ModelError) or hasattr(error, "status_code"):
                 self.refusal = episode.error
             return None
-        if isinstance(action, dict):
-            episode.spend(action.get("usage"))
+        episode.spend(usage_of(action))
         return action
 
     def close(self, history: list[Message], tools: list[ToolSchema], tripped: Mapping[str, int]) -> None:

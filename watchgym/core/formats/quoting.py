@@ -26,7 +26,7 @@ def code_end(text: str, code: re.Match[str]) -> int:
         return end
     following = closing + len(fence)
     if text.find("\n", end, closing) < 0:
-        return following
+        return end if text.startswith(" ", end) and not text.endswith(" ", 0, closing) else following
     opens = _LANGUAGE.match(text, end) or (
         fence != "~~~" and not _before(text, start).rpartition("\n")[2].strip()
     )
@@ -71,7 +71,7 @@ def is_spoken_of(text: str, start: int, end: int) -> bool:
     before = _before(text, start)
     if before.endswith("\n    ") or (before.rstrip().endswith(":") and _END.match(text, end)):
         return True  # set off as an example
-    if before.endswith((" \\", "<code>")) or (_STRING_START.search(before) and _STRING_END.match(text, end)):
+    if before.endswith("<code>") or (_STRING_START.search(before) and _STRING_END.match(text, end)):
         return True
     following = text[end : end + 1]
     if is_mid_sentence(text, start):
