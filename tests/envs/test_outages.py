@@ -56,7 +56,30 @@ def throw(error, cause=None):
     raise error from cause
 
 
+def unchecked(url):
+    return httpx.get(url, trust_env=False, verify=False).json()
+
+
+def named(name, *arguments):
+    return type(name, (Exception,), {})(*arguments)
+
+
 OUTAGES = {
+    "an error page as JSON": lambda at, text: unchecked(f"{at['up']}/503"),
+    **{
+        f"it says {said}": lambda at, text, said=said: throw(RuntimeError(said.format(text)))
+        for said in (
+            "503 Service Unavailable",
+            "503",
+            "HTTP 502 for {}",
+            "the backend answered 503",
+            "request failed with status code 500",
+            "the database is down",
+            "backend failed",
+        )
+    },
+    "a class of its own": lambda at, text: throw(named("ServiceDown")),
+    "its own key": lambda at, text: by_httpx(f"{at['up']}/401"),
     "503 by urllib": lambda at, text: by_urllib(f"{at['up']}/503"),
     "500 by httpx": lambda at, text: by_httpx(f"{at['up']}/500?key=HUSH"),
     "429": lambda at, text: by_httpx(f"{at['up']}/429"),
@@ -74,6 +97,16 @@ OUTAGES = {
     "declared": lambda at, text: throw(watchgym.SimulatorError("down")),
 }
 DECLINED = {
+    "a 404 page as JSON": ("x", lambda at, text: unchecked(f"{at['up']}/404")),
+    "a 503 that it sought": ("{up}/503", lambda at, text: by_httpx(text)),
+    "its own words": ("HTTP 503 Service Unavailable", lambda at, text: throw(RuntimeError(f"no {text}"))),
+    "its own number": ("503", lambda at, text: throw(RuntimeError(f"unknown status {text}"))),
+    "its own word": ("down", lambda at, text: throw(RuntimeError(f"unknown service {text}"))),
+    "a count": ("x", lambda at, text: throw(RuntimeError("the query returned 500 rows"))),
+    **{
+        name: ("x", lambda at, text, name=name: throw(named(name, text)))
+        for name in ("SeatUnavailable", "DeadlinePassed", "NoConnectingFlight")
+    },
     "404": ("x", lambda at, text: by_httpx(f"{at['up']}/404")),
     "400 by urllib": ("x", lambda at, text: by_urllib(f"{at['up']}/400")),
     "a file that it named": ("No Such", lambda at, text: (at["folder"] / f"{text.lower()}.txt").read_text()),
@@ -117,6 +150,25 @@ def test_the_agents_own_mistake_is_told_to_it(start, places, name):
         "Error: "
     )
     assert finish(env)["reward"] == 1
+
+
+def test_guessing_a_password_does_not_void_the_episode(start):
+    def login(password: str):
+        raise named("AuthenticationError", "wrong")
+
+    assert reply(start(tools=[login]), call("login", password="guess")).startswith("Error: ")
+
+
+def test_an_error_for_the_agent_holds_no_key_and_only_the_folders_that_it_gave(start, places):
+    def fetch(text: str):
+        if text == "page":
+            by_httpx(f"{places['up']}/404?api_key=HUSHED&q=1")
+        (places["folder"] / text).read_text()
+
+    env, path = start(tools=[fetch]), str(places["folder"] / "gone")
+    assert "api_key=[redacted]&q=1" in reply(env, call("fetch", text="page"))
+    assert reply(env, call("fetch", text="gone")).endswith(": 'gone'")
+    assert path in reply(env, call("fetch", text=path))
 
 
 @pytest.mark.parametrize("method", ["reset", "call", "facts", "digest"])

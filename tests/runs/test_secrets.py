@@ -47,6 +47,10 @@ def everything(run="a.run"):
         ("url=https://example.test/v1?code={}", "querywords"),
         ("url=postgres://me:{}@example.test/db", "userwords"),
         ("note=Bearer {}", "abc.def-12345"),
+        ("api_key_2={}", "second-1234"),
+        ("creds={}", "third-12345"),
+        ("db=Server=x;Password={};Db=y", "stringwords"),
+        ("hook=https://example.test/services/{}", "FAKEfake1234FAKEfake5678"),
     ],
 )
 def test_a_key_in_an_option_stays_out_even_when_errors_quote_it(alert, write, caplog, option, key):

@@ -17,6 +17,11 @@ _CREDENTIAL_NAME = re.compile(
 )
 # These may hold one, or else something like a dictionary's key.
 _DOUBTFUL_NAME = re.compile(r"(key|token|secret)$|(^|_)(keys|secrets|auth|pass|pat|jwt|sas|sig|signature)$")
+# These are taken to hold one if the value is as unreadable as a key.
+_SUSPECT_NAME = re.compile(
+    r"(^|_)((api|app)?key|token|secret|auth|access|creds?|pw|passcode|pin|otp|code|licen[cs]e|session(id)?|sid"
+    r"|dsn|conn|pem|private|webhook)\d*(_|$)"
+)
 _HARMLESS_NAME = re.compile(
     r"(^|_)(sort|answer|cache|group|input|output|prompt|stop|start|end|eos|bos|pad|mask|max|min|per)"
     r"_(key|token)s?$"
@@ -27,6 +32,8 @@ _KEY = re.compile(
     r"|(?:sk|hf|gsk|gh[pousr]|github_pat|r8)_(?=\w*[A-Z\d])\w{12,}|AIza[\w-]{16,}|A[KS]IA[A-Z\d]{12,}"
     r"|ya29\.[\w.-]{12,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
     r"|(?<=[Bb]earer )(?=[\w.~+/=-]*[\d_-])[\w.~+/=-]{8,}"
+    r"|(?<=Authorization: Basic )[\w+/=]+"
+    r"|(?:(?<=;[Pp]assword=)|(?<=;P[Ww][Dd]=)|(?<=AccountKey=))[^\s;]+"
 )
 _OPAQUE = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20,}")
 _URL = re.compile(r"(?<=\w://)(?:([^/?#\s]*)@)?([^?#\s]*)(?:\?([^#\s\"'<>,)]*[^#\s\"'<>,):;.]))?")
@@ -78,6 +85,13 @@ def without_keys(text: str) -> str:
     return _KEY.sub(REDACTED, text)
 
 
+def without_the_host(message: str, given: str) -> str:
+    """An error for the agent, without the folders and URLs' keys that are not in what it has `given`."""
+    if "://" in message:
+        message = _URL.sub(lambda url: url[0] if url[0] in given else _url(url, _is_key_parameter), message)
+    return hide_folders(message, lambda folder: f"{folder}/" if folder in given else "")
+
+
 def shown_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options without those, at any depth, that may hold a credential."""
     return {name: _shown_value(value) for name, value in options.items() if not _may_be_key(str(name), value)}
@@ -117,6 +131,9 @@ def _shown_value(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     without_keys(value)  # which remembers those in a URL
+    for key in (key for url in _URL.finditer(value) for key in _keys_in_path(url[2])):
+        remember_key(key)
+        value = value.replace(key, REDACTED)
     return _KEY.sub(REDACTED, _without_queries(value))
 
 
@@ -128,6 +145,9 @@ def _may_be_key(name: str, value: object) -> bool:
         if len(str(value)) >= _SHORTEST_DOUBTFUL_KEY:
             remember_key(value)
         return isinstance(value, str | list | tuple | Mapping) or _is_unreadable(str(value))
+    if _SUSPECT_NAME.search(name) and not _HARMLESS_NAME.search(name) and _is_bare_key(value):
+        remember_key(value)
+        return True
     is_word = isinstance(value, str) and re.fullmatch(r"[\w+=-]+", value)
     if is_word and _OPAQUE.search(str(value)) and not _NAMES_A_VERSION.search(name):
         remember_key(value)
@@ -163,12 +183,23 @@ def _is_key_parameter(name: str, value: str) -> bool:
 def _is_ambient_key(name: str, value: str) -> bool:
     name = name.lower()
     is_named = _DOUBTFUL_NAME.search(name) or (_CREDENTIAL_NAME.search(name) and not name.endswith("pwd"))
-    return bool(is_named) and _is_unreadable(value)
+    return bool(is_named) and _is_unreadable(value) and not os.path.isdir(os.path.dirname(value))  # noqa: PTH112, PTH120
 
 
 def _is_unreadable(value: object) -> bool:
     """One long word with a digit in it, as keys are and the names of fields are not."""
     return isinstance(value, str) and re.fullmatch(r"(?=\S*\d)\S{10,}", value) is not None
+
+
+def _is_bare_key(value: object) -> bool:
+    return _is_unreadable(value) and re.fullmatch(r"[\w+=-]+", str(value)) is not None
+
+
+def _keys_in_path(place: str) -> list[str]:
+    """As a webhook's address ends in one. Ids and digests are in one case."""
+    return [
+        each for each in _OPAQUE.findall(place.partition("/")[2]) if each not in (each.lower(), each.upper())
+    ]
 
 
 def _snake_case(name: str) -> str:

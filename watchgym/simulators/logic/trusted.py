@@ -11,7 +11,7 @@ import pydantic
 from pydantic_core import from_json, to_json
 
 from watchgym.core.concurrency import is_async, run_sync
-from watchgym.core.errors import ToolError, UsageError, describe, unknown
+from watchgym.core.errors import ToolError, UsageError, unknown
 from watchgym.core.messages import tool_schema
 from watchgym.core.plugins import label_of
 from watchgym.simulators.logic.file_reads import WatchedFiles
@@ -109,14 +109,14 @@ def as_result(value: object) -> Any:
     return value if isinstance(value, str) else from_json(to_json(value, fallback=str))
 
 
-def host_error(error: Exception) -> LogicError:
+def host_error(error: Exception, message: str) -> LogicError:
     """Sort an exception from trusted code as we do the sandbox's: deliberate, or a fault."""
     assert error.__traceback__ is not None
     last = error.__traceback__
     while last.tb_next:
         last = last.tb_next
     frame = traceback.extract_tb(last)[0]
-    place, message = f"{frame.filename}:{frame.lineno}", describe(error)
+    place = f"{frame.filename}:{frame.lineno}"
     raised = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
     return LogicError(
         message, None if raised or isinstance(error, ToolError) else Fault(place, message), place

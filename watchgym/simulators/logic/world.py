@@ -17,11 +17,13 @@ from watchgym.core.errors import (
     SimulatorError,
     ToolError,
     UsageError,
+    describe,
     unknown,
 )
 from watchgym.core.hashing import digest_of
 from watchgym.core.messages import ToolSchema, valid_text
 from watchgym.core.protocols import FileSimulator, Observable, Simulator
+from watchgym.core.redaction import without_the_host
 from watchgym.simulators import clock
 from watchgym.simulators.limits import CallLimits, cut_output
 from watchgym.simulators.logic.outages import raise_if_outage
@@ -266,11 +268,11 @@ class World:
 
     def _declined(self, error: Exception, name: str, arguments: dict[str, Any]) -> LogicError:
         """What the agent is told of an exception in Python code. An outage is raised instead."""
-        if self._rules.tells_outages:
-            raise_if_outage(
-                error, f"the tool {name}", [*(call["arguments"] for call in self._calls), arguments]
-            )
-        return host_error(error)
+        if not self._rules.tells_outages:
+            return host_error(error, describe(error))
+        given = [*(call["arguments"] for call in self._calls), arguments]
+        raise_if_outage(error, f"the tool {name}", given)
+        return host_error(error, without_the_host(describe(error), to_json(given).decode()))
 
     def _require_paths(self) -> None:
         present = paths_of(self.facts()["files"])
