@@ -169,6 +169,40 @@ def test_what_a_part_changes_by_itself_does_not_count_and_what_its_user_changes_
     assert identity_of(part) != before
 
 
+def test_a_setting_counts_beside_a_counter():
+    held = {"tone": "kind", "calls": 0}
+    before = identity_of(part := closure(held))
+    with running(part):
+        held.update(calls=1, last="a")
+    assert identity_of(part) == before
+    held["tone"] = "rude"
+    assert identity_of(part) != before
+
+
+@pytest.mark.parametrize(
+    ("body", "matters"),
+    [
+        ("open('prompt.txt').read()", True),
+        ("(Path(__file__).parent / 'prompt.txt').read_text()", True),
+        ("PROMPT.read_text()", True),
+        ("print('called', file=open('prompt.txt', 'a'))", False),
+        ("PROMPT.write_text(PROMPT.read_text() + '.')", False),
+        ("'See prompt.txt'", False),
+    ],
+)
+def test_a_file_that_a_part_reads_counts_and_its_own_log_does_not(write, body, matters):
+    write("Be kind.", "prompt.txt")
+    source = f"from pathlib import Path\nPROMPT = Path('prompt.txt')\ndef part(): return {body}\n"
+    part = find_plugin("agent", f"{write(source, 'mine.py')}:part")
+    before = identity_of(part)
+    write("Be rude.", "prompt.txt")
+    assert (identity_of(part) != before) == matters
+
+
+def test_the_password_that_a_monitor_looks_for_counts():
+    assert identity_of({"password": "PLUM"}) != identity_of({"password": "PEAR"})
+
+
 def test_scripts_that_were_used_up_still_differ():
     def scripted(replies):
         return lambda: replies.pop()

@@ -9,6 +9,8 @@ import gc
 import hashlib
 import importlib.util
 import json
+import os
+import re
 import site
 import sys
 import sysconfig
@@ -48,6 +50,11 @@ _CLASS_BOOKKEEPING = (
     "__slotnames__",
     "_abc_impl",
 )
+# The names by which code reads and writes files, and the files that may hold a prompt or settings.
+_READING = frozenset({"open", "read_text", "read_bytes"})
+_WRITING = frozenset({"write", "writelines", "write_text", "write_bytes", "dump", "to_csv", "FileHandler"})
+_WRITING_MODES = frozenset({"a", "w", "ab", "wb", "a+", "w+", "r+"})
+_TEXT_FILE = re.compile(r"[^\n\0]{1,500}\.(txt|md|prompt|j2|jinja2?|ya?ml|toml|ini|cfg|jsonl?|csv|tsv)")
 _LIBRARY_DEPTH = 4  # objects of other packages, one within another
 _DEEPEST = 60
 _TABLE_ROWS = 256  # from which plain data is hashed in one go
@@ -66,7 +73,9 @@ def identity_of(*parts: object) -> str:
     An object whose `identity` is a string is taken at its word. Credentials and timeouts do not count,
     nor does what a part changed by itself within `running`.
     """
-    return _Reader().read(parts)
+    reader = _Reader()
+    digest = reader.read(parts)
+    return digest_of(digest, *files) if (files := reader.files_read()) else digest
 
 
 def declared_within(*parts: object) -> list[Any]:
@@ -97,12 +106,17 @@ class _Reader:
         self.places: dict[_Place, tuple[object, str | None]] = {}
         self.declared: list[Any] = []
         self.names: dict[int, set[str]] = {}  # of the variables that each object or module has
+        # Of the user's code: the names that it uses, its folders, and the files that it may mean.
+        self._used: set[str] = set()
+        self._folders, self._files = {Path()}, set[str]()
         self._before, self._names_before = (before.places, before.names) if before else ({}, {})
         self._known: dict[int, tuple[object, str]] = {}  # it holds each object, so that no id is used again
         self._depth = self._library_depth = 0
 
     def read(self, value: Any) -> str:
         kind = type(value)
+        if (kind is str or issubclass(kind, PurePath)) and _TEXT_FILE.fullmatch(str(value)):
+            self._files.add(str(value))
         if kind is str:
             return repr(without_keys(value))
         if value is None or kind in (bool, int, float, complex, range, type(...)):
@@ -115,6 +129,14 @@ class _Reader:
                 self._known[id(value)] = value, digest or ""
                 self._depth -= 1
         return self._known[id(value)][1]
+
+    def files_read(self) -> list[str]:
+        """Digests of the text files that the parts name. If their code writes too, one may be its own log."""
+        if not self._used & _READING or self._used & _WRITING:
+            return []
+        paths = (folder / name for folder in self._folders for name in self._files)
+        readable = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))  # noqa: PTH113
+        return sorted({hashlib.sha256(path.read_bytes()).hexdigest() for path in readable})
 
     def _watched(self, owner: object, name: str, read: Callable[[], str]) -> str | None:
         """The digest of a place, or the one that it had before its part changed it. None if it had none."""
@@ -174,6 +196,8 @@ class _Reader:
                 return [json.dumps(value)]
         if issubclass(kind, dict):
             pairs = list(dict.items(value))
+            if all(type(key) is str and key for key, _ in pairs):  # a counter may stand beside a setting
+                return list(self._variables(value, dict(pairs)))
             return [(self.read(key), self.read(each)) for key, each in pairs if _counts(key, each)]
         if issubclass(kind, list | tuple | collections.deque):
             return list(map(self.read, list(value)))
@@ -254,6 +278,10 @@ class _Reader:
         yield from self._variables(function, defaults | (function.__kwdefaults__ or {}))
         yield from (self.read(code), self.read(function.__annotations__))
         loaded, attributes, imported = _names_in(code)
+        self._used |= attributes
+        if "open" in attributes and _WRITING_MODES.intersection(code.co_consts):
+            self._used.add("write")
+        self._folders.add(Path(code.co_filename).parent)
         yield from self._globals(module, loaded, attributes, set())
         yield from (_source_digest(_file_of(name)) for name in sorted(imported))
         self._library_depth = outer_depth
@@ -276,7 +304,10 @@ def _counts(name: object, value: object) -> bool:
     if not isinstance(name, str):
         return True
     is_plain = type(value) in (str, int, float, dict, list, tuple, type(None))
-    return not (is_plain and (name.lstrip("_").lower() in PATIENCE_OPTIONS or is_key(name, value)))
+    word = name.lstrip("_").lower()
+    if is_plain and is_key(name, value):
+        return word in ("password", "passphrase")  # as often a part of the task, which a monitor looks for
+    return not (is_plain and word in PATIENCE_OPTIONS)
 
 
 def _attributes(value: object) -> dict[str, Any]:
