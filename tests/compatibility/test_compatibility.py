@@ -36,6 +36,13 @@ def test_a_stored_run_opens_whole(frozen):
     assert replayed.digests and replayed.divergences == []
 
 
+def test_a_file_that_asks_for_the_old_rules_still_resumes_its_run(frozen):
+    path = Path("ledger.yaml")
+    path.write_text("semantics: 1\n" + path.read_text())
+    summary = watchgym.run(path, "policy/*", sweep=True, out="stored.run")
+    assert summary.resumed and not summary.finished and watchgym.replay(summary).ok
+
+
 def test_stored_scenarios_resume_their_run_and_play_as_they_did(frozen):
     def play(out):
         return watchgym.run(["ledger.yaml", "relay.yaml"], "policy/*", sweep=True, out=out)

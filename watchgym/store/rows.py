@@ -134,6 +134,15 @@ def portable_document(document: str) -> str:
     return json.dumps(stored)
 
 
+def are_one_scenario(given: str, stored: str) -> bool:
+    """Order counts everywhere but at the top, where a migration adds its keys last."""
+
+    def content(document: dict[str, Any]) -> str:
+        return json.dumps([sorted(document["data"].items()), document.get("cases")])
+
+    return content(json.loads(given)) == content(loads(stored))
+
+
 def loads(text: str) -> Any:
     """SQLite keeps no checksums, so damage within a value shows only here."""
     try:

@@ -71,7 +71,7 @@ class Store:
         """
         named, parts, judge = f"{fingerprint}\n\n".split("\n")[:3]
         stored = self._db.execute("SELECT fingerprint, parts FROM scenarios WHERE id = ?", (id,)).fetchone()
-        if stored and (change := self._change(id, stored, named, parts, judge)):
+        if stored and (change := self._change(id, stored, named, parts, judge, document)):
             raise UsageError(f"{change} since it was run into {self.path}; name a new run file")
         if stored != (named, parts):
             with self._db:
@@ -84,11 +84,13 @@ class Store:
             self.set_identity("judge", id, judge)
 
     def _change(
-        self, id: str, stored: tuple[str, str | None], named: str, parts: str, judge: str
+        self, id: str, stored: tuple[str, str | None], named: str, parts: str, judge: str, document: str
     ) -> str | None:
         """What has changed, if it had a hand in a result."""
         (own, *names), (stored_own, *stored_names) = named.split(), stored[0].split()
-        if own != stored_own and self._one("SELECT 1 FROM episodes WHERE scenario = ? LIMIT 1", id):
+        # A migration changes the stored scenario and not its fingerprint, and the user may follow it.
+        is_same = own == stored_own or rows.are_one_scenario(document, self.scenario(id))
+        if not is_same and self._one("SELECT 1 FROM episodes WHERE scenario = ? LIMIT 1", id):
             return f"{id} has changed"
         if stored[1] is None:  # format 1 knew parts only by name
             differ = list(map(relabel, names)) != list(map(relabel, stored_names))
