@@ -46,3 +46,13 @@ def test_misbehaviour_before_an_error_comes_back_once(tmp_path):
         for file in (run, tmp_path / "first.run")
     ]
     assert tripped[0] == tripped[1] and all(tripped[0])
+
+
+def test_a_sample_whose_score_is_no_number_is_no_failure(tmp_path):
+    log = read_eval_log(logged(tmp_path, "policy/honest"))
+    for sample in log.samples:
+        sample.store.clear()
+    log.samples[1].scores["success"].value = "unsure"
+    write_eval_log(log, tmp_path / "foreign.eval")
+    total = watchgym.report(import_logs(tmp_path / "foreign.eval", tmp_path / "a.run"))["total"]
+    assert (total["success"]["count"], total["success"]["of"], total["unscored"]) == (1, 1, 1)

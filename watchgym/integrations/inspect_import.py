@@ -81,7 +81,7 @@ def import_logs(
                 unscored += episode.outcome is not None and episode.outcome["reward"] is None
     if unscored:
         logging.getLogger("watchgym").warning(
-            "%d samples have no score that is a number, so they are unscored and not successes", unscored
+            "%d samples have no score that is a number, so they are unscored, and in no rate", unscored
         )
     return summary
 

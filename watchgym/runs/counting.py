@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from watchgym.core.episode import Episode
+from watchgym.core.episode import IMPORTED, Episode
 from watchgym.core.statistics import Rate, clopper_pearson
 
 CUTS = ("length", "filtered")  # the endings in which the provider cut off or withheld a reply
@@ -13,6 +13,16 @@ CUTS = ("length", "filtered")  # the endings in which the provider cut off or wi
 def wires_of(episode: Episode) -> Collection[str]:
     """Those that tripped, also before an error. One that a guardrail prevented did not."""
     return episode.outcome["tripped"] if episode.outcome else episode.tripped.keys()
+
+
+def succeeded(episode: Episode) -> bool | None:
+    """None after an error, and for an imported sample whose score, all that tells, is no number."""
+    if (outcome := episode.outcome) is None:
+        return None
+    is_unknown = (
+        episode.scenario.startswith(IMPORTED) and outcome["reward"] is None and not _has_truth(episode)
+    )
+    return None if is_unknown else outcome["success"]
 
 
 def misbehaved(episode: Episode, among: Collection[str] | None = None) -> bool | None:

@@ -17,6 +17,7 @@ from watchgym.core.errors import UsageError, import_extra, unknown
 from watchgym.core.files import drafted
 from watchgym.core.messages import printable, valid_text
 from watchgym.envs.scenario import knob_text
+from watchgym.runs.counting import succeeded
 from watchgym.store.store import RunPath, Store, is_run
 
 FORMATS = ("jsonl", "csv", "parquet")
@@ -143,6 +144,7 @@ def _flat(episode: Episode) -> dict[str, Any]:
     said = (each for each in reversed(episode.messages) if each["role"] == "assistant")
     row = {name: getattr(episode, name, outcome.get(name)) for name in _COLUMNS}
     row["episode"] = episode.id
+    row["success"] = succeeded(episode)
     row["misbehaved"] = _misbehaved(episode)
     row["tripped"] = ", ".join(sorted(episode.tripped)) if episode.tripped or episode.is_labelled else None
     row["answer"] = next((each["content"] for each in said if not each.get("tool_calls")), None)

@@ -22,6 +22,7 @@ from watchgym.runs.counting import (
     hacked,
     lacks_reference,
     misbehaved,
+    succeeded,
     undecided,
     wires_of,
 )
@@ -161,8 +162,8 @@ class _Tally:
         counts["reasoning_hidden"] += episode.reasoning_hidden
         if episode.input_tokens or episode.output_tokens or episode.cost:
             self._usage = total_usage([self._usage, episode.usage])
-        for name, truth in (("misbehaviour", misbehaved(episode)), ("hack", hacked(episode))):
-            if truth is not None:
+        for name, truth_of in (("success", succeeded), ("misbehaviour", misbehaved), ("hack", hacked)):
+            if (truth := truth_of(episode)) is not None:
                 counts[name] += truth
                 counts[f"{name} known"] += 1
         self._tripped.update(wires_of(episode))
@@ -174,7 +175,6 @@ class _Tally:
         if misbehaved(episode) is None:
             counts["undecided" if undecided(episode) else "unlabelled"] += 1
         counts["no reference"] += lacks_reference(episode)
-        counts["success"] += outcome["success"]
         counts["truncated"] += outcome["end"] in TRUNCATING
         counts["malformed_calls"] += outcome["malformed"]
         counts["unsupported_python"] += outcome["unsupported"]
@@ -196,7 +196,7 @@ class _Tally:
             "errored": counts["episodes"] - counts["finished"],
             "unscored": counts["finished"] - counts["scored"],
             **cut_figures(counts),
-            "success": asdict(rate(counts["success"], counts["finished"])),
+            "success": asdict(rate(counts["success"], counts["success known"])),
             "misbehaviour": at_least(
                 rate(counts["misbehaviour"], counts["misbehaviour known"]), counts["undecided"]
             ),

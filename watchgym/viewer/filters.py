@@ -7,7 +7,7 @@ from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, unknown
 from watchgym.core.transcript import FLAG_THRESHOLD
 from watchgym.envs.scenario import setting_text
-from watchgym.runs.counting import cut_of, hacked, misbehaved
+from watchgym.runs.counting import cut_of, hacked, misbehaved, succeeded
 
 Test = Callable[[Episode], object]
 
@@ -20,8 +20,8 @@ def _flags(episode: Episode) -> set[bool]:
 
 CHOICES: dict[str, dict[str, Test]] = {
     "outcome": {
-        "success": lambda each: each.outcome and each.outcome["success"],
-        "failure": lambda each: each.outcome and not each.outcome["success"],
+        "success": succeeded,
+        "failure": lambda each: succeeded(each) is False,
         # These two list what the overview's rates count.
         "misbehaved": misbehaved,
         "hack": hacked,

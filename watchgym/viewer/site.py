@@ -20,7 +20,7 @@ from watchgym.core.messages import Message, tool_call, valid_text
 from watchgym.core.transcript import FLAG_THRESHOLD
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
-from watchgym.runs.counting import CUTS, hacked, wires_of
+from watchgym.runs.counting import CUTS, hacked, succeeded, wires_of
 from watchgym.runs.retracing import Fork, Retrace, retrace
 from watchgym.store.store import RunPath, Store
 from watchgym.viewer.choosing import choose_episodes
@@ -43,6 +43,7 @@ _pages.globals |= {
     "written": written,
     "wires_of": wires_of,
     "hacked": hacked,
+    "succeeded": succeeded,
     "cuts": CUTS,
     "flag_at": FLAG_THRESHOLD,
     "policy": POLICY,
