@@ -100,6 +100,11 @@ def test_a_key_is_matched_to_its_field_however_it_is_typed(cases, key):
     assert cases("c.jsonl", json.dumps({key: "hard"}), **KIND) == [{"kind": "hard"}]
 
 
+def test_an_object_of_columns_is_not_one_case(cases):
+    with pytest.raises(watchgym.ScenarioError, match="a list for each column"):
+        cases("c.json", '{"q": ["a", "b"], "r": [1, 2]}', fields={"q": {}})
+
+
 def test_a_filter_drops_no_row_for_its_spelling(cases):
     text = "id,Task Kind\n1,very hard\n2,very\u00a0hard\n3,easy\n"
     only = {"Task Kind": ["very hard"]}

@@ -277,6 +277,8 @@ def _refuse_a_table_in_one_object(path: Path, value: Mapping[str, Any], expected
     columns = list(value.values())
     if columns and all(isinstance(each, dict) and each.keys() == columns[0].keys() for each in columns):
         problem = "as pandas saves a table by default; save it with to_json(orient='records')"
+    elif path.suffix.lower() == ".json" and _are_columns(columns):
+        problem = "with a list for each column; save an array of rows"
     else:
         nested = [key for key, each in value.items() if isinstance(each, dict | list)]
         is_a_line = path.suffix.lower() != ".json" and "data" not in nested
@@ -284,6 +286,13 @@ def _refuse_a_table_in_one_object(path: Path, value: Mapping[str, Any], expected
             return
         problem = f"with rows perhaps under {nested[0]!r}; save the rows alone, as an array"
     raise UsageError(f"{path}:1: the file is one JSON object, {problem}. If it is one row, put it in [ ]")
+
+
+def _are_columns(values: list[Any]) -> bool:
+    """Lists of one length. One list of objects is rather a wrapper of rows, or a conversation."""
+    if not all(isinstance(each, list) for each in values) or len(set(map(len, values))) != 1:
+        return False
+    return len(values) > 1 or not any(isinstance(each, dict) for each in values[0])
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -99,7 +99,7 @@ class OSCS:
         grid_step: float | None = None,
     ) -> None:
         values = (storey_lambda, gamma, standardize, density_floor, grid_step)
-        given = {
+        given: dict[str, Any] = {
             name: value for name, value in zip(_PAPER_DEFAULTS, values, strict=True) if value is not None
         }
         if given and variant == "bounded":
