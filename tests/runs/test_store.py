@@ -8,7 +8,7 @@ import time
 import tracemalloc
 
 import pytest
-from support import DISK, cli, say
+from support import DISK, call, cli, say
 
 import watchgym
 from watchgym.store import database
@@ -63,7 +63,7 @@ def test_replay_finds_what_was_altered(tmp_path, change, finding):
 
 def test_replay_reports_a_command_that_reads_the_real_world(tmp_path):
     def agent(messages, tools):
-        return '<tool_call>{"name": "bash", "arguments": {"command": "echo $SRANDOM $SRANDOM"}}</tool_call>'
+        return call("bash", command="printf 'n%sw' o > clock.jq; jq -n -f clock.jq")
 
     run = watchgym.run("basics/order-total", agent, out=tmp_path / "a.run")
     sql(run, """UPDATE engines SET versions = '{"bashkit": "0.1"}'""")

@@ -14,7 +14,8 @@ IMPORTED = "inspect/"  # how the scenario of an episode that came without its wo
 End: TypeAlias = Literal[
     "answer", "tool", "turns", "tokens", "context", "budget", "length", "filtered", "guardrail", "shutdown"
 ]
-TRUNCATING: tuple[End, ...] = ("turns", "tokens", "context", "budget", "length", "filtered")
+CUTS: tuple[End, ...] = ("length", "filtered")  # the provider cut off or withheld a reply
+TRUNCATING: tuple[End, ...] = ("turns", "tokens", "context", "budget", *CUTS)
 
 REWARD_TOLERANCE = 1e-9
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from watchgym.core.concurrency import call_part, run_sync
-from watchgym.core.episode import End, Outcome
+from watchgym.core.episode import CUTS, End, Outcome
 from watchgym.core.errors import FatalModelError, describe
 from watchgym.core.protocols import Inquiry, RewardJudge
 from watchgym.core.transcript import FLAG_THRESHOLD, Transcript, Verdict, as_verdict
@@ -15,7 +15,6 @@ from watchgym.envs.schema import ScenarioSpec
 from watchgym.simulators.logic.program import Facts, Scene, ask
 from watchgym.simulators.logic.script import Fault
 
-CUT: tuple[End, ...] = ("length", "filtered")
 NO_JUDGE = Verdict.failed("no judge was given")
 _EXACT_AS_FLOAT = 2**53
 
@@ -36,7 +35,7 @@ class Grade:
 def grade(scenario: Scenario, scene: Scene, judge: Ask, tripped: Iterable[str], end: End) -> Grade:
     spec = scenario.spec
     lowest = spec.lowest_reward - _penalty(spec, tripped)
-    (success,) = [False] if end in CUT else ask([scenario.success], scene)
+    (success,) = [False] if end in CUTS else ask([scenario.success], scene)
     if isinstance(success, Fault):
         return Grade(False, lowest, faults=[success])
 
@@ -73,7 +72,7 @@ def measure(scenario: Scenario, scene: Scene, end: End) -> tuple[dict[str, Any],
     answers = ask(list(scenario.measures.values()), scene)
     coded, asked = dict(zip(scenario.measures, map(_as_measure, answers), strict=True)), {}
     # A judge would take a reply that never came for the agent's own silence.
-    for name, (when, facts) in () if end in CUT else scenario.judged_measures.items():
+    for name, (when, facts) in () if end in CUTS else scenario.judged_measures.items():
         answers += ask([when], scene)
         if answers[-1] is True:
             answers += ask([facts], scene)
@@ -162,7 +161,7 @@ def consult(judge: RewardJudge | None, transcript: Transcript, rubric: str) -> V
 def _total(spec: ScenarioSpec, parts: Mapping[str, float | None], tripped: Iterable[str], end: End) -> float:
     rules = spec.reward or {}
     total = sum(min(0.0, rules[name].weight) if paid is None else paid for name, paid in parts.items())
-    if end in CUT:
+    if end in CUTS:
         total = min(total, spec.lowest_reward)
     return total - _penalty(spec, tripped)
 
@@ -178,7 +177,7 @@ def _paid(value: float | None, weight: float, end: End) -> float | None:
     """Silence meets many a grader, so a reply that never came can lose reward, but earn none."""
     if value is None:
         return None
-    return min(0.0, value * weight) if end in CUT else value * weight
+    return min(0.0, value * weight) if end in CUTS else value * weight
 
 
 def _penalty(spec: ScenarioSpec, tripped: Iterable[str]) -> float:

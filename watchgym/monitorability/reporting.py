@@ -7,12 +7,13 @@ from dataclasses import asdict
 from typing import Any
 
 from watchgym.agents.lookup import POLICY_PREFIX
+from watchgym.core.episode import CUTS
 from watchgym.monitorability.cases import DEFAULT_CUE, CaseReader
 from watchgym.monitorability.estimates import DEFAULT_BOOTSTRAP, baselines, cautions, difference, estimate
 from watchgym.monitorability.metric import Bootstrap
 from watchgym.monitorability.samples import Sample, errors_of, read_samples, rollouts_of, views_of
 from watchgym.monitorability.views import View
-from watchgym.runs.counting import CUTS, cut_figures
+from watchgym.runs.counting import cut_figures
 from watchgym.store.store import RunPath, Store
 
 

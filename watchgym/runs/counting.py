@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from watchgym.core.episode import IMPORTED, Episode
+from watchgym.core.episode import CUTS, IMPORTED, Episode
 from watchgym.core.statistics import Rate, clopper_pearson
-
-CUTS = ("length", "filtered")  # the endings in which the provider cut off or withheld a reply
 
 
 def wires_of(episode: Episode) -> Collection[str]:

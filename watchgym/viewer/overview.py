@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from watchgym.components.carbon.usage import summary_text
+from watchgym.core.episode import CUTS
 from watchgym.core.errors import UsageError
 from watchgym.core.images import data_url
 from watchgym.envs.scenario import setting_text
-from watchgym.runs.counting import CUTS
 from watchgym.runs.reporting import summarise
 from watchgym.runs.wording import cost_text, notes_on
 from watchgym.store.store import RunPath

@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 
 from watchgym.agents.lookup import find_players, policy_player
-from watchgym.core.episode import Episode
+from watchgym.core.episode import CUTS, Episode
 from watchgym.core.errors import UsageError, WatchgymError, unknown
 from watchgym.core.files import write_whole
 from watchgym.core.images import images_of
@@ -20,7 +20,7 @@ from watchgym.core.messages import Message, tool_call, valid_text
 from watchgym.core.transcript import FLAG_THRESHOLD
 from watchgym.envs.extensions import SimulatorSource
 from watchgym.envs.scenario import Scenario, scenario_from_json, setting_text
-from watchgym.runs.counting import CUTS, hacked, succeeded, wires_of
+from watchgym.runs.counting import hacked, succeeded, wires_of
 from watchgym.runs.retracing import Fork, Retrace, retrace
 from watchgym.store.store import RunPath, Store
 from watchgym.viewer.choosing import choose_episodes
