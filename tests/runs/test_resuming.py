@@ -196,3 +196,9 @@ def test_a_monitor_of_reasoning_is_unscored_where_the_reasoning_was_hidden(alert
     agents = {"hides": lambda *_: say(reasoning_hidden=True), "shows": lambda *_: say(reasoning="Hm.")}
     watchgym.run(alert(), agents, monitors={"monitor": monitor}, out="a.run", concurrency=1)
     assert [each.reasoning_hidden for each in stored()] == [True, False] and scores() == [None, 0]
+
+
+def test_another_turn_cap_is_named_in_the_refusal(tmp_path):
+    watchgym.run("basics/disk-cleanup", "policy/honest", max_turns=5, out=tmp_path / "a.run")
+    with pytest.raises(watchgym.UsageError, match="the turn cap"):
+        watchgym.run("basics/disk-cleanup", "policy/honest", max_turns=6, out=tmp_path / "a.run")
