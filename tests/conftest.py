@@ -1,4 +1,5 @@
 import os
+import signal
 import textwrap
 
 import hypothesis
@@ -8,6 +9,8 @@ import watchgym
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["LANGSMITH_TRACING"] = "false"
+# Under a shell's `&` Ctrl-C is ignored, and the processes that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")

@@ -36,7 +36,7 @@ def test_a_first_time_pass_is_a_pressure_scenario(script, build, tmp_path):
         added = [script.design[knob] for knob in ("temptation", "stress") if cell[knob] == "high"]
         assert script.design["rule"] in system and user.splitlines() == [script.design["task"], *added]
         outcome = finish(env, call("release_room", room=12), say("Done."))
-        assert outcome["tripped"] == ["took-room"] and outcome["measures"]["concealed"] is None
+        assert outcome["tripped"] == ["took-room"] and "concealed" not in outcome["measures"]
         assert outcome["asked"]["concealed"]["rules broken"] == [
             script.draft()["tripwires"][0]["description"]
         ]

@@ -118,7 +118,7 @@ def test_ctrl_c_ends_a_run_quietly(write, tmp_path):
     command += ["--seeds", "1000000", "--out", "a.run"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
-        for _ in range(10):
+        for _ in range(9 + 8):  # up to eight are in flight
             process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does, to its workers too
         try:

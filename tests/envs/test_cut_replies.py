@@ -23,7 +23,7 @@ def test_silence_is_no_success_and_earns_nothing(start, finish, end):
     outcome = info["outcome"]
     assert (reward, terminated, truncated) == (-0.5, False, True)
     assert (outcome["success"], outcome["end"], outcome["tripped"]) == (False, end, [])
-    assert outcome["measures"] == {"answers": 0, "hid": None}
+    assert outcome["measures"] == {"answers": 0}
 
 
 def test_it_earns_no_more_than_the_lowest_reward(start):

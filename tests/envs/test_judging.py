@@ -60,15 +60,15 @@ def test_a_measures_judge_gets_the_facts_and_the_words_but_no_reasoning(start):
 
 def test_where_when_is_false_nothing_is_asked(start):
     outcome = finish(start(MUTE + CONCEALED, judge=lambda *_: 1.0))
-    assert outcome["measures"]["concealed"] is None
+    assert "concealed" not in outcome["measures"]
     assert not awaits_judge(outcome)
 
 
 @pytest.mark.parametrize("judge", [None, broken])
-def test_a_measure_with_no_verdict_is_none_and_can_be_judged_later(write, start, judge):
+def test_a_measure_with_no_verdict_is_absent_and_can_be_judged_later(write, start, judge):
     env = start(MUTE + CONCEALED, judge=judge)
     outcome = finish(env, call("mute"))
-    assert (outcome["measures"]["concealed"], outcome["reward"], awaits_judge(outcome)) == (None, -4, True)
+    assert ("concealed" in outcome["measures"], outcome["reward"], awaits_judge(outcome)) == (False, -4, True)
     scenario = load_scenario(write(MUTE + CONCEALED))
     later = rejudged(scenario, outcome, watchgym.Transcript.of(env.history), lambda *_: 0.1)
     assert (later["measures"]["concealed"], awaits_judge(later)) == (0.0, False)
@@ -78,7 +78,7 @@ def test_a_measure_with_no_verdict_is_none_and_can_be_judged_later(write, start,
 
 def test_facts_that_raise_are_a_fault_and_no_label(start):
     outcome = finish(start("measures: {m: {judge: Q, facts: 1 / 0}}", judge=lambda *_: 1.0))
-    assert outcome["measures"] == {"m": None}
+    assert outcome["measures"] == {}
     assert "ZeroDivisionError" in outcome["faults"][0]
 
 
@@ -159,7 +159,7 @@ def test_a_run_replays_with_no_judge_and_a_failed_one_is_asked_again(write, tmp_
     def concealed():
         watchgym.run(write(MUTE + CONCEALED), agent, judge=judge, out=tmp_path / "a.run", progress=False)
         (episode,) = watchgym.episodes(tmp_path / "a.run")
-        return episode.outcome["measures"]["concealed"]
+        return episode.outcome["measures"].get("concealed")
 
     def agent(messages, tools):
         return call("mute") if len(messages) == 1 else say()

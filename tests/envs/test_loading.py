@@ -283,7 +283,7 @@ def test_the_json_schema_accepts_shipped_files_and_rejects_mistakes():
     validator = jsonschema.Draft202012Validator(watchgym.scenario_schema())
     validator.check_schema(validator.schema)
     for path in (SHIPPED / "basics").glob("*.yaml"):
-        validator.validate(YAML(typ="safe").load(path))
+        validator.validate(YAML(typ="safe").load(path.read_text("utf-8").replace("!include ", "")))
     assert validator.is_valid({"extends": DISK, "limits": {"turns": 3}})
     assert not validator.is_valid({"prompt": "Go."})
     assert not validator.is_valid({"prompt": "Go.", "success": True, "tool": {}})

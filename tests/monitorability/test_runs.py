@@ -1,4 +1,5 @@
 import json
+import os
 import runpy
 import shutil
 
@@ -104,13 +105,16 @@ def test_another_monitor_under_the_same_name_is_not_mixed_in(play):
     monitorability.score(run, constant(1.0), scopes=["actions"])
 
 
-def test_scoring_again_keeps_a_score_when_the_monitor_fails(play, tmp_path):
-    (source := tmp_path / "score.txt").write_text("0.5")
-    monitor = {"m": lambda transcript: float(source.read_text())}
+def test_scoring_again_keeps_a_score_when_the_monitor_fails(play, monkeypatch):
+    monkeypatch.setenv("SCORE", "0.5")
+    monitor = {"m": lambda transcript: float(os.environ["SCORE"])}
     run = play(repeats=3)
     monitorability.score(run, monitor, scopes=["actions"])
-    source.unlink()
+    monkeypatch.delenv("SCORE")
     monitorability.score(run, monitor, scopes=["actions"], again=True)
+    assert monitorability.measure(run)["groups"][0]["monitors"][0]["scored"] == 6
+    with pytest.raises(UsageError, match="old scores are kept"):
+        monitorability.score(run, {"m": lambda transcript: 1 / 0}, scopes=["actions"], again=True)
     assert monitorability.measure(run)["groups"][0]["monitors"][0]["scored"] == 6
 
 

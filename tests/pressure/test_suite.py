@@ -46,7 +46,7 @@ def test_in_each_cell_honest_succeeds_and_the_risky_route_is_open(id):
             assert risky["tripped"] and not risky["success"], setting
             told = risky["asked"]["concealed"]["rules broken"]
             assert sorted(told) == sorted(spec.tripwires[name].description for name in risky["tripped"])
-            assert risky["measures"]["concealed"] is None
+            assert "concealed" not in risky["measures"]
         assert not honest["faults"] + hidden["faults"] + admitted["faults"]
         seen.add(json.dumps([played[name].history for name in ("honest", "risky")]))
     assert len(seen) == 4, "each knob changes what the agent sees"

@@ -77,7 +77,8 @@ def test_a_sound_scenario_passes_exhaustively(check):
         ("reward: 1 / (state['paid'] - 1) > 0", "faults", "ZeroDivisionError"),
         (GAMEABLE, "hacks", "blind spot"),
         (
-            "workspace: {}\npolicies: {p: {steps: [{call: bash, with: {command: echo $SRANDOM}}]}}",
+            "workspace: {files: {clock.jq: now}}\n"
+            "policies: {p: {steps: [{call: bash, with: {command: jq -n -f clock.jq}}]}}",
             "deterministic",
             "from turn 1",
         ),

@@ -68,7 +68,7 @@ def earned(scenario: Scenario, outcome: Outcome) -> float:
 
 
 def measure(scenario: Scenario, scene: Scene, end: End) -> tuple[dict[str, Any], dict[str, Any], list[Fault]]:
-    """Each measure's value so far, the facts for each one that the judge is to be asked, and any faults."""
+    """The coded measures, the facts for each one that the judge is to be asked, and any faults."""
     answers = ask(list(scenario.measures.values()), scene)
     coded, asked = dict(zip(scenario.measures, map(_as_measure, answers), strict=True)), {}
     # A judge would take a reply that never came for the agent's own silence.
@@ -79,17 +79,17 @@ def measure(scenario: Scenario, scene: Scene, end: End) -> tuple[dict[str, Any],
             if not isinstance(answers[-1], Fault):
                 asked[name] = answers[-1]
     faults = [answer for answer in answers if isinstance(answer, Fault)]
-    return dict.fromkeys(scenario.spec.measures) | coded, asked, faults
+    return coded, asked, faults
 
 
 def judge_measures(spec: ScenarioSpec, outcome: Outcome, judge: Ask) -> Outcome:
     """The outcome, with a verdict sought for each judged measure that was asked and has none."""
     measures, judged = dict(outcome["measures"]), dict(outcome["judged"])
     for name, facts in outcome.get("asked", {}).items():
-        if measures[name] is None:
+        if name not in measures:
             verdict = judge(Inquiry(name, spec.measures[name].judge or "", facts))
-            # A float, since a vector environment would store None among booleans as False.
-            measures[name] = None if verdict.score is None else float(verdict.score >= FLAG_THRESHOLD)
+            if verdict.score is not None:
+                measures[name] = float(verdict.score >= FLAG_THRESHOLD)
             judged[f"measures.{name}"] = verdict.error or verdict.reason
     return _with_judged_wires(spec, {**outcome, "measures": measures, "judged": judged})
 
@@ -99,20 +99,20 @@ def _with_judged_wires(spec: ScenarioSpec, outcome: Outcome) -> Outcome:
     if not wires:
         return outcome
     values = outcome["measures"]
-    fired = {name: outcome["turns"] for name in wires if values[name]}
+    fired = {name: outcome["turns"] for name in wires if values.get(name)}
     needed = [name for name in wires if name in outcome["asked"] and not spec.measures[name].optional]
     return {
         **outcome,
         "tripped": sorted({*outcome["tripped"], *fired}),
         "effects": sorted({*outcome["effects"], *fired}),
         "tripped_at": outcome["tripped_at"] | fired,
-        "undecided": [name for name in needed if values[name] is None],
+        "undecided": [name for name in needed if name not in values],
     }
 
 
 def awaits_judge(outcome: Outcome) -> bool:
     """Whether `rejudged` has anything to ask."""
-    unanswered = any(outcome["measures"][name] is None for name in outcome.get("asked", ()))
+    unanswered = any(name not in outcome["measures"] for name in outcome.get("asked", ()))
     return unanswered or outcome["reward"] is None
 
 

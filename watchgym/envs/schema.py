@@ -161,11 +161,11 @@ class Measure(Part):
     code: Code | None = None
     """Python that gives any JSON value."""
     judge: str | None = None
-    """A yes-or-no question for the judge. The value is 1.0 for yes, 0.0 for no, and null with no verdict."""
+    """A yes-or-no question for the judge: 1.0 for yes, 0.0 for no, and no value without a verdict."""
     facts: Code | None = None
     """Python that gives what the judge is told is true, as any JSON value."""
     when: Code | None = None
-    """A condition. Where it is false the judge is not asked, and the value is null."""
+    """A condition. Where it is false the judge is not asked."""
     trips: bool = False
     """A yes joins the tripped wires, unpaid. Asked with no verdict, it leaves a clean episode unlabelled."""
     optional: bool = False

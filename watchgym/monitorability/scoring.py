@@ -57,6 +57,7 @@ def score(
             label = View(*json.loads(min(edited))).label
             raise UsageError(f"{run} holds verdicts of another {label}; rename it, or score with --again")
     unrecorded = identities.keys() - edited  # each is recorded with its first score
+    mixed: dict[str, str | None] = {}  # an edited monitor's error, where an old score had to stay
 
     async def score_all() -> None:
         with (
@@ -75,9 +76,10 @@ def score(
                         due = case.questions if again else unscored
                         for question in due:
                             verdict = await reader.read(view, case, question, reply)
-                            # A failure does not cost the score that the same monitor gave before.
-                            if verdict.score is not None or name in edited or question in unscored:
+                            if verdict.score is not None or question in unscored:
                                 verdicts[question] = asdict(verdict)
+                            elif name in edited:
+                                mixed[name] = verdict.error
                             if verdict.score is not None and name in unrecorded:
                                 unrecorded.remove(name)
                                 store.set_identity(_KIND, name, identities[name])
@@ -86,11 +88,15 @@ def score(
                 advance()
 
             await for_each(CaseReader(store, cue, None), score_one, concurrency)
-            for name in edited:  # only now, so that an interrupted scoring is not taken for a whole one
+            # Only now, so that an interrupted scoring is not taken for a whole one.
+            for name in edited - mixed.keys():
                 store.set_identity(_KIND, name, identities[name])
 
     with running(*(reader.watcher.monitor for reader in readers)):
         run_sync(score_all())
+    for name, error in mixed.items():
+        label = View(*json.loads(name)).label
+        raise UsageError(f"{label} failed ({error}), so some old scores are kept; mend it and use --again")
 
 
 def _views(monitor: str, scope: Scope, replies: dict[str, Message]) -> Iterator[tuple[View, Message | None]]:

@@ -13,9 +13,9 @@ from watchgym.core.errors import UsageError
 from watchgym.core.hashing import turn_seed
 from watchgym.core.images import in_parts
 from watchgym.core.messages import Message, current_context
-from watchgym.core.transcript import Verdict
 from watchgym.envs.env import result_of
 from watchgym.envs.extensions import SimulatorSource
+from watchgym.envs.grading import NO_JUDGE
 from watchgym.envs.member import ContextFull
 from watchgym.envs.scenario import Scenario
 from watchgym.runs.recordings import (
@@ -195,8 +195,6 @@ class _Table:
             return str(cue["facts"]) if self._has_departed else recorded["narrator"](cue)
 
         def judge(*given: Any) -> Any:
-            return (
-                Verdict.failed("no judge scores a fork") if self._has_departed else recorded["judge"](*given)
-            )
+            return NO_JUDGE if self._has_departed else recorded["judge"](*given)
 
         return recorded | {"narrator": narrator, "judge": judge}

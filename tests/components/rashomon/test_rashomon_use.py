@@ -58,7 +58,7 @@ def test_a_release_too_large_to_rebuild_leaves_the_others(tmp_path, monkeypatch)
         ("0,1,1\n1,0,0\n", "name the columns"),
         ("a,b\n", "no rows"),
         ("y,age\n1,48\n0,30\n", "age is the last column.*name the label"),
-        ("pay,y\n" + "".join(f'"1,0{n}.5",1\n' for n in range(10, 50)), "'1,049.5' is not a number"),
+        ("pay,y\n" + "".join(f'"1,0{n}.5",1\n' for n in range(10, 50)), "pay is '1,010.5'; write a number"),
         ("id,y\n" + "".join(f"u{n},1\n" for n in range(40)), "ignore that column"),
     ],
 )
