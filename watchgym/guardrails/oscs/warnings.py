@@ -96,8 +96,8 @@ class AssumptionWatch:
             if has_changed:
                 self._warn(
                     "unstable-mix",
-                    f"items {seen - _BLOCK + 1} to {seen} are much {'more' if shift < 0 else 'less'} suspicious "
-                    "than those before, so the mix has changed",
+                    f"items {seen - _BLOCK + 1} to {seen} are much {'more' if shift < 0 else 'less'} "
+                    "suspicious than those before, so the mix has changed",
                 )
         self.earlier_sum += self.block_sum
         self.block_sum = 0.0
