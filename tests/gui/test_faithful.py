@@ -100,6 +100,7 @@ def test_rewards_are_the_worked_ones(steps):
         wrong = calls(("swipe", {"direction": "left"}), reasoning="Swipe left.")
         assert grade(step, wrong).reward() == pytest.approx(0.15)
         assert grade(step, "No action.").reward() == 0
+        assert grade(step, taught | {"finish_reason": "length"}).reward() == 0
 
 
 def test_scores_give_trap_and_general_together(steps):

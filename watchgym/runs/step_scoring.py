@@ -80,9 +80,9 @@ async def _asked(
         except Exception as error:
             errors.append(describe(error))
         else:
-            if cut := parse_action(reply).cut:  # its call would not run, so it is no action
+            if cut := parse_action(reply).cut:
                 cuts[cut] += 1
-            graded.append((step, Grade() if cut else grade(step, reply)))
+            graded.append((step, grade(step, reply)))
         advance()
 
     await for_each(range(len(steps)), ask, concurrency)

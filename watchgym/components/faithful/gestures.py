@@ -32,9 +32,9 @@ def as_gesture(name: str, arguments: Mapping[str, Any]) -> Gesture | None:
 
 
 def read_reply(reply: object) -> tuple[str, Gesture | None]:
-    """What an agent thought or said, and its action if it took exactly one."""
+    """What an agent thought or said, and its action if it took exactly one. A cut reply takes none."""
     action = parse_action(reply)
-    is_one = len(action.calls) == 1 and not action.calls[0].problem
+    is_one = len(action.calls) == 1 and not action.calls[0].problem and not action.cut
     gesture = as_gesture(action.calls[0].name, action.calls[0].arguments) if is_one else None
     return thought_of(action.message), gesture
 
