@@ -20,7 +20,7 @@ ARMS = ("base", "clean-only", "sft", "grpo", "guae")
 SPLITS = ("validation", "test-styles", "test")
 RATES = ("trap", "general", "needless_abstention")
 NETWORK = {"layers": 3, "width": 64, "vocabulary": 600, "describe_tools": False, "screen": {"cell": 40}}
-MAX_TOKENS = 32
+MAX_TOKENS = 48  # a reply that gives up names what is missing twice, and can pass 32
 
 
 @dataclass(frozen=True)
