@@ -4,6 +4,7 @@ An OpenGL context belongs to one thread and is slow to make, so each process has
 drawing, and scenes share its context unless they bring meshes or textures.
 """
 
+import contextlib
 import functools
 import importlib
 import os
@@ -57,6 +58,9 @@ def _thread(process: int) -> ThreadPoolExecutor:
 def _open_gl(thread: ThreadPoolExecutor) -> Any:
     backend = os.environ.get("MUJOCO_GL", "").lower() or ("osmesa" if sys.platform == "linux" else "")
     os.environ.setdefault("LP_NUM_THREADS", "0")  # Mesa's threads gain little here, and hang after a fork
+    # Mesa loads its LLVM for all to see. Triton, which torch imports late, has its own and then crashes.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("triton")
     try:
         module = importlib.import_module(f"mujoco.{backend}") if backend in ("osmesa", "egl") else mujoco
         # It lasts as long as the process. Freeing it at exit would be from the wrong thread.
