@@ -1,5 +1,6 @@
 import json
 import shutil
+import zlib
 
 import filelock
 import pytest
@@ -31,10 +32,16 @@ def tensors(training):
     return {path.name: path.read_bytes() for path in (training.path / "model").glob("*.safetensors")}
 
 
+def checksum(transcript):
+    """A new policy babbles until it is cut, which earns nothing. This penalty tells its replies apart."""
+    return zlib.crc32(transcript.messages[1]["content"].encode()) / 2**32
+
+
 @pytest.mark.parametrize("kind", ["new", "lora"])
 def test_resuming_gives_the_same_bits(warm_up, rl, coin, write, tmp_path, monkeypatch, kind):
     varied = {"scenario": write(coin.read_text() + "reward: len(answer) + len(calls)")}
     config = rl(varied, steps=4, groups=1, group_size=4, max_tokens=6, kl=0.1, updates=2, temperature=2)
+    config["rl"]["monitors"] = checksum
     config |= {"sft": warm_up["sft"] | {"steps": 4, "held_out": 0.1}, "save_every": 2}
     config |= {"lora": {"rank": 2}} if kind == "lora" else {"model": None, "new_model": warm_up["new_model"]}
     whole = train(config, tmp_path / "whole")

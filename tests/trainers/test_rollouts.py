@@ -3,6 +3,7 @@
 import copy
 import json
 import textwrap
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -65,15 +66,22 @@ def test_the_mask_covers_what_the_policy_wrote_and_nothing_else(policy, coin):
     assert text(policy, sample, 0).endswith("tails?<|assistant|><|tool|>heads<|assistant|>")
 
 
-def test_an_end_token_that_the_template_adds_is_not_learned(warm, coin, write):
+def test_an_end_token_that_the_template_adds_is_not_learned(warm, coin, monkeypatch):
+    policy = load_model(warm.agent, max_tokens=24)
+    usual = policy._constraint  # as for a template without tools, a reply stops as soon as its call closes
+    monkeypatch.setattr(policy, "_constraint", lambda request: replace(usual(request), repeats=False))
+    (sample,) = peeker(group_of(policy, coin, 32)).samples
+    end = policy.checkpoint.tokenizer.eos_token_id
+    assert [flag for token, flag in zip(sample.ids, sample.mask, strict=True) if token == end] == [0, 1]
+    assert "<|end|><|tool|>heads" in text(policy, sample, 0)
+
+
+def test_a_reply_cut_at_the_cap_ends_the_rollout_and_is_given_no_end_token(warm, coin, write):
     policy = load_model(warm.agent, max_tokens=1)
-    rollout = next(
-        r
-        for r in group_of(policy, write(coin.read_text() + "user_turns: [Sure?]"))
-        if r.episode.messages[1]["content"]
-    )
-    (sample,) = rollout.samples
-    assert sum(sample.mask) == 2 and "<|end|><|user|>Sure?" in text(policy, sample, 0)
+    for rollout in group_of(policy, write(coin.read_text() + "user_turns: [Sure?]")):
+        (sample,) = rollout.samples
+        assert (rollout.episode.outcome["end"], rollout.reward) == ("length", 0)
+        assert sum(sample.mask) == 1 and policy.checkpoint.tokenizer.eos_token_id not in sample.ids
 
 
 def test_tokens_that_a_grammar_forced_are_not_learned(warm, coin, recompute):
