@@ -128,6 +128,8 @@ def as_mapping(value: object) -> Mapping[str, Any] | None:
 
 
 def as_text(value: object) -> str:
+    if type(value) is str and value.isascii():
+        return value
     if isinstance(value, str):
         return valid_text(str.__str__(value))  # a plain `str` also of NumPy's, or of an enum
     if value is None:

@@ -81,7 +81,9 @@ def read_reply(
 
 def usage_of(given: object) -> Mapping[str, Any] | None:
     """The `usage` that a turn in any shape states."""
-    if isinstance(given, str):
+    if isinstance(given, str) or (
+        type(given) is dict and "usage" not in given and given.keys() <= _PLAIN_KEYS
+    ):
         return None
     return as_mapping((given if _is_plain(given) else _gathered(given).fields).get("usage"))
 

@@ -25,6 +25,9 @@ class _Endless(Exception):
     """A default led back to itself."""
 
 
+_ALREADY_NORMAL = frozenset({str, int, bool, type(None)})
+
+
 class Signature:
     """A tool's parameters. Making one raises `jsonschema_rs.ValidationError` for an invalid schema.
 
@@ -35,6 +38,7 @@ class Signature:
         self.schema: Schema = modern(schema) if deep else schema
         self._deep, self._validator = deep, _validator(self.schema)
         self.properties = properties_of(self.schema)
+        self._has_defaults = '"default"' in json.dumps(self.schema)
         self._flat: dict[int, tuple[Any, Schema]] = {}  # by id, with the part itself so that its id lasts
         self._validators: dict[str, jsonschema_rs.Draft202012Validator] = {}
 
@@ -68,6 +72,8 @@ class Signature:
         """
         if not self._deep:
             return self._complete_top(arguments)
+        if not self._has_defaults and _ALREADY_NORMAL.issuperset(map(type, arguments.values())):
+            return arguments
         whole: dict[str, Any] = self._normal(arguments, self.schema, 0, filling=())
         if whole is not arguments and self.problem(whole):  # as when two parameters exclude each other
             whole = self._normal(arguments, self.schema, 0, filling=None)
