@@ -63,5 +63,5 @@ $(VENV)-openenv/.ready:
 
 $(VENV)-inspect/.ready:
 	$(PYTHON) -m venv $(VENV)-inspect
-	$(VENV)-inspect/bin/pip install --quiet inspect-ai==0.3.298
+	$(VENV)-inspect/bin/pip install --quiet inspect-ai==0.3.299
 	touch $@
