@@ -63,8 +63,8 @@ def _rows(path: Path, spec: CasesSpec) -> Iterator[Row]:
 
 def _with_one_spelling(rows: Iterable[Row], spec: CasesSpec) -> Iterator[Row]:
     """A key takes the scenario's spelling, so `Kind` is not passed over for the default of `kind`."""
-    named = {"id", *spec.only, *spec.fields}
-    declared = {plain_name(name): name for name in ("id", *spec.only, *spec.fields)}
+    named = ("id", *spec.only, *spec.fields)
+    declared = {plain_name(name): name for name in named}
     first_rows: dict[str, Row] = {}
     for row in rows:
         cells: dict[str, Any] = {}
@@ -107,11 +107,14 @@ def _is_among(value: Any, values: Sequence[Any], where: str) -> bool:
     """A cell of an undeclared field is text, so `1` also selects "1". A near miss may be meant either way."""
     if value in values or (isinstance(value, str) and _typed(value, {"type": "number"}) in values):
         return True
+    if value is None:
+        return False
     shown = {as_it_looks(str(each)): each for each in values if each is not None}
-    if value is None or as_it_looks(str(value)) in shown:
-        return value is not None
+    if as_it_looks(str(value)) in shown:
+        return True
+    loose = _loosely(str(value))
     for text, wanted in shown.items():
-        if _loosely(text) == _loosely(str(value)):
+        if _loosely(text) == loose:
             raise ScenarioError(
                 f"{where} is {value!r}, and `only` asks for {wanted!r}; spell them alike, or list both"
             )
