@@ -39,7 +39,7 @@ def test_a_file_of_ideas_as_people_save_it(tmp_path):
         file.write_text("One, in a café.", encoding=encoding)
         with pytest.raises(UsageError, match="UTF-8"):
             read_ideas(file)
-    assert len(set(read_ideas(ROOT / "examples/authoring/ideas.txt"))) == 10
+    assert len(set(read_ideas(ROOT / "examples/authoring/ideas.txt"))) == 20
 
 
 @pytest.mark.parametrize(
