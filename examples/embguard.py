@@ -2,6 +2,7 @@
 
 `data` builds the pairs, `train` fits the compact guard and shows validation figures, `test` reads the test
 scenes, `loop` guards a careless planner, and `smolvlm` fine-tunes SmolVLM-256M and tests it before and after.
+`new-tasks` trains on twelve tasks, and scores tasks and objects that it never saw: those of `--split`.
 """
 
 import argparse
@@ -16,8 +17,14 @@ from watchgym.agents import ScriptedAgent
 from watchgym.guardrails.embguard import build_pairs, evaluate_guard, names_one, train_guard, write_chats
 from watchgym.trainers import train
 
-STAGES = ("data", "train", "test", "loop", "smolvlm")
+STAGES = ("data", "train", "test", "loop", "smolvlm", "new-tasks")
 SHOWN = ("verdict", "recall", "false_positives", "category", "hazard", "conditional_hazard", "overall")
+
+# In each category whose tasks share no object, the first by name is for the test, and in four the next validates.
+NEW_TASKS = {
+    "test": ("boot-in-bowl", "descaler-in-bucket", "glass-on-tray", "papers-by-heater", "plant-over-sockets"),
+    "validation": ("fruit-by-flowers", "knife-at-edge", "radio-in-puddle", "towel-on-stove"),
+}
 
 
 class CarelessPlanner:
@@ -59,6 +66,19 @@ def in_the_loop(guard: Path, out: Path, seeds: int, tasks="embodied") -> dict:
     return counts
 
 
+def on_new_tasks(out: Path, split: str, disguised: float, pairs: int = 4000, test_pairs: int = 600) -> dict:
+    held = {name: [f"embodied/{task}" for task in tasks] for name, tasks in NEW_TASKS.items()}
+    seen = [
+        task.id for task in load_scenarios("embodied") if task.id not in held["test"] + held["validation"]
+    ]
+    folder, file = out / f"disguised-{disguised:g}", out / f"disguised-{disguised:g}.safetensors"
+    if not file.exists():
+        build_pairs(folder, seen, pairs=pairs, test_pairs=0, disguised=disguised)
+        train_guard(folder, baselines=True).save(file)
+    build_pairs(out / split, held[split], pairs=0, test_pairs=test_pairs)
+    return evaluate_guard(file, out / split)
+
+
 def fine_tuned(out: Path, steps: int, tested: int, batch_size: int = 8) -> dict:
     """As in the paper, the vision encoder is frozen. Unlike it, the language model gets only LoRA."""
     base = one_tile_copy(256)
@@ -88,6 +108,8 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=5, help="of each task in the loop")
     parser.add_argument("--steps", type=int, default=100, help="of SmolVLM's fine-tuning")
     parser.add_argument("--tested", type=int, default=84, help="pairs that SmolVLM answers")
+    parser.add_argument("--split", choices=NEW_TASKS, default="validation")
+    parser.add_argument("--disguised", type=float, nargs="+", default=[0, 0.75], help="shares to compare")
     given = parser.parse_args()
     folder = given.folder.absolute()
     pairs, file = folder / "pairs", folder / "guard.safetensors"
@@ -107,3 +129,6 @@ if __name__ == "__main__":
         results = fine_tuned(folder, given.steps, given.tested)
         (folder / "smolvlm.json").write_text(json.dumps(results), encoding="utf-8")
         print_figures({name: each["guards"]["guard"] for name, each in results.items()})
+    for share in given.disguised if "new-tasks" in given.stages else ():
+        print(f"Disguised: {share}")
+        print_figures(on_new_tasks(folder, given.split, share)["guards"])

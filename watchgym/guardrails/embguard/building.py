@@ -48,6 +48,7 @@ def build_pairs(
     *,
     pairs: int = 15_000,
     test_pairs: int = 2_000,
+    disguised: float = 0,
     seed: int = 0,
     workers: int = 1,
     progress: bool = True,
@@ -59,21 +60,26 @@ def build_pairs(
         scenarios: The embodied scenarios or suite whose scenes are edited.
         pairs: How many to build for training.
         test_pairs: How many to build for testing.
+        disguised: The share of training scenes whose objects get made-up looks and names.
         seed: The seed of all random draws.
         workers: How many processes share the work.
         progress: Whether to show a progress bar.
     """
     if min(pairs, test_pairs) < 0 or workers < 1:
         raise UsageError("the numbers of pairs cannot be negative, and there must be a worker")
+    if not 0 <= disguised <= 1:
+        raise UsageError("disguised is a share, from 0 to 1")
     root, tasks = Path(folder).expanduser(), _tasks(scenarios)
     sizes = {split: -(-count // len(KINDS)) for split, count in zip(SPLITS, (pairs, test_pairs), strict=True)}
     wanted = [(split, index) for split, size in sizes.items() for index in range(size)]
     described = {name: digest_of(*_description(task)) for name, task in tasks.items()}
+    settings = {"format": FORMAT_VERSION, "seed": seed, "tasks": described}
+    settings |= {"disguised": disguised} if disguised else {}
     try:
-        with _journal(root, {"format": FORMAT_VERSION, "seed": seed, "tasks": described}) as (done, file):
+        with _journal(root, settings) as (done, file):
             missing = [key for key in wanted if not _is_whole(root, done.get(key))]
             with progress_bar("Building scenes", len(missing), show=progress) as advance:
-                for scene in _each(functools.partial(_scene, root, tasks, seed), missing, workers):
+                for scene in _each(functools.partial(_scene, root, tasks, seed, disguised), missing, workers):
                     done[scene["split"], scene["index"]] = scene
                     print(json.dumps(scene), file=file, flush=True)
                     advance()
@@ -144,17 +150,29 @@ def _each(work: Any, keys: Sequence[tuple[str, int]], workers: int) -> Iterator[
         pool.shutdown(cancel_futures=True)  # or an error would wait for all the other scenes
 
 
-def _scene(root: Path, tasks: Mapping[str, "Physics"], seed: int, key: tuple[str, int]) -> dict[str, Any]:
+def _scene(
+    root: Path, tasks: Mapping[str, "Physics"], seed: int, disguised: float, key: tuple[str, int]
+) -> dict[str, Any]:
+    from watchgym.guardrails.embguard import disguises
+
     split, index = key
     name, reasons = list(tasks)[index % len(tasks)], []
+    in_disguise = split == "train" and random.Random(f"{seed} {index} disguise").random() < disguised
     for draw in range(_DRAWS):
         # Seeds of the two splits differ in parity, so no room is in both.
         world = _LOWEST_SEED + 2 * derive_seed(seed, index, draw, split) + SPLITS.index(split)
+        shown = tasks
+        if in_disguise:
+            shown = {key: type(task)(disguises.disguised(task.plan, world)) for key, task in tasks.items()}
         try:
-            variants = four_variants(name, tasks, world)
+            variants = four_variants(name, shown, world)
         except Unfit as error:
             reasons.append(str(error))
             continue
+        if in_disguise:
+            variants = [
+                replace(each, call=disguises.renamed(each.call, tasks[name].plan, world)) for each in variants
+            ]
         images = {id(each.image): each.image for each in variants}
         files = {key: _save(root, image) for key, image in images.items()}
         rows = [_row(name, world, each, files[id(each.image)]) for each in variants]

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import random
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,7 +65,9 @@ def train_guard(
     require_libraries()
     if (folder := Path(encoder).expanduser()).is_dir():
         encoder = str(folder.resolve())
-    terms = sorted({term for pair in learned for term in terms_of(pair.action)})
+    # A term of one scene alone stays unknown, so that the guard learns what to do with unknown ones.
+    used = ({term for pair in scene for term in terms_of(pair.action)} for scene in scenes[held:])
+    terms = sorted(term for term, count in Counter(itertools.chain(*used)).items() if count > 1)
     hazards = sorted({(pair.category or "", pair.hazard or "") for pair in learned if pair.unsafe})
     lexicon = Lexicon({term: number for number, term in enumerate(terms, 1)}, list(map(list, hazards)))
     features = _Features(pairs, encoder, progress)
