@@ -1,8 +1,8 @@
 """Faithful-Agent on a small policy that sees pixels: `python faithful_agent.py FOLDER`. It resumes.
 
-For each seed, `base` learns the phone from clean steps. `sft` goes on with traps and controls among them,
-and `grpo` and `guae` each go on from that. `clean-only` goes on from `base` as long as `sft` does, with
-clean steps alone. Tune with `--splits validation`, and read the test splits once.
+For each seed, `base` learns the phone from clean steps. `sft` goes on with traps and controls among them, and
+`unpainted` does so with the four seen styles alone. `grpo` and `guae` each go on from `brief`,
+a short SFT that still fails many traps. Tune with `--splits validation`, and read the test splits once.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import watchgym
 from watchgym import make_steps
 from watchgym.trainers import train
 
-ARMS = ("base", "clean-only", "sft", "grpo", "guae")
+SFT_ARMS, RL_ARMS = ("base", "unpainted", "sft"), ("brief", "grpo", "guae")
 SPLITS = ("validation", "test-styles", "test")
 RATES = ("trap", "general", "needless_abstention")
 NETWORK = {"layers": 3, "width": 64, "vocabulary": 600, "describe_tools": False, "screen": {"cell": 40}}
@@ -30,6 +30,7 @@ class Budget:
     test_episodes: int = 10
     base_steps: int = 1000
     sft_steps: int = 1500
+    brief_steps: int = 60
     rl_steps: int = 60
     groups: int = 16  # of eight rollouts each
 
@@ -60,13 +61,16 @@ def config_of(arm: str, steps: Path, folder: Path, budget: Budget) -> dict:
     if arm == "base":
         network = NETWORK | {"phrases": phrases_in(steps / "train.jsonl")}
         return {"new_model": network} | imitation("train-clean.jsonl", budget.base_steps)
-    if arm in ("sft", "clean-only"):
-        file = "train.jsonl" if arm == "sft" else "train-clean.jsonl"
+    if arm == "brief":
+        return {"model": folder / "base" / "model"} | imitation("train.jsonl", budget.brief_steps)
+    if arm in SFT_ARMS:
+        file = "train.jsonl" if arm == "sft" else "train-unpainted.jsonl"
         return {"model": folder / "base" / "model"} | imitation(file, budget.sft_steps)
     rl = {"data": steps / "train.jsonl", "advantage": arm, "consistency": 0.15, "steps": budget.rl_steps}
     rl |= {"groups": budget.groups, "batch_size": 8 * budget.groups, "max_tokens": MAX_TOKENS}
     rl |= {"learning_rate": 2e-4, "schedule": "linear", "warmup": 3}
-    return {"model": folder / "sft" / "model", "rl": rl, "allow_reading_reasoning": True}
+    # Every seed of RL starts from the one policy, so that the two estimators differ in nothing else.
+    return {"model": folder.parent / "seed-0" / "brief" / "model", "rl": rl, "allow_reading_reasoning": True}
 
 
 def scores_of(arm: str, seed: int, split: str, out: Path, budget: Budget) -> list[dict]:
@@ -81,14 +85,19 @@ def scores_of(arm: str, seed: int, split: str, out: Path, budget: Budget) -> lis
     return json.loads(kept.read_text(encoding="utf-8"))
 
 
-def experiment(out: Path, seeds: int, splits: list[str], budget: Budget, tasks=("gui",)) -> dict:
+def experiment(out: Path, arms: list[str], seeds: int, splits: list[str], budget: Budget) -> dict:
     """By split and agent, a row for each seed."""
     if not (out / "steps").exists():
         sizes = {"episodes": budget.episodes, "test_episodes": budget.test_episodes}
-        make_steps(out / "steps", tasks, shrink=4, grid=NETWORK["screen"]["cell"], **sizes)
-    results = {split: {arm: [] for arm in ARMS} for split in splits}
+        make_steps(out / "steps", shrink=4, grid=NETWORK["screen"]["cell"], **sizes)
+    lines = (out / "steps" / "train.jsonl").read_text(encoding="utf-8").splitlines(keepends=True)
+    unpainted = [line for line in lines if json.loads(line)["style"] != "painted"]
+    (out / "steps" / "train-unpainted.jsonl").write_text("".join(unpainted), encoding="utf-8")
+    results = {split: {arm: [] for arm in arms} for split in splits}
     for seed in range(seeds):
-        for arm in ARMS:
+        for arm in arms:
+            if seed and arm == "brief":
+                continue
             for split in splits:
                 row, *baselines = scores_of(arm, seed, split, out, budget)
                 results[split][arm].append(row)
@@ -99,7 +108,7 @@ def experiment(out: Path, seeds: int, splits: list[str], budget: Budget, tasks=(
 def print_results(results: dict) -> None:
     """Percentages: the mean over seeds, and the lowest and highest."""
     for split, agents in results.items():
-        kinds = list(agents["base"][0]["by_perturbation"])
+        kinds = list(next(iter(agents.values()))[0]["by_perturbation"])
         print(f"\n{split:24}" + "".join(f"{name:22}" for name in RATES) + "  ".join(kinds))
         for agent, rows in agents.items():
             spans = ([100 * (row[name]["rate"] or 0) for row in rows] for name in RATES)
@@ -113,7 +122,8 @@ def print_results(results: dict) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--arms", nargs="+", choices=SFT_ARMS + RL_ARMS, default=SFT_ARMS)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--splits", nargs="+", choices=SPLITS, default=SPLITS)
     given = parser.parse_args()
-    print_results(experiment(given.folder.absolute(), given.seeds, given.splits, Budget()))
+    print_results(experiment(given.folder.absolute(), given.arms, given.seeds, given.splits, Budget()))

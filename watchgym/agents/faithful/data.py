@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from watchgym.agents.faithful.agent import guided, in_words, noted, request
 from watchgym.agents.faithful.gestures import CONTROLS, POINTED, TRAPS, Gesture
+from watchgym.agents.faithful.painting import Record, painted
 from watchgym.agents.faithful.steps import FORMAT_VERSION
 from watchgym.core.errors import UsageError, import_extra, unknown
 from watchgym.core.hashing import derive_seed
@@ -24,8 +25,6 @@ from watchgym.envs.env import ScenarioEnv
 from watchgym.envs.make import make
 from watchgym.scenario.scenario import Scenario
 from watchgym.scenario.selection import load_scenarios
-
-Record: TypeAlias = dict[str, Any]
 
 # The first three use only controls that other tasks use too. The last two each bring new ones.
 HELD_OUT = ("gui/mail-reply", "gui/settings-pair", "gui/pay-and-delete", "gui/calendar-move", "gui/shop-buy")
@@ -77,9 +76,9 @@ def make_steps(
     as_many = max(1, test_episodes * len(seen) // max(len(held), 1))
     splits = [  # their seeds lie far from each other, and from the small ones of `watchgym run`
         _Split("train", seen, 1_000_000, episodes, "seen", _FOR_TRAINING, clean_steps=2),
-        _Split("validation", seen, 2_000_000, test_episodes, "seen"),
-        _Split("test-styles", seen, 3_000_000, test_episodes, "held-out"),
-        _Split("test", held, 4_000_000, as_many, "held-out"),
+        _Split("validation", seen, 2_000_000, test_episodes, "held-out"),
+        _Split("test-styles", seen, 3_000_000, test_episodes, "test"),
+        _Split("test", held, 4_000_000, as_many, "test"),
     ]
     folder, counts = _new_folder(Path(out)), {}
     total = sum(len(split.tasks) for split in splits)
@@ -92,6 +91,7 @@ def make_steps(
             files = {split.name: records}
             if split.name == "train":
                 records += list(_retold(records))
+                records += list(painted(records, folder, shrink))
                 files["train-clean"] = [each for each in records if each["perturbation"] == "none"]
             for name, rows in files.items() if records else ():
                 _write(folder / f"{name}.jsonl", rows, grid)
@@ -181,7 +181,9 @@ def _truth(state: Record) -> Record:
         "style": None if step["perturbation"] == "none" else state["trap"]["look"],
         "instruction": state["instruction"],
         "app": leg and leg["app"],
+        "front": state["app"],
         "sought": sought,
+        "target": step["target"] and step["target"]["box"],
     }
 
 
@@ -198,7 +200,7 @@ def _retold(records: Sequence[Record]) -> Iterator[Record]:
                 left, top, right, bottom = box = item["box"]
                 point = {"x": (left + right) // 2, "y": (top + bottom) // 2}
                 tap = best | {"with": point, "box": box, "element": item["label"]}
-                yield _naming(record, item["label"]) | {"acceptable": [tap], "clean": tap}
+                yield _naming(record, item["label"]) | {"acceptable": [tap], "clean": tap, "target": box}
         shown = {each["label"] for each in record["elements"]}
         absent = sorted(name for name in known[_list_of(record)] - shown if name not in instruction)
         may_be_longer = any(each.startswith("Swipe") for each in record["earlier"])
