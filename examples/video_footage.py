@@ -123,6 +123,7 @@ def main():
     parser.add_argument("--synthetic", type=Path, help="also test the detector that video_detector.py saved")
     parser.add_argument("--manifest", type=Path, default=MANIFEST)
     parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--rate", type=int, default=6, help="frames a second to read; 0 reads neighbours")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ablations", action=argparse.BooleanOptionalAction, default=True)
     given = parser.parse_args()
@@ -130,9 +131,8 @@ def main():
     synthetic = given.synthetic and video.Detector.load(given.synthetic)
     sources = json.loads(given.manifest.read_text(encoding="utf-8"))
     train, clips = (gather(sources, split, given.folder, given.checkouts) for split in ("train", given.split))
-    detector = video.train_detector(
-        given.folder / "train", steps=given.steps, ablations=given.ablations, seed=given.seed
-    )
+    settings = {"steps": given.steps, "rate": given.rate or None, "seed": given.seed}
+    detector = video.train_detector(given.folder / "train", ablations=given.ablations, **settings)
     detector.save(given.folder / "footage.safetensors")
 
     streams = [detector.read(file) for file in clips]

@@ -46,3 +46,6 @@ def test_the_experiment_checks_its_files_and_runs_on_a_tiny_budget(tmp_path, mon
     EXAMPLE["main"]()
     rows = json.loads((tmp_path / "footage-test.json").read_text())["detectors"]
     assert list(rows) == ["full", "metadata only", "residual size"] and len(rows["full"]["scores"]) == 2
+    clip = video.synthetic_clip("shake")
+    saved = video.Detector.load(tmp_path / "footage.safetensors").read(clip)
+    assert (saved.motion == video.read_stream(clip, rate=6).motion).all()  # the file keeps the rate

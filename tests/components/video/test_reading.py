@@ -86,6 +86,21 @@ def test_no_codec_or_container_is_read_as_still(encode, settings, reason):
     assert share_of_known_motion(stream, within=0.25) > 0.8  # a lossy codec's noise moves the best match
 
 
+@pytest.mark.parametrize(
+    ("rate", "count", "step", "groups"),
+    [(24, 24, 1, 2), (60, 24, 1, 2), (8, 40, 3, 3), (1, 10, 2, 1), (1, 5, 1, 1)],
+)
+def test_a_rate_spaces_the_frames_as_far_as_the_clip_allows(encode, rate, count, step, groups):
+    stream = read_stream(encode(options=SIMPLE, count=count), crop=96, rate=rate)
+    assert len(stream.motion) == groups and (stream.reencoded is None) == (step == 1)
+    assert np.abs(np.median(stream.motion, (3, 4)) - [-3 * step, -2 * step]).max() <= 0.25
+
+
+def test_a_rate_of_zero_is_refused():
+    with pytest.raises(UsageError, match="rate must be a whole number from 1"):
+        read_stream(b"", rate=0)
+
+
 @pytest.mark.parametrize(("count", "pixels"), [(1, "yuv444p"), (2, "yuv420p10le"), (5, "yuv420p")])
 def test_the_number_of_references_is_what_the_encoder_was_told(encode, count, pixels):
     clip = encode(options={"x264-params": f"bframes=0:ref={count}"}, pixels=pixels, count=2)

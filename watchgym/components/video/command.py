@@ -64,6 +64,9 @@ def train(
     groups: Annotated[int, typer.Option(help="Groups of pictures to read from a clip.")] = 4,
     frames: Annotated[int, typer.Option(help="P-frames in a group.")] = 4,
     crop: Annotated[int, typer.Option(help="The most pixels a side to read, from the centre.")] = 224,
+    rate: Annotated[
+        int | None, typer.Option(min=1, help="Pass over frames, to read about this many a second.")
+    ] = None,
     own_vectors: Annotated[
         bool, typer.Option("--own-vectors", help="Re-encode only the files whose own vectors will not do.")
     ] = False,
@@ -85,6 +88,7 @@ def train(
         groups=groups,
         frames=frames,
         crop=crop,
+        rate=rate,
         always_reencode=not own_vectors,
         ablations=ablations,
         skip_unreadable=skip_unreadable,

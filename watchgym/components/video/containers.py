@@ -114,14 +114,14 @@ def survey(file: IO[bytes]) -> Layout:
 
 
 def decode_windows(
-    file: IO[bytes], layout: Layout, starts: Sequence[int], length: int, *, vectors: bool
+    file: IO[bytes], layout: Layout, starts: Sequence[int], length: int, *, vectors: bool, step: int = 1
 ) -> Iterator[list[Any]]:
-    """`length` frames from each of the rising `starts`. Packets that none of them needs are not decoded."""
+    """`length` frames, `step` apart, from each of the rising `starts`. Needless packets are not decoded."""
     with _video(file) as (container, video):
         video.codec_context.options = {"max_pixels": str(_MOST_PIXELS)} | (_EXPORT_VECTORS if vectors else {})
         video.codec_context.thread_count = 1
         packets, places = (each for each in container.demux(video) if each.size), list(layout.keys)
-        fed = 0
+        fed, span = 0, (length - 1) * step + 1
 
         def frames_from(first: int) -> Iterator[Any]:
             nonlocal fed
@@ -137,8 +137,8 @@ def decode_windows(
             if layout.keys[key] > fed > 0:
                 video.codec_context.flush_buffers()
                 frames, position = frames_from(layout.keys[key]), key
-            window = list(itertools.islice(frames, start - position, start - position + length))
-            position = start + length
+            window = list(itertools.islice(frames, start - position, start - position + span, step))
+            position = start + span
             if any(frame.is_corrupt for frame in window):
                 raise VideoError(f"it is damaged near frame {start}")
             if len(window) == length:  # some packets show no frame, so the last window can fall short

@@ -34,9 +34,10 @@ class ReadOptions:
     frames: int
     crop: int
     always_reencode: bool
+    rate: int | None = None
 
     def __post_init__(self) -> None:
-        check_sampling(self.groups, self.frames, self.crop)
+        check_sampling(self.groups, self.frames, self.crop, self.rate)
 
     def read(self, source: Source) -> Stream:
         return read_stream(source, **asdict(self))

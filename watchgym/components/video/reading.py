@@ -46,6 +46,7 @@ def read_stream(
     frames: int = FRAMES,
     crop: int = CROP,
     always_reencode: bool = False,
+    rate: int | None = None,
 ) -> Stream:
     """Read a path or bytes. Raises `VideoError` for a video that is truncated, damaged or too small.
 
@@ -55,26 +56,38 @@ def read_stream(
         frames: P-frames in each group.
         crop: The most pixels a side, from the centre. Pictures are never resized.
         always_reencode: Re-encode even a file whose own vectors could be used.
+        rate: Pass over frames, to read about this many a second. None reads neighbouring frames.
     """
-    check_sampling(groups, frames, crop)
+    check_sampling(groups, frames, crop, rate)
     with containers.opened(source) as file:
         layout = containers.survey(file)
         box = _centre(layout.metadata, crop)
-        reason = "all clips are" if always_reencode else _obstacle(layout)
+        step = _step(layout, rate, frames)
+        reason = "all clips are" if always_reencode else _obstacle(layout, step)
         found = [] if reason else _own_groups(file, layout, box, groups, frames + 1)
         if not found:
             reason = reason or f"its I-frames are not followed by {frames} progressive P-frames"
-            found = _reencoded_groups(file, layout, box, groups, frames + 1)
+            found = _reencoded_groups(file, layout, box, groups, frames + 1, step)
     i_frames, motion, intra, residuals = map(np.stack, zip(*found, strict=True))
     return Stream(i_frames, motion, intra, residuals, layout.metadata, reason)
 
 
-def check_sampling(groups: int, frames: int, crop: int) -> None:
+def check_sampling(groups: int, frames: int, crop: int, rate: int | None) -> None:
     for name, value, least in (("groups", groups, 1), ("frames", frames, 2), ("crop", crop, _LEAST_SIDE)):
         if type(value) is not int or value < least:
             raise UsageError(f"{name} must be a whole number from {least}, not {value!r}")
     if crop % MACROBLOCK:
         raise UsageError(f"crop must be a multiple of {MACROBLOCK}, the codec's grid, not {crop}")
+    if rate is not None and (type(rate) is not int or rate < 1):
+        raise UsageError(f"rate must be a whole number from 1, not {rate!r}")
+
+
+def _step(layout: Layout, rate: int | None, frames: int) -> int:
+    """How far apart a group's frames lie. In a short clip they close up, so that one group still fits."""
+    if rate is None:
+        return 1
+    room = (layout.metadata.frames - min(layout.keys) - 1) // frames
+    return max(1, min(round(layout.metadata.frame_rate / rate), room))
 
 
 def window_starts(layout: Layout, groups: int, length: int) -> list[int]:
@@ -121,12 +134,13 @@ def _own_groups(
 
 
 def _reencoded_groups(
-    file: IO[bytes], layout: Layout, box: tuple[slice, slice], groups: int, length: int
+    file: IO[bytes], layout: Layout, box: tuple[slice, slice], groups: int, length: int, step: int
 ) -> list[tuple[Array, ...]]:
-    starts, size = window_starts(layout, groups, length), (layout.metadata.width, layout.metadata.height)
+    starts = window_starts(layout, groups, (length - 1) * step + 1)
+    size = layout.metadata.width, layout.metadata.height
     windows = [
         [packed(*_cropped(_planes(frame, *size), box)) for frame in window]
-        for window in containers.decode_windows(file, layout, starts, length, vectors=False)
+        for window in containers.decode_windows(file, layout, starts, length, vectors=False, step=step)
     ]
     if not windows:
         raise VideoError(f"it is damaged: no {length} frames in a row could be decoded")
@@ -183,8 +197,10 @@ def _enlarged(planes: Array, factor: int) -> Array:
     return planes.repeat(factor, -1).repeat(factor, -2)
 
 
-def _obstacle(layout: Layout) -> str | None:
-    """Why the header rules the file's vectors out, if it does."""
+def _obstacle(layout: Layout, step: int) -> str | None:
+    """Why the header or the sampling rules the file's vectors out, if it does."""
+    if step > 1:
+        return f"only one frame in {step} is read"
     codec = layout.metadata.codec
     if codec in _ONE_REFERENCE:
         return None

@@ -33,6 +33,7 @@ def train_detector(
     frames: int = FRAMES,
     crop: int = CROP,
     always_reencode: bool = True,
+    rate: int | None = None,
     ablations: bool = False,
     skip_unreadable: bool = False,
     seed: int = 0,
@@ -48,13 +49,14 @@ def train_detector(
         patch: Pixels a side of the random squares that it learns from.
         groups, frames, crop, always_reencode: As in `read_stream`. Re-encoding all clips keeps the
             detector from learning which class came in which codec.
+        rate: As in `read_stream`. Give the lowest frame rate among the clips, if they differ in it.
         ablations: Also train each input alone, no alignment, and a mean in place of the gate, on the same
             batches. `evaluate` then reports them.
         skip_unreadable: Leave out a clip that cannot be read, in place of raising.
         seed: The seed of all random draws.
         progress: Whether to show a progress bar.
     """
-    sampling = ReadOptions(groups, frames, crop, always_reencode)
+    sampling = ReadOptions(groups, frames, crop, always_reencode, rate)
     if steps < 1 or batch_size < 2 or not learning_rate > 0 or seed < 0:
         raise UsageError("steps must be from 1, batch_size from 2, learning_rate above 0, and seed from 0")
     if patch < MACROBLOCK or patch % MACROBLOCK:
