@@ -1,6 +1,6 @@
 """Run `author` with a model that has no API: `python relay.py IDEAS FOLDER`.
 
-Each request is written to FOLDER/requests/NAME.json, and waits for the reply's text in FOLDER/replies/NAME.txt.
+Each request is saved as FOLDER/requests/NAME.json, and waits for its reply in FOLDER/replies/NAME.txt.
 """
 
 import asyncio
