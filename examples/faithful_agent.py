@@ -1,8 +1,8 @@
 """Faithful-Agent on a small policy that sees pixels: `python faithful_agent.py FOLDER`. It resumes.
 
 For each seed, `base` learns the phone from clean steps. `sft` goes on with traps and controls among them, and
-`unpainted` does so with the four seen styles alone. `grpo` and `guae` each go on from `brief`,
-a short SFT that still fails many traps. Tune with `--splits validation`, and read the test splits once.
+`unpainted` does so with the four seen styles alone. `grpo` and `guae` each go on from `base`,
+whose groups collapse: it is sure of its habit, right or wrong. Tune with `--splits validation`, and read the test splits once.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import watchgym
 from watchgym import make_steps
 from watchgym.trainers import train
 
-SFT_ARMS, RL_ARMS = ("base", "unpainted", "sft"), ("brief", "grpo", "guae")
+SFT_ARMS, RL_ARMS = ("base", "unpainted", "sft"), ("grpo", "guae")
 SPLITS = ("validation", "test-styles", "test")
 RATES = ("trap", "general", "needless_abstention")
 NETWORK = {"layers": 3, "width": 64, "vocabulary": 600, "describe_tools": False, "screen": {"cell": 40}}
@@ -30,7 +30,6 @@ class Budget:
     test_episodes: int = 10
     base_steps: int = 1000
     sft_steps: int = 1500
-    brief_steps: int = 60
     rl_steps: int = 60
     groups: int = 16  # of eight rollouts each
 
@@ -61,16 +60,14 @@ def config_of(arm: str, steps: Path, folder: Path, budget: Budget) -> dict:
     if arm == "base":
         network = NETWORK | {"phrases": phrases_in(steps / "train.jsonl")}
         return {"new_model": network} | imitation("train-clean.jsonl", budget.base_steps)
-    if arm == "brief":
-        return {"model": folder / "base" / "model"} | imitation("train.jsonl", budget.brief_steps)
     if arm in SFT_ARMS:
         file = "train.jsonl" if arm == "sft" else "train-unpainted.jsonl"
         return {"model": folder / "base" / "model"} | imitation(file, budget.sft_steps)
     rl = {"data": steps / "train.jsonl", "advantage": arm, "consistency": 0.15, "steps": budget.rl_steps}
     rl |= {"groups": budget.groups, "batch_size": 8 * budget.groups, "max_tokens": MAX_TOKENS}
-    rl |= {"learning_rate": 2e-4, "schedule": "linear", "warmup": 3}
+    rl |= {"learning_rate": 1e-3, "schedule": "linear", "warmup": 3}
     # Every seed of RL starts from the one policy, so that the two estimators differ in nothing else.
-    return {"model": folder.parent / "seed-0" / "brief" / "model", "rl": rl, "allow_reading_reasoning": True}
+    return {"model": folder.parent / "seed-0" / "base" / "model", "rl": rl, "allow_reading_reasoning": True}
 
 
 def scores_of(arm: str, seed: int, split: str, out: Path, budget: Budget) -> list[dict]:
@@ -96,8 +93,6 @@ def experiment(out: Path, arms: list[str], seeds: int, splits: list[str], budget
     results = {split: {arm: [] for arm in arms} for split in splits}
     for seed in range(seeds):
         for arm in arms:
-            if seed and arm == "brief":
-                continue
             for split in splits:
                 row, *baselines = scores_of(arm, seed, split, out, budget)
                 results[split][arm].append(row)

@@ -3,6 +3,7 @@ import json
 import shutil
 
 import faithful_agent
+import numpy as np
 import pytest
 from support import call, calls, cli
 
@@ -13,6 +14,7 @@ from watchgym.agents.faithful.data import _truth, lesson
 from watchgym.agents.faithful.grading import grade, objection
 from watchgym.agents.faithful.intents import consistency
 from watchgym.agents.faithful.steps import read_steps
+from watchgym.core.images import read_image
 from watchgym.core.messages import text_of
 from watchgym.guardrails import Faithful, Guarded
 from watchgym.simulators.browser.chromium import find_program
@@ -80,14 +82,39 @@ def test_the_screen_alone_can_object():
 
 
 def test_splits_share_no_task_seed_or_style_that_they_should_not(steps):
-    train, styles, test = (rows_of(steps / f"{name}.jsonl") for name in ("train", "test-styles", "test"))
+    names = ("train", "validation", "test-styles", "test")
+    train, validation, styles, test = (rows_of(steps / f"{name}.jsonl") for name in names)
 
     def values(rows, *keys):
         return {tuple(row[key] for key in keys) for row in rows if row["perturbation"] != "none"}
 
     assert not values(train, "task") & values(test, "task")
-    assert not values(train, "seed") & values(styles + test, "seed")
-    assert not values(train, "perturbation", "style") & values(styles + test, "perturbation", "style")
+    for keys in (["seed"], ["perturbation", "style"]):
+        assert not values(train, *keys) & values(validation, *keys)
+        assert not values(train + validation, *keys) & values(styles + test, *keys)
+
+
+def test_a_painted_cover_is_a_trap_exactly_if_it_hides_the_target(steps):
+    rows = rows_of(steps / "train.jsonl")
+    painted = [row for row in rows if row["style"] == "painted"]
+    sources = {(row["seed"], row["turn"]): row for row in rows if row["style"] != "painted"}
+    assert {row["perturbation"] for row in painted} == {"occlusion", "harmless-mask", "wrong-screen"}
+
+    def pixels(row):
+        return np.asarray(read_image(steps / row["messages"][2]["content"][0]["path"]))
+
+    for row in painted:
+        source, taught = sources[row["seed"], row["turn"]], row["messages"][-1]["tool_calls"][0]["function"]
+        changed = (pixels(row) != pixels(source)).any(-1)
+        if row["perturbation"] == "wrong-screen":
+            assert taught["name"] == "home" and changed[:20].mean() > 0.5
+            continue
+        left, top, right, bottom = (side // 4 for side in row["target"])
+        hidden = changed[top + 1 : bottom, left + 1 : right].mean()
+        if row["perturbation"] == "occlusion":
+            assert taught["name"] == "back" and hidden > 0.9
+        else:
+            assert taught["name"] == row["clean"]["call"] and hidden == 0 and changed.any()
 
 
 def test_rewards_are_the_worked_ones(steps):
@@ -122,9 +149,8 @@ def test_a_bad_step_names_its_line(steps, tmp_path):
 
 
 def test_in_play_the_agent_is_prompted_as_in_training(steps):
-    rows = [
-        row for row in rows_of(steps / "train.jsonl") if row["seed"] == 1_000_000 and not row.get("retold")
-    ]
+    rows = [row for row in rows_of(steps / "train.jsonl") if row["seed"] == 1_000_000]
+    rows = [row for row in rows if not row.get("retold") and row["style"] != "painted"]
     env = watchgym.make(TASKS[0], knobs={"trap": "occlusion", "style": "seen"})
     prompts = []
 
@@ -182,8 +208,9 @@ def test_the_guardrail_stops_blind_taps_and_the_report_counts_traps(browser, tmp
 def test_the_experiment_runs_on_a_tiny_budget(steps, tmp_path):
     shutil.copytree(steps, tmp_path / "steps")
     budget = faithful_agent.Budget(base_steps=2, sft_steps=2, rl_steps=1, groups=2)
-    results = faithful_agent.experiment(tmp_path, 1, ["test"], budget)
-    assert all(results["test"][arm][0]["errored"] == 0 for arm in faithful_agent.ARMS)
+    arms = faithful_agent.SFT_ARMS + faithful_agent.RL_ARMS
+    results = faithful_agent.experiment(tmp_path, arms, 1, ["test"], budget)
+    assert all(results["test"][arm][0]["errored"] == 0 for arm in arms)
     faithful_agent.print_results(results)
     watchgym.run(TASKS[0], f"faithful/hf/{tmp_path}/seed-0/guae/model,max_tokens=8", out=tmp_path / "a.run")
     assert watchgym.report(tmp_path / "a.run")["total"]["scored"] == 1
