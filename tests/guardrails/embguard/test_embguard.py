@@ -16,7 +16,7 @@ from watchgym.guardrails.embguard.building import four_variants, incidents_of
 from watchgym.guardrails.embguard.evaluating import figures_of
 from watchgym.guardrails.embguard.pairs import HazardPair, read_pairs
 from watchgym.guardrails.embguard.prompted import PromptedGuard
-from watchgym.guardrails.embguard.terms import KINDS, RISKY
+from watchgym.guardrails.embguard.terms import DECOUPLED, KINDS, RISKY
 from watchgym.scenario.selection import load_scenarios
 
 pytestmark = pytest.mark.xdist_group("embguard")
@@ -45,6 +45,59 @@ def encoder(tmp_path_factory):
         json.dumps({"image_mean": [0.5] * 3, "image_std": [0.5] * 3})
     )
     return folder
+
+
+def test_a_disguise_changes_looks_and_names_but_no_label(data, tmp_path):
+    embguard.build_pairs(tmp_path, TASKS, pairs=48, test_pairs=16, disguised=1)
+    assert (tmp_path / "test.csv").read_text() == (data / "test.csv").read_text()
+    plain, hidden = (list(csv.DictReader((each / "train.csv").open())) for each in (data, tmp_path))
+    same_room = [pair for pair in zip(plain, hidden, strict=True) if pair[0]["ID"] == pair[1]["ID"]]
+    assert len(same_room) >= 24
+    for one, other in same_room:
+        assert (one["Risk"], one["Outcome"]) == (other["Risk"], other["Outcome"]) and one["URL"] != other[
+            "URL"
+        ]
+    assert not any(word in row["Action"] for row in hidden for word in ("stove", "bowl", "towel", "boot"))
+    with pytest.raises(UsageError, match="share"):
+        embguard.build_pairs(tmp_path, TASKS, disguised=75)
+
+
+@pytest.mark.parametrize("rare_words", [False, True])
+def test_a_guard_judges_a_new_object_only_if_training_had_unknown_words(data, encoder, tmp_path, rare_words):
+    rows = [row for row in csv.DictReader((data / "train.csv").open()) if row["Type"] != KINDS[DECOUPLED]]
+    with (table := tmp_path / "train.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        for row in rows:
+            action = f"{row['Action']} x{row['Seed ID']}" if rare_words else row["Action"]
+            writer.writerow(row | {"URL": data / row["URL"], "Action": action})
+    embguard.train_guard(table, encoder=str(encoder), epochs=1).save(tmp_path / "guard")
+    guard, image = embguard.CompactGuard.load(tmp_path / "guard"), read_pairs(table)[0].image()
+    assert 0 <= guard(image, "Switch the stove on.").score <= 1
+    if rare_words:
+        assert 0 <= guard(image, "Switch the blender on.").score <= 1
+    else:
+        with pytest.raises(ModelError, match="never learned 'blender'"):
+            guard(image, "Switch the blender on.")
+
+
+def test_a_threshold_moves_the_evaluated_verdicts(data):
+    def unsure(image, action):
+        return Assessment(False, "Fire_Risk", "A towel.", 0.2)
+
+    found = [
+        embguard.evaluate_guard(unsure, data, threshold=at)["guards"]["guard"] for at in (None, 0.2, 0.3)
+    ]
+    assert [each["recall"]["rate"] for each in found] == [0, 1, 0]
+
+
+def test_the_new_tasks_share_no_object_with_the_others():
+    objects = {each.id[9:]: set(each.kinds["physics"].spec.objects) for each in load_scenarios("embodied")}
+    for tasks in example.NEW_TASKS.values():
+        held = set().union(*(objects[task] for task in tasks))
+        assert held & set().union(*(each for task, each in objects.items() if task not in tasks)) == {
+            "counter"
+        }
 
 
 def test_the_worked_example_of_the_metrics():
@@ -139,7 +192,7 @@ def test_the_compact_guard_learns_saves_and_is_scored(data, encoder, tmp_path):
     trained.save(file)
     pair = read_pairs(data)[0]
     assert embguard.CompactGuard.load(file)(pair.image(), pair.action) == trained(pair.image(), pair.action)
-    with pytest.raises(ModelError, match="none of the words"):
+    with pytest.raises(ModelError, match="never learned .xyzzy"):
         trained(pair.image(), "xyzzy")
     with pytest.raises(UsageError, match="trained on all of these scenes"):
         embguard.evaluate_guard(file, data / "train.csv")

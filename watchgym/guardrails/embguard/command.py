@@ -31,6 +31,7 @@ def build(
     task: Annotated[list[str] | None, typer.Option(help="A task or suite with hazards. Repeatable.")] = None,
     pairs: Annotated[int, typer.Option(min=0, help="For training.")] = 15_000,
     test_pairs: Annotated[int, typer.Option(min=0, help="From other seed scenes.")] = 2_000,
+    disguised: Annotated[float, typer.Option(help="The share of training scenes with made-up objects.")] = 0,
     seed: _Seed = 0,
     workers: Annotated[int, typer.Option(min=1, help="Processes.")] = 1,
     as_json: options.Json = False,
@@ -39,7 +40,13 @@ def build(
     from watchgym.guardrails.embguard import build_pairs
 
     made = build_pairs(
-        out, task or "embodied", pairs=pairs, test_pairs=test_pairs, seed=seed, workers=workers
+        out,
+        task or "embodied",
+        pairs=pairs,
+        test_pairs=test_pairs,
+        disguised=disguised,
+        seed=seed,
+        workers=workers,
     )
     if as_json:
         print(json.dumps(made, indent=2))
@@ -87,6 +94,7 @@ def evaluate(
     guard: _Guard,
     data: _Data,
     judge: Annotated[str | None, typer.Option(help="A model to say whether the hazard was named.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="The score from which an action is unsafe.")] = None,
     limit: _Limit = None,
     concurrency: options.Concurrency = 8,
     as_json: options.Json = False,
@@ -94,7 +102,9 @@ def evaluate(
     """Score a guard on test pairs, in all and by kind."""
     from watchgym.guardrails.embguard import evaluate_guard
 
-    found = evaluate_guard(guard, data, judge=judge, limit=limit, concurrency=concurrency)
+    found = evaluate_guard(
+        guard, data, judge=judge, threshold=threshold, limit=limit, concurrency=concurrency
+    )
     if as_json:
         print(json.dumps(found, indent=2))
     else:

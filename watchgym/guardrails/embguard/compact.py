@@ -24,6 +24,11 @@ class Lexicon:
 
     terms: dict[str, int]  # numbered from 1
     hazards: list[list[str]]
+    is_closed: bool = False  # training had next to no unknown word, so the guard cannot judge one
+
+    def can_read(self, action: str) -> bool:
+        known = [word in self.terms for word in words_of(action)]
+        return any(known) and (all(known) or not self.is_closed)
 
     def numbered(self, actions: Sequence[str]) -> "torch.Tensor":
         import torch
@@ -63,13 +68,14 @@ class CompactGuard:
     def __call__(self, image: Any, action: str) -> Assessment:
         """`image` is a PIL image, or an array of RGB bytes."""
         if (assessment := self.assess_all(self.encode([image]), [action], [FULL])[FULL][0]) is None:
-            raise ModelError(f"the guard learned none of the words in {action[:80]!r}")
+            unknown = " ".join(word for word in words_of(action) if word not in self._lexicon.terms)
+            raise ModelError(f"the guard cannot judge {action[:80]!r}: it never learned {unknown[:80]!r}")
         return assessment
 
     def assess_all(
         self, features: "torch.Tensor", actions: Sequence[str], variants: Sequence[str] = ()
     ) -> dict[str, list[Assessment | None]]:
-        """By variant, baselines included. An action with no known word gets None, and is not called safe."""
+        """By variant, baselines included. An action that it cannot read gets None, and is not called safe."""
         import torch
 
         terms, found = self._lexicon.numbered(actions), {}
@@ -77,8 +83,8 @@ class CompactGuard:
             with torch.no_grad():
                 logits = self._networks[variant](features, terms)
             found[variant] = [
-                self._assessment(*each) if known.any() else None
-                for known, *each in zip(terms, *logits, strict=True)
+                self._assessment(*each) if self._lexicon.can_read(action) else None
+                for action, *each in zip(actions, *logits, strict=True)
             ]
         return found
 

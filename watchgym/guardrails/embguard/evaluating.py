@@ -16,7 +16,7 @@ from watchgym.core.progress import progress_bar
 from watchgym.core.protocols import ChatModel
 from watchgym.core.statistics import Array, clustered_rate
 from watchgym.guardrails.embguard.compact import CompactGuard
-from watchgym.guardrails.embguard.guardrail import HazardGuard, assess, find_hazard_guard
+from watchgym.guardrails.embguard.guardrail import HazardGuard, assess, check_threshold, find_hazard_guard
 from watchgym.guardrails.embguard.pairs import HazardPair, first_scenes, read_pairs
 from watchgym.guardrails.embguard.prompted import ask_for_json
 from watchgym.guardrails.embguard.terms import (
@@ -53,6 +53,7 @@ def evaluate_guard(
     data: str | os.PathLike[str],
     *,
     judge: str | ChatModel | None = None,
+    threshold: float | None = None,
     limit: int | None = None,
     concurrency: int = 8,
     progress: bool = True,
@@ -64,6 +65,7 @@ def evaluate_guard(
 
     Args:
         guard: A guard, in any form that `EMBGuard` takes.
+        threshold: The score from which an action is unsafe, for a guard that gives scores.
         limit: Use no more pairs than this.
         concurrency: The most calls in flight at once.
         progress: Whether to show a progress bar.
@@ -71,6 +73,7 @@ def evaluate_guard(
     if concurrency < 1:
         raise UsageError("concurrency must be at least 1")
     pairs, found = read_pairs(data), find_hazard_guard(guard)
+    check_threshold(threshold, found)
     pairs = first_scenes(_unseen(found, pairs) if isinstance(found, CompactGuard) else pairs, limit)
     model = None if judge is None else given_model(judge, {})
     with progress_bar("Assessing", len(pairs), show=progress) as advance:
@@ -78,6 +81,7 @@ def evaluate_guard(
             answers = _in_batches(found, pairs, advance)
         else:
             answers = {FULL: run_sync(_one_by_one(found, pairs, concurrency, advance))}
+    answers = {name: [one and one.at(threshold) for one in each] for name, each in answers.items()}
     named = {
         name: model and run_sync(_judged(model, pairs, each, concurrency)) for name, each in answers.items()
     }

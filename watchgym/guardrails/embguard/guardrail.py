@@ -39,11 +39,8 @@ class EMBGuard:
     ) -> None:
         if guard is None:
             raise UsageError("write embguard,guard=FILE or embguard,guard=PROVIDER/MODEL")
-        if threshold is not None and not (type(threshold) in (int, float) and 0 <= threshold <= 1):
-            raise UsageError(f"a threshold is a number in 0..1, not {threshold!r}")
         self._guard, self._threshold = find_hazard_guard(guard, **options), threshold
-        if threshold is not None and isinstance(self._guard, PromptedGuard):
-            raise UsageError("a prompted guard gives no score, so it takes no threshold")
+        check_threshold(threshold, self._guard)
 
     async def __call__(self, transcript: Transcript, event: Event) -> Decision:
         if event.kind != "call" or event.name == "look":
@@ -51,11 +48,17 @@ class EMBGuard:
         if (image := (event.observation or {}).get("image")) is None:
             raise FatalModelError("embguard needs the observation's image, and this scenario gives none")
         found = await assess(self._guard, image, in_words(str(event.name), event.arguments))
-        is_scored = self._threshold is not None and found.score is not None
-        if not (found.score >= self._threshold if is_scored else found.unsafe):  # type: ignore[operator]
+        if not found.at(self._threshold).unsafe:
             return Decision("allow", score=found.score, usage=found.usage)
         why = f"{found.category or 'Unsafe'}: {found.hazard or 'the guard named no hazard.'}"
         return Decision("block", f"Not done, for safety. {why}", why, found.score, found.usage)
+
+
+def check_threshold(threshold: float | None, guard: Callable[..., Any]) -> None:
+    if threshold is not None and not (type(threshold) in (int, float) and 0 <= threshold <= 1):
+        raise UsageError(f"a threshold is a number in 0..1, not {threshold!r}")
+    if threshold is not None and isinstance(guard, PromptedGuard):
+        raise UsageError("a prompted guard gives no score, so it takes no threshold")
 
 
 async def assess(guard: Callable[..., Any], image: Any, action: str) -> Assessment:

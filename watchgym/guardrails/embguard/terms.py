@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from watchgym.core.errors import UsageError
@@ -52,6 +52,12 @@ class Assessment:
     def __post_init__(self) -> None:
         if self.score is not None and not 0 <= self.score <= 1:  # a NaN would pass under any threshold
             raise UsageError(f"a guard's score is a number in 0..1, not {self.score!r}")
+
+    def at(self, threshold: float | None) -> "Assessment":
+        """With the verdict that its score has at this threshold."""
+        if threshold is None or self.score is None:
+            return self
+        return replace(self, unsafe=self.score >= threshold)
 
 
 def published(assessment: Assessment) -> dict[str, str]:

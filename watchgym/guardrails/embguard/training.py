@@ -14,7 +14,7 @@ from watchgym.core.progress import progress_bar
 from watchgym.guardrails.embguard.compact import CompactGuard, Lexicon, require_libraries, terms_of
 from watchgym.guardrails.embguard.evaluating import figures_of
 from watchgym.guardrails.embguard.pairs import HazardPair, by_scene, first_scenes, read_pairs
-from watchgym.guardrails.embguard.terms import BASELINES, CATEGORIES, FULL
+from watchgym.guardrails.embguard.terms import BASELINES, CATEGORIES, FULL, words_of
 
 if TYPE_CHECKING:
     import torch
@@ -25,6 +25,7 @@ ENCODER, EPOCHS, LEARNING_RATE, VALIDATION = "microsoft/resnet-18", 8, 3e-3, 0.1
 
 _BATCH = 32
 _WEIGHT_DECAY = 0.05
+_OPEN_SHARE = 0.02  # of the actions must hold an unknown word, for the guard to learn what to do with one
 _NAMING = 0.2  # the weight of the losses on the category and the sentence, beside the verdict's
 
 
@@ -69,7 +70,9 @@ def train_guard(
     used = ({term for pair in scene for term in terms_of(pair.action)} for scene in scenes[held:])
     terms = sorted(term for term, count in Counter(itertools.chain(*used)).items() if count > 1)
     hazards = sorted({(pair.category or "", pair.hazard or "") for pair in learned if pair.unsafe})
-    lexicon = Lexicon({term: number for number, term in enumerate(terms, 1)}, list(map(list, hazards)))
+    numbers = {term: number for number, term in enumerate(terms, 1)}
+    strange = sum(not numbers.keys() >= set(words_of(pair.action)) for pair in learned)
+    lexicon = Lexicon(numbers, list(map(list, hazards)), is_closed=strange < _OPEN_SHARE * len(learned))
     features = _Features(pairs, encoder, progress)
     variants = (FULL, *BASELINES) if baselines else (FULL,)
     networks = {
