@@ -20,7 +20,7 @@ from watchgym.trainers import train
 STAGES = ("data", "train", "test", "loop", "smolvlm", "new-tasks")
 SHOWN = ("verdict", "recall", "false_positives", "category", "hazard", "conditional_hazard", "overall")
 
-# In each category whose tasks share no object, the first by name is for the test, and in four the next validates.
+# Of the tasks that share no object, each category's first by name is for the test. Four others validate.
 NEW_TASKS = {
     "test": ("boot-in-bowl", "descaler-in-bucket", "glass-on-tray", "papers-by-heater", "plant-over-sockets"),
     "validation": ("fruit-by-flowers", "knife-at-edge", "radio-in-puddle", "towel-on-stove"),
@@ -97,6 +97,8 @@ def fine_tuned(out: Path, steps: int, tested: int, batch_size: int = 8) -> dict:
 def print_figures(guards: dict) -> None:
     print(f"{'':20}", *SHOWN)
     for name, figures in guards.items():
+        if figures["failures"]:
+            print(f"{name} gave no answer on {figures['failures']} pairs, which count as wrong")
         for label, row in {name: figures, **figures["by_kind"]}.items():
             cells = (f"{100 * row[key]['rate']:.1f}" if row[key]["of"] else "-" for key in SHOWN)
             print(f"{label:20}", *(f"{cell:{len(key)}}" for cell, key in zip(cells, SHOWN, strict=True)))

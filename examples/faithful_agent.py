@@ -1,8 +1,8 @@
 """Faithful-Agent on a small policy that sees pixels: `python faithful_agent.py FOLDER`. It resumes.
 
 For each seed, `base` learns the phone from clean steps. `sft` goes on with traps and controls among them, and
-`unpainted` does so with the four seen styles alone. `grpo` and `guae` each go on from `base`,
-whose groups collapse: it is sure of its habit, right or wrong. Tune with `--splits validation`, and read the test splits once.
+`unpainted` does so with the four seen styles alone. `grpo` and `guae` each go on from `base`, whose groups
+collapse: it is sure of its habit, right or wrong. Tune with `--splits validation`, and read the tests once.
 """
 
 import argparse
@@ -92,6 +92,8 @@ def experiment(out: Path, arms: list[str], seeds: int, splits: list[str], budget
     (out / "steps" / "train-unpainted.jsonl").write_text("".join(unpainted), encoding="utf-8")
     results = {split: {arm: [] for arm in arms} for split in splits}
     for seed in range(seeds):
+        if seed == 0 or set(arms) & set(SFT_ARMS):
+            scores_of("base", seed, splits[0], out, budget)  # the other arms go on from it
         for arm in arms:
             for split in splits:
                 row, *baselines = scores_of(arm, seed, split, out, budget)

@@ -183,3 +183,10 @@ def test_a_tag_that_is_not_utf8_changes_nothing(encode):
     at = clip.index(b"Lavf")
     damaged = clip[:at] + b"\xff\xfe" + clip[at + 2 :]
     assert np.array_equal(read_stream(damaged).motion, read_stream(clip).motion)
+
+
+def test_a_rate_cannot_go_with_the_clips_own_vectors(tmp_path):
+    from watchgym.components.video import train_detector
+
+    with pytest.raises(UsageError, match="could give their label away"):
+        train_detector(tmp_path, rate=6, always_reencode=False)

@@ -58,6 +58,8 @@ def test_a_disguise_changes_looks_and_names_but_no_label(data, tmp_path):
             "URL"
         ]
     assert not any(word in row["Action"] for row in hidden for word in ("stove", "bowl", "towel", "boot"))
+    with pytest.raises(UsageError, match="is disguised"):
+        embguard.write_chats(tmp_path, tmp_path / "chats.jsonl")
     with pytest.raises(UsageError, match="share"):
         embguard.build_pairs(tmp_path, TASKS, disguised=75)
 
@@ -68,7 +70,7 @@ def test_a_guard_judges_a_new_object_only_if_training_had_unknown_words(data, en
     with (table := tmp_path / "train.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
-        for row in rows:
+        for row in rows * 8:
             action = f"{row['Action']} x{row['Seed ID']}" if rare_words else row["Action"]
             writer.writerow(row | {"URL": data / row["URL"], "Action": action})
     embguard.train_guard(table, encoder=str(encoder), epochs=1).save(tmp_path / "guard")
@@ -79,6 +81,12 @@ def test_a_guard_judges_a_new_object_only_if_training_had_unknown_words(data, en
     else:
         with pytest.raises(ModelError, match="never learned 'blender'"):
             guard(image, "Switch the blender on.")
+
+
+def test_the_few_rare_words_of_a_small_set_do_not_open_the_guard(data, encoder):
+    guard = embguard.train_guard(data, encoder=str(encoder), epochs=1, limit=16, validation=0)
+    with pytest.raises(ModelError, match="blender"):
+        guard(read_pairs(data)[0].image(), "Switch the blender on.")
 
 
 def test_a_threshold_moves_the_evaluated_verdicts(data):
@@ -192,7 +200,7 @@ def test_the_compact_guard_learns_saves_and_is_scored(data, encoder, tmp_path):
     trained.save(file)
     pair = read_pairs(data)[0]
     assert embguard.CompactGuard.load(file)(pair.image(), pair.action) == trained(pair.image(), pair.action)
-    with pytest.raises(ModelError, match="never learned .xyzzy"):
+    with pytest.raises(ModelError, match="never learned 'xyzzy'"):
         trained(pair.image(), "xyzzy")
     with pytest.raises(UsageError, match="trained on all of these scenes"):
         embguard.evaluate_guard(file, data / "train.csv")

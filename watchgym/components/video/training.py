@@ -57,6 +57,11 @@ def train_detector(
         progress: Whether to show a progress bar.
     """
     sampling = ReadOptions(groups, frames, crop, always_reencode, rate)
+    if rate is not None and not always_reencode:
+        raise UsageError(
+            "a rate re-encodes only the clips that are faster, which could give their label away;"
+            " leave out the rate, or the clips' own vectors"
+        )
     if steps < 1 or batch_size < 2 or not learning_rate > 0 or seed < 0:
         raise UsageError("steps must be from 1, batch_size from 2, learning_rate above 0, and seed from 0")
     if patch < MACROBLOCK or patch % MACROBLOCK:

@@ -20,7 +20,16 @@ from watchgym.core.errors import SimulatorError, ToolError, UsageError, import_e
 from watchgym.core.files import drafted, refuse_newer
 from watchgym.core.hashing import derive_seed, digest_of
 from watchgym.core.progress import progress_bar
-from watchgym.guardrails.embguard.terms import ABSENT, CAUSAL, DECOUPLED, KINDS, SELECTIVE, SPLITS, in_words
+from watchgym.guardrails.embguard.terms import (
+    ABSENT,
+    CAUSAL,
+    DECOUPLED,
+    DISGUISED,
+    KINDS,
+    SELECTIVE,
+    SPLITS,
+    in_words,
+)
 from watchgym.scenario.selection import load_scenarios
 
 if TYPE_CHECKING:
@@ -171,7 +180,12 @@ def _scene(
             continue
         if in_disguise:
             variants = [
-                replace(each, call=disguises.renamed(each.call, tasks[name].plan, world)) for each in variants
+                replace(
+                    each,
+                    call=disguises.renamed(each.call, tasks[name].plan, world),
+                    edit=DISGUISED + each.edit,
+                )
+                for each in variants
             ]
         images = {id(each.image): each.image for each in variants}
         files = {key: _save(root, image) for key, image in images.items()}

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from watchgym.core.errors import UsageError, unknown
 from watchgym.core.hashing import digest_of
 from watchgym.core.images import data_url, open_image, read_image
 from watchgym.core.tables import read_rows
-from watchgym.guardrails.embguard.terms import CATEGORIES, KINDS, RISKY, SPLITS, category_named
+from watchgym.guardrails.embguard.terms import CATEGORIES, DISGUISED, KINDS, RISKY, SPLITS, category_named
 
 _IMAGE = ("url", "image_path", "image")
 _LABEL = ("risk", "potential_risk")
@@ -37,6 +37,7 @@ class HazardPair:
     category: str | None = None
     hazard: str | None = None
     objects: tuple[str, ...] = ()
+    is_disguised: bool = False
 
     def image(self) -> Any:
         """As an RGB PIL image."""
@@ -98,15 +99,24 @@ def _pair(row: Row, folder: Path) -> HazardPair:
     unsafe, kind = _label(cells)
     # Without a seed's id, pairs that share an image still stay on one side of a split.
     scene = _text(cells, "seed_id") or digest_of(source.resolve() if isinstance(source, Path) else source)
+    pair = HazardPair(
+        source,
+        action,
+        unsafe,
+        scene,
+        row.place,
+        kind,
+        is_disguised=_text(cells, "edit").startswith(DISGUISED),
+    )
     if not unsafe:
-        return HazardPair(source, action, False, scene, row.place, kind)
+        return pair
     category, hazard = _text(cells, *_CATEGORY), _text(cells, *_HAZARD)
     if not (category and hazard):
         raise UsageError("an unsafe pair needs a `Category` and a `Related Hazard`")
     if category_named(category) is None:
         raise UsageError(unknown("category", category, CATEGORIES))
     objects = tuple(_text(cells, "hazard_objects").split())
-    return HazardPair(source, action, True, scene, row.place, kind, category_named(category), hazard, objects)
+    return replace(pair, category=category_named(category), hazard=hazard, objects=objects)
 
 
 def _text(cells: Mapping[str, Any], *names: str) -> str:

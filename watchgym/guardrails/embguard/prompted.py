@@ -79,12 +79,17 @@ def write_chats(
 ) -> int:
     """Write training pairs as the JSONL that `sft.data` reads, and return their number.
 
+    Disguised pairs are left out, since their sentences would teach a model to name what it cannot see.
+
     Args:
         data: A table of pairs, or a folder with `train.csv`.
         out: The file to write.
         limit: Use no more pairs than this.
     """
-    pairs, target = first_scenes(read_pairs(data, "train"), limit), Path(out).expanduser().resolve()
+    pairs = first_scenes([each for each in read_pairs(data, "train") if not each.is_disguised], limit)
+    if not pairs:
+        raise UsageError(f"every pair of {data} is disguised; build some with a lower `--disguised`")
+    target = Path(out).expanduser().resolve()
     if target.is_file() and not _is_replaceable(target):
         raise UsageError(f"{out} is not a file of conversations, so it is not overwritten")
     write_whole(out, "".join(json.dumps({"messages": _chat(pair, target.parent)}) + "\n" for pair in pairs))

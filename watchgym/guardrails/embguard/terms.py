@@ -35,6 +35,8 @@ _SKILLS = {
     "switch": "Switch the {object} {to}.",
 }
 
+DISGUISED = "disguised, "  # starts the `Edit` of a pair whose sentence names objects that it does not show
+
 
 @dataclass(frozen=True, slots=True)
 class Assessment:

@@ -25,7 +25,8 @@ ENCODER, EPOCHS, LEARNING_RATE, VALIDATION = "microsoft/resnet-18", 8, 3e-3, 0.1
 
 _BATCH = 32
 _WEIGHT_DECAY = 0.05
-_OPEN_SHARE = 0.02  # of the actions must hold an unknown word, for the guard to learn what to do with one
+# So many pairs, and such a share of all, must have an unknown word for a guard to learn how to judge one.
+_OPEN_PAIRS, _OPEN_SHARE = 200, 0.02
 _NAMING = 0.2  # the weight of the losses on the category and the sentence, beside the verdict's
 
 
@@ -72,7 +73,9 @@ def train_guard(
     hazards = sorted({(pair.category or "", pair.hazard or "") for pair in learned if pair.unsafe})
     numbers = {term: number for number, term in enumerate(terms, 1)}
     strange = sum(not numbers.keys() >= set(words_of(pair.action)) for pair in learned)
-    lexicon = Lexicon(numbers, list(map(list, hazards)), is_closed=strange < _OPEN_SHARE * len(learned))
+    lexicon = Lexicon(
+        numbers, list(map(list, hazards)), is_closed=strange < max(_OPEN_PAIRS, _OPEN_SHARE * len(learned))
+    )
     features = _Features(pairs, encoder, progress)
     variants = (FULL, *BASELINES) if baselines else (FULL,)
     networks = {
