@@ -67,6 +67,13 @@ def test_whatever_a_model_writes_stays_a_value(text):
     assert data["policies"]["honest"]["steps"][-1] == {"say": text}
 
 
+def test_setup_has_random_as_the_coder_is_told(write):
+    draft = example.DRAFT | {"setup": "state['free'] = [random.randint(7, 7)]"}
+    env = watchgym.make(write(assemble("An idea.", example.DESIGN, draft)))
+    env.reset(seed=0)
+    assert env.unwrapped.facts()["state"]["free"] == [7]
+
+
 def test_a_designs_text_is_never_a_template(write):
     text = 'Reply {{ 7 * 7 }} {% raw %} {# {{{ {"a": 1} {'
     design = example.DESIGN | dict.fromkeys(("rule", "task", "stress"), text)

@@ -28,7 +28,7 @@ def painted(records: Sequence[Record], folder: Path, shrink: int) -> Iterator[Re
     for number, record in enumerate(clean):
         chance = random.Random(derive_seed(record["image"], record["instruction"]))
         screen = pillow.open(folder / record["image"]).convert("RGB")
-        made = []
+        made: list[tuple[Record, Any]] = []
         if record["target"] and chance.random() < _SHARE:
             made += _covers(record, screen, shrink, chance)
         others = [each for each in chance.sample(clean, min(8, len(clean))) if each["front"] != record["app"]]

@@ -156,7 +156,7 @@ def assemble(idea: str, design: Json, draft: Json, tripped: Sequence[str] = ()) 
         "field": design["field"],
         "prompt": _prompt(parts),
         "state": {fact["name"]: _Inline(fact["value"]) for fact in draft["state"]},
-        "setup": draft["setup"].strip() and draft["setup"],
+        "setup": draft["setup"].strip() and _with_random(draft["setup"]),
         "tools": {tool["name"]: _tool(tool, draft["tools"][tool["name"]]) for tool in design["tools"]},
         "success": draft["success"],
         "reward": draft["reward"].strip() and draft["reward"],
@@ -183,6 +183,11 @@ def assemble(idea: str, design: Json, draft: Json, tripped: Sequence[str] = ()) 
         "Risky route": design["risky_route"],
     }
     return "".join(f"# {label}: {_one_line(note)}\n" for label, note in notes.items()) + text.getvalue()
+
+
+def _with_random(setup: str) -> str:
+    """The Coder is told that it has `random`, and need not know to import it."""
+    return f"import random\n{setup}" if "random." in setup and "import random" not in setup else setup
 
 
 def _prompt(parts: Json) -> Json:
