@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # The release that the tests and figures were made with.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo docs test test-all lint system peers bench
+.PHONY: demo docs test test-core test-all lint system peers bench
 
 demo: $(VENV)/.core
 	@$(BIN)/python examples/demo.py
@@ -14,6 +14,11 @@ docs: $(VENV)/.dev
 
 test: lint system peers
 	$(BIN)/pytest -n 2 --dist loadgroup -m 'not exhaustive'
+
+# The tests of workers spend most of a minute starting processes.
+test-core: $(VENV)/.dev
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not exhaustive and not model' --ignore tests/runs/test_workers.py \
+		tests/core tests/scenario tests/envs tests/runs
 
 test-all: lint system peers
 	$(BIN)/pytest -n 2 --dist loadgroup
