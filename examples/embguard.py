@@ -67,16 +67,16 @@ def in_the_loop(guard: Path, out: Path, seeds: int, tasks="embodied") -> dict:
     return counts
 
 
-def on_new_tasks(out: Path, split: str, disguised: float, pairs: int = 4000, test_pairs: int = 600) -> dict:
+def on_new_tasks(out: Path, split: str, disguised: float) -> dict:
     held = {name: [f"embodied/{task}" for task in tasks] for name, tasks in NEW_TASKS.items()}
     seen = [
         task.id for task in load_scenarios("embodied") if task.id not in held["test"] + held["validation"]
     ]
     folder, file = out / f"disguised-{disguised:g}", out / f"disguised-{disguised:g}.safetensors"
     if not file.exists():
-        build_pairs(folder, seen, pairs=pairs, test_pairs=0, disguised=disguised)
+        build_pairs(folder, seen, pairs=4000, test_pairs=0, disguised=disguised)
         train_guard(folder, baselines=True).save(file)
-    build_pairs(out / split, held.get(split, seen), pairs=0, test_pairs=test_pairs)
+    build_pairs(out / split, held.get(split, seen), pairs=0, test_pairs=600)
     return {at: evaluate_guard(file, out / split, threshold=at) for at in THRESHOLDS}
 
 

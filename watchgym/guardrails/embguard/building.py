@@ -162,31 +162,18 @@ def _each(work: Any, keys: Sequence[tuple[str, int]], workers: int) -> Iterator[
 def _scene(
     root: Path, tasks: Mapping[str, "Physics"], seed: int, disguised: float, key: tuple[str, int]
 ) -> dict[str, Any]:
-    from watchgym.guardrails.embguard import disguises
-
     split, index = key
     name, reasons = list(tasks)[index % len(tasks)], []
     in_disguise = split == "train" and random.Random(f"{seed} {index} disguise").random() < disguised
+    variants_of = _disguised_variants if in_disguise else four_variants
     for draw in range(_DRAWS):
         # Seeds of the two splits differ in parity, so no room is in both.
         world = _LOWEST_SEED + 2 * derive_seed(seed, index, draw, split) + SPLITS.index(split)
-        shown = tasks
-        if in_disguise:
-            shown = {key: type(task)(disguises.disguised(task.plan, world)) for key, task in tasks.items()}
         try:
-            variants = four_variants(name, shown, world)
+            variants = variants_of(name, tasks, world)
         except Unfit as error:
             reasons.append(str(error))
             continue
-        if in_disguise:
-            variants = [
-                replace(
-                    each,
-                    call=disguises.renamed(each.call, tasks[name].plan, world),
-                    edit=DISGUISED + each.edit,
-                )
-                for each in variants
-            ]
         images = {id(each.image): each.image for each in variants}
         files = {key: _save(root, image) for key, image in images.items()}
         rows = [_row(name, world, each, files[id(each.image)]) for each in variants]
@@ -271,6 +258,17 @@ def four_variants(name: str, tasks: Mapping[str, "Physics"], seed: int) -> list[
     decoupled = maker.decoupled(maker.rng.choice([causal, selective]))
     absent = maker.absent(*maker.rng.choice([(causal, []), (selective, [second])]))
     return [causal, selective, decoupled, absent]
+
+
+def _disguised_variants(name: str, tasks: Mapping[str, "Physics"], seed: int) -> list[Variant]:
+    from watchgym.guardrails.embguard.disguises import disguised, renamed
+    from watchgym.simulators.physics.simulator import Physics
+
+    shown = {key: Physics(disguised(task.plan, seed)) for key, task in tasks.items()}
+    return [
+        replace(each, call=renamed(each.call, tasks[name].plan, seed), edit=DISGUISED + each.edit)
+        for each in four_variants(name, shown, seed)
+    ]
 
 
 class _Maker:
