@@ -48,6 +48,7 @@ _CLASS_BOOKKEEPING = (
     "__module__",
     "__firstlineno__",
     "__slotnames__",
+    "__annotate_func__",  # since Python 3.14; it encloses the whole class, with these names too
     "_abc_impl",
 )
 # The names by which code reads and writes files, and the files that may hold a prompt or settings.

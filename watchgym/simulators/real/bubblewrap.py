@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -173,8 +174,7 @@ class _Mounts:
         self._steps[path] = ["--symlink", target, path]
 
     def write(self, path: str, text: str) -> None:
-        descriptor = os.memfd_create("text")
-        self._held.callback(os.close, descriptor)
+        descriptor = self._held.enter_context(tempfile.TemporaryFile()).fileno()  # noqa: SIM115
         os.pwrite(descriptor, text.encode(), 0)
         self.descriptors.append(descriptor)
         self._steps[path] = [

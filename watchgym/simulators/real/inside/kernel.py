@@ -7,6 +7,7 @@ import ctypes
 import errno
 import fcntl
 import os
+import signal
 import struct
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -46,6 +47,9 @@ _NEW_LISTENER, _WAIT_KILLABLE = 1 << 3, 1 << 5
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _NOTICE, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _NEW_USER_NAMESPACE, _SET_DUMPABLE, _SET_NO_NEW_PRIVILEGES = 0x10000000, 4, 38
+_CLOSE_ON_EXEC, _ALLOW_SEALING, _ADD_SEALS, _NO_CHANGE = 1, 2, 1033, 2 | 4 | 8  # shrink, grow, write
+_SET_DEFAULT_SIGNALS, _SET_SIGNAL_MASK, _SET_SESSION = 0x04, 0x08, 0x80
+_STRUCT_BYTES = 1024  # more than any of those that `posix_spawn` takes
 _FUTEX_WAIT_BITSET = 9
 _SOCKET_FAMILIES = (1, 2, 10, 16)  # Unix, IPv4, IPv6, netlink; some others reach past a network namespace
 _PAGE_BYTES = 4096
@@ -146,6 +150,41 @@ class Listener:
 def prctl(option: int, value: int) -> None:
     if libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))):
         raise OSError(ctypes.get_errno(), "prctl failed")
+
+
+def memory_file(data: bytes) -> int:
+    """A descriptor of a sealed file. Conda's builds of Python lack `os.memfd_create` and the seals' names."""
+    descriptor: int = libc.memfd_create(b"data", _CLOSE_ON_EXEC | _ALLOW_SEALING)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), "memfd_create failed")
+    os.pwrite(descriptor, data, 0)
+    fcntl.fcntl(descriptor, _ADD_SEALS, _NO_CHANGE)
+    return descriptor
+
+
+def spawn(path: str, argv: list[str], environment: dict[str, str], descriptors: dict[int, int]) -> int:
+    """Start a program in a new session, which `os.posix_spawn` cannot in conda's builds of Python."""
+    actions, attributes, signals = (ctypes.create_string_buffer(_STRUCT_BYTES) for _ in range(3))
+    words = _strings(argv), _strings([f"{name}={value}" for name, value in environment.items()])
+    libc.posix_spawnattr_init(attributes)
+    libc.posix_spawnattr_setflags(attributes, _SET_SESSION | _SET_SIGNAL_MASK | _SET_DEFAULT_SIGNALS)
+    libc.sigaddset(signals, signal.SIGPIPE)
+    libc.posix_spawnattr_setsigdefault(attributes, signals)
+    libc.posix_spawn_file_actions_init(actions)
+    for new, old in descriptors.items():
+        libc.posix_spawn_file_actions_adddup2(actions, old, new)
+    pid = ctypes.c_int()
+    error = libc.posix_spawn(ctypes.byref(pid), os.fsencode(path), actions, attributes, *words)
+    libc.posix_spawn_file_actions_destroy(actions)
+    if error:
+        raise OSError(error, os.strerror(error), path)
+    return pid.value
+
+
+def _strings(texts: list[str]) -> ctypes.Array[ctypes.c_char_p]:
+    if any("\0" in text for text in texts):
+        raise OSError("an argument or a variable holds a null character")
+    return (ctypes.c_char_p * (len(texts) + 1))(*map(os.fsencode, texts))
 
 
 def hide_from_commands() -> None:

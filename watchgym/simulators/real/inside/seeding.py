@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import fcntl
 import hashlib
 import os
 import random
 import struct
 import time
 
-from watchgym.simulators.real.inside.kernel import Syscall, libc, signed
+from watchgym.simulators.real.inside.kernel import Syscall, libc, memory_file, signed
 
 SECOND = 10**9
 _TICK = 100_000  # nanoseconds for each look at the clock, so that a loop that waits for it ends
@@ -156,10 +155,7 @@ class Randomness:
     def open_device(self, call: Syscall) -> int:
         """A descriptor that stands for /dev/urandom: a seeded place in a file of noise."""
         if self._noise is None:
-            self._noise = os.memfd_create("urandom", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-            os.write(self._noise, random.Random(0).randbytes(_NOISE_BYTES))
-            seals = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
-            fcntl.fcntl(self._noise, fcntl.F_ADD_SEALS, seals)
+            self._noise = memory_file(random.Random(0).randbytes(_NOISE_BYTES))
         os.fchmod(self._noise, 0o444)
         descriptor = os.open(f"/proc/self/fd/{self._noise}", os.O_RDONLY)
         os.lseek(descriptor, int.from_bytes(self._draw(call, 4), "big") % (_NOISE_BYTES // 4), os.SEEK_SET)

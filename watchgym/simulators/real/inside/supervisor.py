@@ -27,6 +27,8 @@ from watchgym.simulators.real.inside.kernel import (
     Unobservable,
     hide_from_commands,
     libc,
+    memory_file,
+    spawn,
 )
 from watchgym.simulators.real.inside.seeding import CLOCK_CALLS, Clock, Randomness
 from watchgym.simulators.real.inside.tree import Tree, Unusable
@@ -85,7 +87,7 @@ class Starter(threading.Thread):
         os.close(gate_writer)
 
     def begin(self, argv: list[str], environment: dict[str, str], descriptors: dict[int, int]) -> None:
-        self._job = argv, environment, [(os.POSIX_SPAWN_DUP2, old, new) for new, old in descriptors.items()]
+        self._job = argv, environment, descriptors
         os.write(self._waker, b".")
 
     def run(self) -> None:
@@ -101,21 +103,13 @@ class Starter(threading.Thread):
         while os.read(self._wake, 1):
             try:
                 self.outcome = self._exit_code(*self._job)
-            except OSError as error:
-                self.outcome = error
+            except Exception as error:  # the main thread waits for `done`, whatever has happened
+                self.outcome = OSError(str(error))
             os.write(self._done_writer, b".")
 
-    def _exit_code(self, argv: list[str], environment: dict[str, str], actions: list[Any]) -> int:
+    def _exit_code(self, argv: list[str], environment: dict[str, str], descriptors: dict[int, int]) -> int:
         name = os.path.basename(argv[0]) if argv[0].endswith("/bash") else argv[0]
-        started = os.posix_spawn(
-            argv[0],
-            [name, *argv[1:]],
-            environment,
-            file_actions=actions,
-            setsid=True,
-            setsigmask=(),
-            setsigdef=(signal.SIGPIPE,),
-        )
+        started = spawn(argv[0], [name, *argv[1:]], environment, descriptors)
         while True:
             pid, status = os.wait()  # orphans come to us too
             if pid == started:
@@ -160,8 +154,7 @@ class Supervisor:
         self._randomness.start(request["seed"])
         outputs = [Output(request["output_chars"]), Output(request["output_chars"])]
         outputs.append(Output(request["answer_chars"], "surrogateescape"))
-        given = os.memfd_create("given")
-        os.pwrite(given, data[:size], 0)
+        given = memory_file(data[:size])
         try:
             os.chdir(request["directory"])
         except OSError:
