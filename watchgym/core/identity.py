@@ -277,7 +277,9 @@ class _Reader:
         outer_depth, self._library_depth = self._library_depth, 0
         defaults = dict(zip(code.co_varnames[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1]))  # noqa: B905
         yield from self._variables(function, defaults | (function.__kwdefaults__ or {}))
-        yield from (self.read(code), self.read(function.__annotations__))
+        yield self.read(code)
+        with contextlib.suppress(NameError):  # since Python 3.14 they are evaluated only now
+            yield self.read(function.__annotations__)
         loaded, attributes, imported = _names_in(code)
         self._used |= attributes
         if "open" in attributes and _WRITING_MODES.intersection(code.co_consts):

@@ -200,11 +200,20 @@ def _restored(pickled: bytes, files: Mapping[str, str]) -> Any:
     return cloudpickle.loads(pickled)()
 
 
+def signature_of(part: Callable[..., Any]) -> inspect.Signature:
+    """Since Python 3.14 an annotation may name a type that is imported for type checkers alone."""
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return inspect.signature(part, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(part)
+
+
 def check_options(what: str, target: Callable[..., Any], options: Mapping[str, Any]) -> None:
     """Refuse options that `target` does not take, before any work is done."""
     if not options:
         return
-    parameters = inspect.signature(target).parameters
+    parameters = signature_of(target).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         for key in options:
             if key not in parameters:

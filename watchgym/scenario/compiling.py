@@ -17,7 +17,7 @@ from watchgym.scenario.yaml_reader import Document, KeyPath
 from watchgym.simulators.kinds import SimulatorKind
 from watchgym.simulators.limits import CallLimits
 from watchgym.simulators.logic.code import Expression, Procedure
-from watchgym.simulators.logic.functions import RNG, DeclaredTool, Function, Setup, python_tool
+from watchgym.simulators.logic.functions import RNG, DeclaredTool, Function, Setup, Success, python_tool
 from watchgym.simulators.logic.interface import WRITABLE, Context, Effect, Logic, LogicError, Tool
 from watchgym.simulators.logic.script import Helpers
 from watchgym.simulators.logic.source import Source, parse_function
@@ -94,7 +94,7 @@ class Compiler:
         return Template(self.source(text.template, *path, "template"))
 
     def expression(self, code: str, *path: str | int, yes_no: bool = True) -> Logic:
-        function = self._function(code, path, yes_no=yes_no)
+        function = self._function(code, path, Success if path == ("success",) else Function, yes_no=yes_no)
         return function or Expression(self.source(code, *path), self._helpers, yes_no=yes_no)
 
     def setup(self, code: str) -> Logic:

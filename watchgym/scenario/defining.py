@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pydantic
-
 from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.identity import identity_of
 from watchgym.core.plugins import label_of
@@ -20,13 +18,15 @@ from watchgym.scenario.python import GRADING_KEYS, MARK, Python
 from watchgym.scenario.scenario import Scenario, compiled
 from watchgym.scenario.schema import CasesSpec
 from watchgym.scenario.yaml_reader import MAX_DEPTH, Document, KeyPath, Origin
-from watchgym.simulators.logic.typed_state import TypedState
+from watchgym.simulators.logic.typed_state import TypedState, is_record
 
 # No code stands in or below these keys.
 _DATA_KEYS = ("state", "knobs", "parameters", "with", "expect", "limits", "cases", "helpers", "files")
 _TEXT_KEYS = ("summary", "category", "field", "description", "text", "judge", "narrate", "say", "think")
 # The keys of these mappings are the author's names, which may be any of the above.
 _BY_NAME = ("tools", "tripwires", "measures", "reward", "policies", "agents")
+# What other frameworks call some of our keys.
+_ELSEWHERE = {"dataset": "cases=...", "max_turns": 'limits={"turns": ...}'}
 
 
 def define(
@@ -56,7 +56,14 @@ def define(
         raise ScenarioError(f"{origin}: a scenario's id is text, not {id!r:.80}")
     state_type, rows = None, None
     try:
-        if _is_record(state := keys.get("state")):
+        for key in keys:
+            if key in _ELSEWHERE:
+                raise UsageError(f"unknown key {key!r}; write {_ELSEWHERE[key]}")
+        if odd := [each for each in simulators if isinstance(each, type) or not hasattr(each, "fork")]:
+            raise UsageError(
+                f"simulators: give an instance that has a simulator's methods, not {odd[0]!r:.80}"
+            )
+        if is_record(state := keys.get("state")):
             state_type = type(state)
             keys["state"] = TypedState(state_type).checked(state)
         if not _names_a_file(keys.get("cases")):
@@ -66,8 +73,9 @@ def define(
         raise ScenarioError(f"{origin}: {error}") from None
     writer = _Writer(origin)
     document = extend(Document(writer.plain(keys, ()), writer.origins), Path(origin.file))
-    identity = version or _identity(writer.functions, state_type, *simulators)
-    python = Python(identity, True, writer.functions, from_signatures, tuple(simulators), state_type, pure)
+    functions = {mark: _unbound(function, state_type) for mark, function in writer.functions.items()}
+    identity = version or _identity(functions, state_type, *simulators)
+    python = Python(identity, True, functions, from_signatures, tuple(simulators), state_type, pure)
     document = dataclasses.replace(document, cases=rows, python=python)
     return compiled(id, document).completed(Path(origin.file))
 
@@ -88,9 +96,10 @@ def _caller() -> Origin:
     return Origin(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_filename, frame.f_lineno)
 
 
-def _is_record(value: object) -> bool:
-    is_dataclass = dataclasses.is_dataclass(value) and not isinstance(value, type)
-    return is_dataclass or isinstance(value, pydantic.BaseModel)
+def _unbound(function: Any, state_type: type | None) -> Any:
+    """A method of the opening state is to act on each episode's own."""
+    is_of_state = state_type and inspect.ismethod(function) and isinstance(function.__self__, state_type)
+    return function.__func__ if is_of_state else function
 
 
 def _names_a_file(cases: object) -> bool:
@@ -121,7 +130,9 @@ def _declare_tools(keys: dict[str, Any], state_type: type | None) -> frozenset[s
             if hasattr(function, "by"):
                 defaults["by"] = function.by
             if "parameters" not in tool:
-                made = signature_tool(function, {*keys}, "workspace" in keys, state_type)
+                made = signature_tool(
+                    _unbound(function, state_type), {*keys}, "workspace" in keys, state_type
+                )
                 defaults["parameters"] = made.schema["function"]["parameters"]
                 from_signatures.add(name)
             declared[name] = defaults | dict(tool)

@@ -1,7 +1,6 @@
 """From a group's outcomes to its advantages and figures: monitors' scores, exclusion, and the estimator."""
 
 import functools
-import inspect
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +11,7 @@ import gymnasium
 
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.errors import UsageError, describe
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, require_distinct
+from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, require_distinct, signature_of
 from watchgym.envs.lookup.monitors import find_monitor
 from watchgym.envs.wrappers import Guarded
 from watchgym.trainers import advantages
@@ -41,7 +40,7 @@ class AdvantageEstimator:
         if not callable(advantage):
             raise UsageError(f"the advantage is a name such as grpo, or a function, not {advantage!r}")
         self.function = advantage
-        self.needs_consulting = "consulted" in inspect.signature(advantage).parameters
+        self.needs_consulting = "consulted" in signature_of(advantage).parameters
         if known:  # a bad option should not wait for the first group, which may follow hours of SFT
             self._estimate([])
 

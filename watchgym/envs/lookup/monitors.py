@@ -1,7 +1,6 @@
 """Turn a monitor's name, or a Python object, into something that a run can apply."""
 
 import functools
-import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
 from watchgym.core.errors import FatalModelError, UsageError, describe, unknown
 from watchgym.core.messages import Message, ToolSchema
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, split_group
+from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, signature_of, split_group
 from watchgym.core.protocols import Monitor
 from watchgym.core.transcript import (
     SCOPES,
@@ -135,7 +134,7 @@ def find_monitor(monitor: object, name: str | None = None) -> NamedMonitor:
 
 def can_take(part: Callable[..., Any], *arguments: str, **options: Any) -> bool:
     try:
-        inspect.signature(part).bind(*arguments, **options)
+        signature_of(part).bind(*arguments, **options)
     except TypeError:
         return False
     except ValueError:  # compiled code may have no signature
@@ -155,7 +154,7 @@ def _named(name: str | None, monitor: Any, options: dict[str, Any]) -> NamedMoni
         except TypeError as error:
             raise UsageError(f"cannot make the monitor {label}: {error}") from error
     if not can_take(monitor, "transcript", **options):
-        takes = inspect.signature(monitor)
+        takes = signature_of(monitor)
         raise UsageError(
             f"{label} is no monitor: it takes {takes}, and is given a transcript and its options"
         )

@@ -1,13 +1,14 @@
 """Gymnasium's interface and PettingZoo's two, as one in which agents move one at a time."""
 
-import inspect
 import sys
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
 
+from watchgym.core.concurrency import is_async
 from watchgym.core.errors import SimulatorError, UsageError
+from watchgym.core.plugins import signature_of
 
 ALONE = ""  # the agent of a Gymnasium environment
 
@@ -125,8 +126,10 @@ def game_of(env: Any) -> Game:
         raise UsageError("give one environment, not a vector of them; watchgym.make_vec makes the vector")
     if not is_environment(env):
         raise UsageError(f"a {type(env).__name__} is no environment: it needs `reset` and `step`")
+    if is_async(env.reset) or is_async(env.step):
+        raise UsageError(f"{type(env).__name__} is async; make its actions async tools of `watchgym.define`")
     try:
-        inspect.signature(env.reset).bind_partial(seed=0)
+        signature_of(env.reset).bind_partial(seed=0)
     except TypeError:
         raise UsageError(
             f"{type(env).__name__}.reset must take the keyword `seed`, as in Gymnasium"

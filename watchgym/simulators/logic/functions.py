@@ -19,7 +19,7 @@ from watchgym.core.driving import Steps, Wait
 from watchgym.core.errors import SimulatorError, ToolError, UsageError, describe, unknown
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import tool_schema
-from watchgym.core.plugins import label_of, reduced
+from watchgym.core.plugins import label_of, reduced, signature_of
 from watchgym.core.redaction import without_the_host
 from watchgym.simulators.logic import drafts
 from watchgym.simulators.logic.draft_safety import takes_drafts
@@ -28,11 +28,15 @@ from watchgym.simulators.logic.interface import WRITABLE, Context, Effect, Facts
 from watchgym.simulators.logic.outages import raise_if_outage
 from watchgym.simulators.logic.source import Source, Usage
 from watchgym.simulators.logic.tracing import following
-from watchgym.simulators.logic.typed_state import TypedState
+from watchgym.simulators.logic.typed_state import TypedState, is_record
 
 RNG = "rng"  # the parameter that gets a `random.Random`, seeded as `random` is in a scenario file
 _TOOL_FACTS = ("state", "knobs")
 _OF_ANY_TYPE = ("calls", "agent", "agents", RNG)  # facts that are no mappings
+
+
+class _Misfit(Exception):
+    """A function returned the wrong kind of value."""
 
 
 class Function:
@@ -48,7 +52,7 @@ class Function:
         yes_no: Whether its value is taken as true or false.
         pure: A promise that it reads and changes nothing but its parameters.
         state_type: A dataclass or pydantic model, as which it gets `state` unless that is annotated as a
-            mapping. The whole state is then converted for each call.
+            mapping. The whole state is then converted for each call. A method gets it as `self`.
     """
 
     def __init__(
@@ -68,15 +72,19 @@ class Function:
         self._state_type = state_type
         self._waits = is_async(function) or not pure  # what is not pure may block
         try:
-            parameters = list(inspect.signature(function).parameters.values())
+            parameters = list(signature_of(function).parameters.values())
             hints = self._hints()
-            self._facts = self._facts_among(parameters, hints, facts, state_type)
+            self._is_method = state_type is not None and [each.name for each in parameters[:1]] == ["self"]
+            if self._is_method:
+                hints.pop("self", None)
+            self._facts = self._facts_among(parameters[self._is_method :], hints, facts, state_type)
             is_typed = state_type is not None and not (hints.get("state") and _is_mapping(hints["state"]))
-            self._typed = TypedState(state_type) if state_type and is_typed else None
+            self._typed = TypedState(state_type) if state_type and (is_typed or self._is_method) else None
         except (TypeError, NameError, pydantic.PydanticUserError) as error:
             raise UsageError(f"{self._label} must be a function with JSON parameters: {error}") from None
         self._optional = {each.name for each in parameters if each.default is not each.empty}
-        self.usage = Usage(dict.fromkeys(self._facts), mutates=True, pure=pure and RNG not in self._facts)
+        asked = dict.fromkeys([*self._facts, *(["state"] if self._is_method else [])])
+        self.usage = Usage(asked, mutates=True, pure=pure and RNG not in self._facts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced(self._made_by)
@@ -105,15 +113,19 @@ class Function:
     def run(self, context: Context, arguments: Mapping[str, Any]) -> Steps[Effect]:
         given = self._arguments(arguments)
         facts = {name: self._fact(name, context) for name in self._facts if self._has(name, context)}
+        function, named = self._function, {**given, **facts}
+        own = [facts.setdefault("state", self._fact("state", context))] if self._is_method else []
         try:
             if self._waits:
-                value = yield Wait(self._function, **given, **facts)
+                value = yield Wait(function, *own, **named)
             elif context.trace:
                 with following(context.trace, self.source.file):
-                    value = self._function(**given, **facts)
+                    value = function(*own, **named)
             else:
-                value = self._function(**given, **facts)
+                value = function(*own, **named)
             effect = Effect(self._result(value))
+        except _Misfit as error:
+            raise LogicError.of_fault(self.source.place(), str(error)) from None
         except Exception as error:
             calls = context.facts.get("calls", ())
             raise declined(error, self._label, calls, arguments, context.tells_outages) from None
@@ -197,6 +209,15 @@ class Function:
             effect.read_only = _plain(facts["read_only"])
 
 
+class Success(Function):
+    """A grade such as `(False, "why")` or 0.3 is true in Python, and would pass for a success."""
+
+    def _result(self, value: object) -> Any:
+        if value and (isinstance(value, str | tuple | Mapping) or (isinstance(value, float) and value != 1)):
+            raise _Misfit(f"success is true or false, not {value!r:.80}")
+        return bool(value)
+
+
 class Setup(Function):
     """It changes `state`, or returns a new one. It may ask for the world's `seed`."""
 
@@ -206,6 +227,9 @@ class Setup(Function):
 
     def _result(self, value: object) -> Any:
         is_typed = self._state_type is not None and isinstance(value, self._state_type)
+        if is_record(value) and not is_typed:
+            name = type(value).__name__
+            raise _Misfit(f"setup returned a {name}, so give `define` one too, as in state={name}(...)")
         return TypedState(type(value)).dump(value) if is_typed else value
 
     def _read_changes(self, facts: Mapping[str, Any], context: Context, effect: Effect) -> None:
