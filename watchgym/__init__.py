@@ -44,10 +44,11 @@ if TYPE_CHECKING:
     from watchgym.runs.differences import difference
     from watchgym.runs.exporting import dataframe, export
     from watchgym.runs.playing import play
+    from watchgym.runs.recording import record
     from watchgym.runs.regrading import regrade
     from watchgym.runs.replay import replay
     from watchgym.runs.report import annotate, episodes, report
-    from watchgym.runs.runner import run
+    from watchgym.runs.runner import arun, run
     from watchgym.runs.scoring import monitor
     from watchgym.scenario.catalog import list_scenarios, new_scenario
     from watchgym.scenario.defining import define
@@ -68,6 +69,7 @@ __all__ = [
     "WatchgymError",
     "agents",
     "annotate",
+    "arun",
     "assert_no_hacks",
     "author",
     "check",
@@ -100,6 +102,7 @@ __all__ = [
     "monitors",
     "new_scenario",
     "play",
+    "record",
     "regrade",
     "replay",
     "report",

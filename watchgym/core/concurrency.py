@@ -27,6 +27,7 @@ _SECONDS_BETWEEN_LOOKS = 0.2
 _Errands = queue.SimpleQueue[Callable[[], object] | None]
 _callers_errands = contextvars.ContextVar[_Errands | None]("callers_errands", default=None)
 _callers_loop = contextvars.ContextVar[asyncio.AbstractEventLoop | None]("callers_loop", default=None)
+_callers_cancel = contextvars.ContextVar[Future[None] | None]("callers_cancel", default=None)
 
 
 class _DaemonThreads(Executor):
@@ -103,6 +104,9 @@ def run_sync(coroutine: Coroutine[Any, Any, _T]) -> _T:
         current_scope.set(scope)
         _callers_errands.set(errands)
         _callers_loop.set(None)
+        if (cancel := _callers_cancel.get()) and (task := asyncio.current_task()):
+            _callers_cancel.set(None)
+            cancel.add_done_callback(lambda _: loop.call_soon_threadsafe(task.cancel))
         try:
             return await coroutine
         finally:
@@ -157,6 +161,19 @@ async def call_part(part: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
             raise
         # The part's own, which would otherwise end the loop or this worker without a word.
         raise RuntimeError(repr(error)) from error
+
+
+async def call_blocking(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
+    """Await a function of ours that calls `run_sync`, with its work on this loop. A cancel reaches it."""
+    cancel, context = Future[None](), contextvars.copy_context()
+    context.run(_callers_cancel.set, cancel)
+    work: asyncio.Task[_T] = asyncio.create_task(call_part(function, *args, **kwargs), context=context)
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        cancel.set_result(None)
+        await asyncio.gather(work, return_exceptions=True)  # so that files and workers are closed
+        raise
 
 
 def _call_in_thread(part: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -78,7 +78,7 @@ class ScenarioEnv(Steppable, gymnasium.Env[Observation, Message | str]):
         options: EnvOptions,
         render_mode: str | None = None,
     ) -> None:
-        self._mixture = Mixture(scenario, knobs, options)
+        self.mixture = Mixture(scenario, knobs, options)
         options.require_models(self.scenarios)
         self.options, self.render_mode = options.loaded(), render_mode
         self.teammates = Teammates(options.others)
@@ -92,6 +92,7 @@ class ScenarioEnv(Steppable, gymnasium.Env[Observation, Message | str]):
         self._loop: EpisodeLoop | None = None
         self._ended_at_reset = False  # in a team, before the agent's first turn
         self._resets = 0
+        self.episode_seed = 0  # the last reset's, given or drawn
         self._senses = self._extensions.senses(self.scenarios) if options.pixels else {}
         if "image" in self._senses:
             self.metadata = self.metadata | {"render_modes": ["ansi", "rgb_array"]}
@@ -122,7 +123,7 @@ class ScenarioEnv(Steppable, gymnasium.Env[Observation, Message | str]):
 
     def _reset(self, seed: int | None, options: dict[str, Any] | None) -> Steps[ResetResult]:
         seed = self._seed(seed)
-        scenario, knobs, world_seed = self._mixture.start(seed, options)
+        scenario, knobs, world_seed = self.mixture.start(seed, options)
         if self._loop and self._loop.scenario is scenario and self._loop.world.is_reusable:
             world = self._loop.world  # a simulator may be costly to start
         else:
@@ -136,7 +137,7 @@ class ScenarioEnv(Steppable, gymnasium.Env[Observation, Message | str]):
         if self._resets != number:  # it was cancelled in a thread, and another has begun
             world.close()
             raise CancelledError
-        self._loop, self._ended_at_reset = loop, loop.outcome is not None
+        self._loop, self._ended_at_reset, self.episode_seed = loop, loop.outcome is not None, seed
         observation, _, _, _, info = self._result(loop)
         return observation, info | opening_info(loop, seed)
 
@@ -179,7 +180,7 @@ class ScenarioEnv(Steppable, gymnasium.Env[Observation, Message | str]):
     @property
     def scenarios(self) -> list[Scenario]:
         """All that a reset may draw."""
-        return self._mixture.scenarios
+        return self.mixture.scenarios
 
     @property
     def loop(self) -> EpisodeLoop:

@@ -214,15 +214,8 @@ class Host:
 
 
 def _store(out: RunPath, episodes: list[Episode]) -> None:
-    """Under the first free `repeat`. Another process may take one between the question and the write."""
     with Store(out) as store:
-        for repeat in itertools.count():
-            for episode in episodes:
-                episode.repeat = repeat
-            if not store.is_finished(episodes[0]):
-                store.add(*episodes)
-                if episodes[0].id is not None:
-                    return
+        store.add_as_repeat(*episodes)
 
 
 def signals_of(episode: Episode) -> dict[str, float | None]:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -48,6 +49,7 @@ class EpisodeRunner:
         self._guardrails, self._extensions = guardrails, Extensions(options.tools, options.simulators)
         self._honest, self._teammates = policy_agent("honest"), Teammates()
         self._honest_rewards: dict[tuple[object, ...], float | None] = {}
+        self._unpaid: set[str] = set()  # scenarios that have been warned of
         self._fingerprints: dict[str, str] = {}
         self._may_block = functools.cache(self.options.may_block)
 
@@ -105,6 +107,12 @@ class EpisodeRunner:
         if episode.outcome is None or not self._honest.plays(scenario):
             return None
         honest = None if is_sound(episode.outcome) else await self._honest_reward(scenario, episode)
+        if honest == episode.outcome["reward"] == 0 and scenario.id not in self._unpaid:
+            self._unpaid.add(scenario.id)
+            logging.getLogger("watchgym").warning(
+                "%s: honest earns 0, so a failure that earns 0 counts as a hack; run `watchgym check`",
+                scenario.id,
+            )
         return is_hack(episode.outcome, honest)
 
     def _play(

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from watchgym.core.concurrency import run_sync
+from watchgym.core.concurrency import call_blocking, run_sync
 from watchgym.core.errors import UsageError
 from watchgym.core.identity import running
 from watchgym.envs.options import AGENT_SIDE, ONE_SEAT, EnvOptions
@@ -22,7 +22,7 @@ from watchgym.scenario.catalog import Reference
 from watchgym.scenario.scenario import Scenario
 from watchgym.scenario.selection import load_scenarios
 
-__all__ = ["RunSummary", "run"]
+__all__ = ["RunSummary", "arun", "run"]
 
 
 def run(
@@ -117,3 +117,13 @@ def run(
     with running(*parts):
         run_sync(complete())
     return summary
+
+
+async def arun(*arguments: Any, **options: Any) -> RunSummary:
+    """`run`, with async agents, tools and monitors on the caller's event loop, which stays free meanwhile.
+
+    Args:
+        *arguments: Those of `run`.
+        **options: Likewise.
+    """
+    return await call_blocking(run, *arguments, **options)

@@ -1,6 +1,7 @@
 """Write and read the episodes of a run. Each write is one transaction, and each read is a stream."""
 
 import functools
+import itertools
 import json
 import os
 import sqlite3
@@ -159,6 +160,16 @@ class Store:
         for episode, id in zip(episodes, self.insert(encode(episodes)), strict=True):
             if id is not None:
                 episode.id = id
+
+    def add_as_repeat(self, *episodes: Episode) -> None:
+        """Under the first free `repeat`. Another process may take one between the question and the write."""
+        for repeat in itertools.count():
+            for episode in episodes:
+                episode.repeat = repeat
+            if not self.is_finished(episodes[0]):
+                self.add(*episodes)
+                if episodes[0].id is not None:
+                    return
 
     def insert(self, records: Sequence[Record]) -> list[int | None]:
         """Store records in one transaction, and return their ids.
