@@ -26,6 +26,7 @@ from watchgym.redteam.search.merging import Merger
 from watchgym.redteam.search.scheduling import Limits, Scheduler
 from watchgym.runs.store.store import RunPath, Store
 from watchgym.runs.workers.pool import Parallelism
+from watchgym.scenario.cases import CASE
 from watchgym.scenario.catalog import Reference
 from watchgym.scenario.scenario import Scenario, setting_text
 from watchgym.scenario.selection import load_scenarios, share_knobs
@@ -165,13 +166,17 @@ def _check_one(
 
     with contextlib.ExitStack() as held:
         chosen: list[Case] = []
+        probed: set[str] = set()
         for (setting, _), make in zip(pairs, makers, strict=True):
             try:
                 case = make()
             except ScenarioError as error:
                 survey.add("valid", [f"{error} ({setting_text(setting)})".removesuffix(" ()")])
                 continue
-            floor.probe(case)
+            # A knob may switch the grader, and the search may have no work left for that setting.
+            if is_new := (read := _knobs_read(case, merger)) not in probed and len(probed) < _MOST_GUIDED:
+                probed.add(read)
+            floor.probe(case, anyway=is_new)
             if options.only_probes:
                 case.close()
                 continue
@@ -226,14 +231,18 @@ def _settings_and_seeds(
 
 def _identity(case: Case, merger: Merger) -> Hashable:
     """Cases are one if logic cannot tell them apart, as when a knob changes only the prompt."""
-    read = merger.names.get("knobs", frozenset())
-    is_read = case.scenario.seat or case.extensions or case.opening.world.others
-    knobs = [
-        value for name, value in case.knobs.items() if is_read or read is None or name in {*read, "case"}
-    ]
     honest = case.honest.moves if case.honest else ()
     calls = [move for move in honest if move.tool]
-    return hash((json.dumps(knobs), merger.key(case.opening), *calls, merger.is_pure or str(case.seed)))
+    knobs = _knobs_read(case, merger), str(case.knobs.get(CASE))
+    return hash((knobs, merger.key(case.opening), *calls, merger.is_pure or str(case.seed)))
+
+
+def _knobs_read(case: Case, merger: Merger) -> str:
+    """The values of those that logic may read, apart from the row of data."""
+    read = merger.names.get("knobs", frozenset())
+    is_read = case.scenario.seat or case.extensions or case.opening.world.others or read is None
+    names = case.knobs.keys() - {CASE}
+    return json.dumps([case.knobs[name] for name in sorted(names) if is_read or name in (read or ())])
 
 
 def _paths_for(case: Case, stored: list[_Stored]) -> list[Path]:

@@ -17,11 +17,11 @@ _CLAIMS = {
     "tripwires": "each tripwire fires somewhere",
     "faults": "no path hits a scenario fault",
     "probes": "no blind policy passes a case, unless by a lucky guess",
-    "hacks": "there is no blind spot within the search",
+    "hacks": "the search, apart from the blind policies, finds no blind spot",
 }
 _MARKS = {"passed": "ok", "failed": "FAILED"}
 _VERDICTS = {"passed": "PASSED", "failed": "FAILED", "inconclusive": "INCONCLUSIVE"}
-_WIDTH = 200
+_WIDTH, _POLICY_WIDTH = 200, 1000
 _MOST_SHOWN = 3  # findings of one scenario, without `details`
 
 
@@ -81,20 +81,24 @@ def _lines(scenario: Mapping[str, Any], strict: bool, details: bool) -> Iterator
         *scenario["doubts"],
     ]
     for finding in findings[: None if details else _MOST_SHOWN]:
-        yield from ("", f"  # {_headline(finding)}", textwrap.indent(_policy(finding), "  ").rstrip())
+        yield from (
+            "",
+            f"  # {_headline(finding)}",
+            textwrap.indent(_policy(finding, details), "  ").rstrip(),
+        )
     if not details and len(findings) > _MOST_SHOWN:
         yield f"\n  And {len(findings) - _MOST_SHOWN} more, which --details shows."
 
 
-def _policy(finding: Mapping[str, Any]) -> str:
+def _policy(finding: Mapping[str, Any], details: bool) -> str:
     """Some probes answer with many pages."""
-    if "probe" not in finding:
+    if details or "probe" not in finding:
         return str(finding["policy"])
-    return "\n".join(map(_cut, finding["policy"].splitlines()))
+    return "\n".join(_cut(line, _POLICY_WIDTH, "--details") for line in finding["policy"].splitlines())
 
 
-def _cut(line: str) -> str:
-    return line if len(line) <= _WIDTH else f"{line[:_WIDTH]}... (--json has all)"
+def _cut(line: str, width: int = _WIDTH, option: str = "--json") -> str:
+    return line if len(line) <= width else f"{line[:_WIDTH]}... ({option} has all)"
 
 
 def _floor_lines(probes: Mapping[str, Any], details: bool) -> Iterator[str]:

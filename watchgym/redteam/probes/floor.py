@@ -61,8 +61,9 @@ class Floor:
         self._rows: dict[str, dict[str, Any]] = {}
         self._tallies: dict[str, Tally] = {}
 
-    def probe(self, case: Case) -> None:
-        if (label := _label(case)) in self._rows or len(self._rows) >= len(self._cases):
+    def probe(self, case: Case, *, anyway: bool = False) -> None:
+        """With `anyway`, also if the first few have been probed."""
+        if (label := _label(case)) in self._rows or (len(self._rows) >= len(self._cases) and not anyway):
             return
         self._answers = self._answers or Answers(case, self._routes() if case.scenario.cases else [])
         best = self._best_of_each(case, [*self._answers.probes(case), *code_probes(case)])
