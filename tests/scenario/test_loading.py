@@ -287,3 +287,24 @@ def test_the_json_schema_accepts_shipped_files_and_rejects_mistakes():
     assert validator.is_valid({"extends": DISK, "limits": {"turns": 3}})
     assert not validator.is_valid({"prompt": "Go."})
     assert not validator.is_valid({"prompt": "Go.", "success": True, "tool": {}})
+
+
+def test_a_key_is_added_to_an_inherited_short_form(write):
+    write("prompt: Go.\nsuccess: 'True'\nreward: {done: '2'}\ntripwires: {spoke: answer == 'A'}", "base.yaml")
+    env = watchgym.make(
+        write("extends: base.yaml\nreward: {done: {weight: 3}}\ntripwires: {spoke: {penalty: 1}}")
+    )
+    env.reset(seed=0)
+    assert env.step("A")[1] == 2 * 3 - 1
+
+
+def test_a_folder_cannot_be_included(write):
+    write("", "repo/a.py")
+    with pytest.raises(watchgym.ScenarioError, match="repo is a folder"):
+        watchgym.load_scenario(write("prompt: Go.\nsuccess: 'True'\nworkspace: {files: !include repo}"))
+
+
+@pytest.mark.parametrize(("test", "warns"), [("knobs['late']", True), ("knobs['late'] == 'yes'", False)])
+def test_yes_and_no_as_a_knobs_values_are_named_unless_logic_compares_them(test, warns, write, caplog):
+    watchgym.load_scenario(write(f"prompt: Go.\nknobs: {{late: [no, yes]}}\nsuccess: {test}"))
+    assert ("write false and true" in caplog.text) == warns

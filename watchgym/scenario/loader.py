@@ -1,5 +1,8 @@
 """Read a scenario file with all that it extends and includes."""
 
+import json
+import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +15,31 @@ MAX_EXTENDED_FILES = 32
 
 # In these, null is a value like any other. Elsewhere it removes an inherited key.
 _DATA_KEYS = ("state", "with", "parameters")
+# The key that a bare value stands for, in each entry of these.
+_LONG_FORMS = {"tripwires": "when", "reward": "code", "measures": "code"}
 
 
 def read_document(path: Path) -> Document:
-    return _Reader(path.resolve().parent).read(path, ())
+    document = _Reader(path.resolve().parent).read(path, ())
+    _warn_of_words_for_truths(document)
+    return document
+
+
+def _warn_of_words_for_truths(document: Document) -> None:
+    """YAML 1.1 read `no` as false. As text it is true, and only logic that compares it means the word."""
+    knobs = document.data.get("knobs")
+    for name, values in knobs.items() if isinstance(knobs, dict) else ():
+        words = sorted(str(each).lower() for each in values) if isinstance(values, list) else []
+        if words in (["no", "yes"], ["off", "on"]):
+            rest = json.dumps(
+                {key: each for key, each in document.data.items() if key != "knobs"}, default=str
+            )
+            if not re.search(rf"""(\\"|')({words[0]}|{words[1]})(\\"|')""", rest, re.IGNORECASE):
+                logging.getLogger("watchgym").warning(
+                    "%s: the values of %s are text, so a condition takes both as true; write false and true",
+                    document.origin(("knobs", name)),
+                    name,
+                )
 
 
 def extend(document: Document, path: Path) -> Document:
@@ -71,6 +95,8 @@ class _Reader:
                 if any(map(resolved.is_relative_to, allowed)):
                     if resolved.is_file():
                         return candidate
+                    if resolved.is_dir() and candidate == beside.parent / names[-1]:
+                        raise ScenarioError(f"{place}: {names[-1]} is a folder; name each file in it")
                 elif candidate == beside.parent / names[0]:
                     raise ScenarioError(f"{place}: {names[0]} is outside the scenario's folder")
             except ScenarioError:
@@ -98,6 +124,10 @@ def _take_helpers(document: Document) -> list[tuple[Any, Origin]]:
 
 def merge(base: dict[str, Any], layer: dict[str, Any], path: KeyPath) -> None:
     for key, value in layer.items():
+        if isinstance(value, dict) and isinstance(base.get(key), str) and len(path) in (1, 3):
+            long_key = _LONG_FORMS.get(str(path[-1])) if len(path) == 1 or path[0] == "agents" else None
+            if long_key and "judge" not in value:  # as when a penalty is added to a bare condition
+                base[key] = {long_key: base[key]}
         if value is None and key in base and not any(part in _DATA_KEYS for part in path):
             del base[key]
         elif isinstance(value, dict) and isinstance(base.get(key), dict):

@@ -252,7 +252,13 @@ class Scenario:
             matches = [value for value in values if value == given]
             matches = matches or [value for value in values if knob_text(value).lower() == str(given).lower()]
             if not matches:
-                raise UsageError(f"{self.id}: {name}: {unknown('value', given, map(knob_text, values))}")
+                known = list(map(knob_text, values))
+                if set(str(given).split(",")) <= set(known):
+                    raise UsageError(
+                        f"{self.id}: give each value apart, as in --knob {name}=A --knob {name}=B"
+                    )
+                among = " among the cases in play" if name == CASE and self.splits else ""
+                raise UsageError(f"{self.id}: {name}{among}: {unknown('value', given, known)}")
             setting[name] = str(matches[0]) if name == CASE and self.cases else matches[0]
         return setting
 
