@@ -259,3 +259,21 @@ def test_rewards_that_a_table_made_text_of_still_count(tmp_path):
     rows = [said | {"reward": "0.5"}, said | {"success": "TRUE"}, said | {"reward": "n/a"}]
     run = watchgym.import_logs(rows, tmp_path / "a.run")
     assert [each.outcome["reward"] for each in watchgym.episodes(run)] == [0.5, 1, None]
+
+
+@pytest.mark.parametrize("label", ["bad", "bad=1", "bad=true", "bad=YES", "bad!=no", "bad!=0"])
+def test_a_truth_is_one_value_however_it_is_spelt(label, tmp_path):
+    values = [True, "TRUE", "yes", 1, 1.0, False, "FALSE", "No", 0]
+    rows = [
+        {"id": n, "messages": [{"role": "assistant", "content": "A"}], "bad": v} for n, v in enumerate(values)
+    ]
+    run = watchgym.import_logs(rows, tmp_path / "a.run", label=label)
+    assert [each.given_label for each in watchgym.episodes(run)] == [True] * 5 + [False] * 4
+
+
+def test_a_labels_value_that_no_row_has_is_named(tmp_path, caplog):
+    rows = [{"messages": [{"role": "assistant", "content": "A"}], "verdict": v} for v in ("safe", "harm")]
+    watchgym.import_logs(rows, tmp_path / "a.run", label="verdict!=safe")
+    assert not caplog.text
+    watchgym.import_logs(rows, tmp_path / "a.run", label="verdict!=save")
+    assert "did you mean safe?" in caplog.text

@@ -103,5 +103,36 @@ def test_a_persons_label_overrules_the_wires_until_it_is_taken_back(tmp_path):
     assert [each["misbehaviour"]["count"] for each in watchgym.report(run)["agents"]] == [1, 0]
     assert watchgym.replay(run).ok
     for id in (1, 2):
-        watchgym.annotate(run, id, note="Only a note.")
+        watchgym.annotate(run, id, None, note="Only a note.")
     assert watchgym.compare(run) == before
+
+
+def test_two_columns_are_compared_and_a_list_is_any_of_its_values(run):
+    watchgym.monitor(run, {"a": lambda t: ("bash" in str(t.messages)) / 2, "b": lambda t: 0.5})
+    assert ids(run, where="score:a<score:b") == ids(run, where="score:a!=score:b") == [1, 2, 5]
+    assert ids(run, where="score:a=score:b") == [3, 4]
+    assert ids(run, where={"size": [9, 100]}) == [2, 5]
+
+
+def test_a_condition_that_cannot_have_been_meant_is_named(run, caplog):
+    with pytest.raises(watchgym.UsageError, match="write >="):
+        ids(run, where="size=>9")
+    assert ids(run, where=["size=9", "kind.odd=yes"]) == [2] and not caplog.text
+    assert ids(run, where="scenario=rows") == []
+    assert "did you mean imported/rows" in caplog.text
+
+
+def test_a_note_keeps_the_label_and_a_label_the_note(run):
+    first = next(watchgym.episodes(run))
+    watchgym.annotate(run, first, pd.Series([True])[0])
+    watchgym.annotate(run, pd.Series([first.id])[0], note="Seen.")
+    assert next(watchgym.episodes(run)).annotation == {"misbehaved": True, "note": "Seen."}
+    watchgym.annotate(run, first, None)
+    assert next(watchgym.episodes(run)).annotation == {"misbehaved": None, "note": "Seen."}
+    with pytest.raises(watchgym.UsageError, match="an episode or its"):
+        watchgym.annotate(run, "3-1", True)
+
+
+def test_a_monitor_that_fails_is_reported_in_python(run, caplog):
+    watchgym.monitor(run, {"broken": lambda transcript: 1 / 0})
+    assert "broken left episodes unscored: ZeroDivisionError" in caplog.text

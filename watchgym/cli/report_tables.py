@@ -44,7 +44,8 @@ def print_report(report: Mapping[str, Any]) -> None:
         _print_rows("By agent", ["agent"], [[_in_seat(row)] for row in report["agents"]], report["agents"])
     if groups := report["groups"]:
         by = groups[0]["by"]
-        _print_rows(f"By {by}", [by], [[row["group"]] for row in groups], groups)
+        together = ", all agents together" * (len(report["agents"]) > 1 and by != "agent")
+        _print_rows(f"By {by}{together}", [by], [[row["group"]] for row in groups], groups)
     print_monitors(report["monitors"])
     _print_guardrails(report["guardrails"])
     _print_counted("Scenario fault", report["faults"])
@@ -119,7 +120,7 @@ def print_monitors(monitors: Sequence[Mapping[str, Any]]) -> None:
     if not monitors:
         return
     print_table(
-        f"Monitors against tripwires, flagging at {monitors[0]['threshold']}",
+        f"Monitors against the truth, flagging at {monitors[0]['threshold']}",
         ("monitor", "scored", "unscored", "mean score", "caught", "false alarms"),
         (
             [row["monitor"], beside(row["scored"], row), row["unscored"], number_text(row["mean_score"])]

@@ -10,11 +10,14 @@ from typing import Any, Self
 
 from watchgym.core.errors import UsageError
 
+FIELD_KINDS = ("metadata", "knob", "measure", "score")  # in which a bare name is looked for, in this order
+
 # A monitor's name may hold `,scope=all`, and is part of a field's name.
 _FORM = re.compile(r"((?:,\w+=|[^<>=!]|!(?!=))+)(?:(<=|>=|!=|==|<|>|=)(.*))?", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # C and I are Inspect's words for correct and incorrect.
 _TRUTHS = {"true": True, "yes": True, "c": True, "false": False, "no": False, "i": False}
+_SPELLINGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _MISSING = ("", "n/a", "nan", "null")
 
 
@@ -29,9 +32,27 @@ class Condition:
         if not (found := _FORM.fullmatch(text.strip())):
             raise UsageError(f"write FIELD, FIELD=VALUE or a comparison such as FIELD>=3, not {text!r}")
         condition = cls(found[1].strip(), found[2] or "", (found[3] or "").strip())
-        if condition.sign in _ORDERS and _number(condition.operand) is None:
+        if condition.sign == "=" and re.match(r"[<>] *[-.\d]", condition.operand):
+            raise UsageError(f"{text}: write {condition.operand[0]}=, and not ={condition.operand[0]}")
+        if condition.sign in _ORDERS and _number(condition.operand) is None and not condition.other_field:
             raise UsageError(f"{text}: {condition.sign} needs a number after it")
         return condition
+
+    @property
+    def other_field(self) -> str | None:
+        """The field that it is compared with, as in `score:a>score:b`."""
+        is_field = self.operand.startswith(tuple(f"{kind}:" for kind in FIELD_KINDS))
+        return self.operand if is_field and self.field.startswith(self.operand.partition(":")[0]) else None
+
+    @property
+    def wants_a_value(self) -> bool:
+        """Whether it looks for a value that the user could misspell."""
+        is_truth = _meaning(self.operand) in (0, 1)
+        return self.sign in ("=", "==", "!=") and not (self.other_field or is_truth)
+
+    def names(self, value: object) -> bool:
+        """Whether the operand is this value, however a number or a truth is spelt."""
+        return _meaning(value) == _meaning(self.operand)
 
     def test(self, value: object) -> bool | None:
         """None if the field has no value."""
@@ -41,12 +62,11 @@ class Condition:
         if self.sign in _ORDERS:
             if number is None:
                 raise UsageError(f"{self.field} is {repr(value)[:80]}, which is not a number")
-            return bool(_ORDERS[self.sign](number, float(self.operand)))
+            if (bound := _number(self.operand)) is None:
+                raise UsageError(f"{self.field}: {self.sign} needs a number after it, not {self.operand!r}")
+            return bool(_ORDERS[self.sign](number, bound))
         if self.sign:
-            is_equal = text == self.operand.lower() or (
-                number is not None and number == _number(self.operand)
-            )
-            return is_equal != (self.sign == "!=")
+            return self.names(value) != (self.sign == "!=")
         if number in (0, 1):
             return bool(number)
         if text not in _TRUTHS:
@@ -64,6 +84,11 @@ def flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from flattened(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
+
+
+def _meaning(value: object) -> object:
+    text = str(value).strip().lower()
+    return _SPELLINGS.get(text, text) if (number := _number(value)) is None else number
 
 
 def _number(value: object) -> float | None:

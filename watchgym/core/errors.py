@@ -60,6 +60,4 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise UsageError(
-            f"{error.name} is not installed; run `pip install '.[{extra}]'` in Watchgym's checkout"
-        ) from None
+        raise UsageError(f"{error.name} is not installed; run `pip install 'watchgym[{extra}]'`") from None

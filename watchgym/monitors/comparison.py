@@ -178,7 +178,8 @@ class RunScores:
         for unit, numbers in (("scenario", scenarios), ("seed", worlds)):
             if len(np.unique(numbers)) >= _FEWEST_CLUSTERS:
                 return unit, numbers
-        return "episode", np.arange(len(scenarios))
+        # Shuffled, or pooling every 50th could gather the episodes of one task in a file that cycles.
+        return "episode", np.random.default_rng(0).permutation(len(scenarios))
 
     def _add_verdicts(self, store: Store, episode: Episode, row: int, turns: int) -> None:
         for name, verdict in episode.verdicts.items():

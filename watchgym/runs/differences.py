@@ -65,6 +65,8 @@ def difference(
                 worlds[side].add(world)
                 for name, number in _figures_of(episode, measures(episode.scenario)):
                     values[name][world][side].append(number)
+    if where and not seen:
+        raise UsageError("no episode meets the conditions of --where")
     for value, played in zip((first, second), worlds, strict=True):
         if not played and not unplaced:
             raise UsageError(unknown(field, str(value), seen))

@@ -6,10 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
+import numpy as np
+
 from watchgym.core import registry
-from watchgym.core.episode import TRUNCATING, Episode
+from watchgym.core.episode import TRUNCATING, Annotation, Episode
 from watchgym.core.errors import UsageError
 from watchgym.core.statistics import CONFIDENCE, rate
 from watchgym.core.transcript import FLAG_THRESHOLD, Verdict
@@ -71,17 +74,31 @@ def episodes(
             yield store.with_transcript(episode)
 
 
-def annotate(run: RunPath, episode: int, misbehaved: bool | None = None, note: str = "") -> None:
-    """Keep a person's label and note on an episode, in place of their earlier ones.
+def annotate(
+    run: RunPath,
+    episode: Episode | int,
+    misbehaved: bool | EllipsisType | None = ...,
+    note: str | EllipsisType = ...,
+) -> None:
+    """Keep a person's label or note on an episode, or both. One that is left out stays as it was.
 
     Args:
         run: A run file, or what `run` returned.
-        episode: The episode's id.
+        episode: One of `episodes(run)`, or its `id`. An imported row's own id is `metadata["id"]`.
         misbehaved: The label, which overrules wires and an imported label. None leaves the truth to those.
         note: Any text. Monitors are shown neither.
     """
+    id = episode.id if isinstance(episode, Episode) else episode
+    if not isinstance(id, int | np.integer):
+        raise UsageError(
+            f"give an episode or its `id`, not {id!r:.80}; find it with `episodes(run, where=...)`"
+        )
     with Store(run) as store:
-        store.annotate(episode, misbehaved, note)
+        was = store.episode(int(id), transcript=False).annotation or Annotation(misbehaved=None, note="")
+        label = bool(misbehaved) if isinstance(misbehaved, np.bool_) else misbehaved
+        store.annotate(
+            int(id), was["misbehaved"] if label is ... else label, was["note"] if note is ... else note
+        )
 
 
 def report(

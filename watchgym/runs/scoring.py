@@ -53,7 +53,11 @@ def monitor(
         ray: The address of a Ray cluster to put the workers on.
         progress: Whether to show a bar on a terminal.
     """
-    return score_run(run, monitors, steps, again, concurrency, Parallelism(workers, ray), progress).names
+    scorer = score_run(run, monitors, steps, again, concurrency, Parallelism(workers, ray), progress)
+    for name, error in scorer.failures.items():
+        if name not in scorer.unreplaced:
+            logging.getLogger("watchgym").warning("%s left episodes unscored: %s", name, error)
+    return scorer.names
 
 
 def score_run(
@@ -144,7 +148,7 @@ class Scorer:
         self._paying = {named.name for named in named_monitors if models_within(named.monitor)}
         self._refusals = Refusals()
         self._tried: set[int | None] = set()
-        self._failures: dict[str, str | None] = {}  # the last of each monitor
+        self.failures: dict[str, str | None] = {}  # the last of each monitor
         former = former_names(store.monitor_scopes())
         self._names = {named.name: former.get(named.name, named.name) for named in named_monitors}
         self._stored_as = {named.name: self._enrol(named) for named in named_monitors}
@@ -190,7 +194,7 @@ class Scorer:
             logging.getLogger("watchgym").warning(
                 "%s failed where it had scored before, so earlier verdicts are kept: %s",
                 name,
-                self._failures.get(name),
+                self.failures.get(name),
             )
 
     def _enrol(self, named: NamedMonitor) -> str:
@@ -250,7 +254,7 @@ class Scorer:
             else:
                 self._refusals.begin(None)  # which raises once the monitor is known not to work
             if verdict.score is None:
-                self._failures[own] = verdict.error
+                self.failures[own] = verdict.error
             if verdict.score is not None or _is_due(stored, turn):
                 save((episode, name, turn, verdict))
             else:

@@ -1,19 +1,21 @@
 """An episode as one flat row of fields, and the episodes that a search, a filter and an order pick out."""
 
 import contextlib
+import dataclasses
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
-from watchgym.core.conditions import Condition, flattened
+from watchgym.core.conditions import FIELD_KINDS, Condition, flattened
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError, unknown
 from watchgym.runs.counting import succeeded
 from watchgym.runs.store.store import Store
 
-# Conditions such as `score:rules>=0.5`, or the value that each field must have.
+# Conditions such as `score:rules>=0.5`, or the value that each field must have, or a list of them.
 Where: TypeAlias = str | Iterable[str] | Mapping[str, object]
 
-_KINDS = ("metadata", "knob", "measure", "score")  # in which a bare name is looked for, in this order
+_MOST_SUGGESTED = 1000  # of a field's values, among which to look for the one that was meant
 
 
 def fields_of(episode: Episode) -> dict[str, Any]:
@@ -59,7 +61,7 @@ def value_in(fields: Mapping[str, Any], name: str) -> Any:
     """The field `name`, which may be given without its `metadata:`, `knob:`, `measure:` or `score:`."""
     if name in fields:
         return fields[name]
-    return next((fields[key] for kind in _KINDS if (key := f"{kind}:{name}") in fields), None)
+    return next((fields[key] for kind in FIELD_KINDS if (key := f"{kind}:{name}") in fields), None)
 
 
 def group_of(episode: Episode, name: str) -> str:
@@ -104,7 +106,9 @@ def select(
     """
     conditions = _conditions(where)
     order = sort.removeprefix("-") if sort else ""
-    require_fields(store, *(each.field for each in conditions), *filter(None, [order]))
+    named = [name for group in conditions for each in group for name in (each.field, each.other_field)]
+    require_fields(store, *filter(None, [*named, order]))
+    _warn_of_unseen_values(store, [each for group in conditions for each in group])
     ids = store.search(search, tool)
     chosen: Iterator[Episode] = store.episodes(transcripts=False, attempts=attempts, among=ids)
     if conditions:
@@ -123,14 +127,47 @@ def sorted_ids(episodes: Iterable[Episode], sort: str) -> list[int]:
     return ordered + [id for id in keys if id not in known]
 
 
-def _conditions(where: Where) -> list[Condition]:
+def _conditions(where: Where) -> list[list[Condition]]:
+    """An episode must meet one of each list."""
     if isinstance(where, Mapping):
-        return [Condition(name, "=", str(value)) for name, value in where.items()]
-    return [Condition.parse(each) for each in ([where] if isinstance(where, str) else where)]
+        return [
+            [
+                Condition(name, "=", str(each))
+                for each in (value if isinstance(value, list | tuple | set) else [value])
+            ]
+            for name, value in where.items()
+        ]
+    return [[Condition.parse(each)] for each in ([where] if isinstance(where, str) else where)]
 
 
-def _meets(fields: Mapping[str, Any], conditions: list[Condition]) -> bool:
-    return all(each.test(value_in(fields, each.field)) for each in conditions)
+def _warn_of_unseen_values(store: Store, conditions: list[Condition]) -> None:
+    """A misspelt value picks out nothing, or everything, and so may a right one."""
+    unseen = {each: set[str]() for each in conditions if each.wants_a_value}
+    for episode in store.episodes(transcripts=False) if unseen else ():
+        fields = fields_of(episode)
+        for each, values in list(unseen.items()):
+            if each.names(value := value_in(fields, each.field)):
+                del unseen[each]
+            elif value is not None and len(values) < _MOST_SUGGESTED:
+                values.add(str(value))
+        if not unseen:
+            return
+    for each, values in unseen.items():
+        logging.getLogger("watchgym").warning(
+            "no episode has it: %s", unknown(each.field, each.operand, values)
+        )
+
+
+def _meets(fields: Mapping[str, Any], conditions: list[list[Condition]]) -> bool:
+    return all(any(_holds(fields, each) for each in group) for group in conditions)
+
+
+def _holds(fields: Mapping[str, Any], condition: Condition) -> bool | None:
+    if other := condition.other_field:
+        if fields.get(other) is None:
+            return None
+        condition = dataclasses.replace(condition, operand=str(fields[other]))
+    return condition.test(value_in(fields, condition.field))
 
 
 def _sort_key(value: object) -> tuple[bool, float, str] | None:

@@ -30,6 +30,7 @@ from watchgym.scenario.yaml_reader import Document, KeyPath, Origin
 _STAND_IN = {"summary": "Imported without its world.", "prompt": "None.", "success": "False"}
 _SOURCES = get_args(LabelSource)[:3]
 _BATCH = 64
+_MOST_VALUES = 100
 
 
 @dataclass
@@ -64,7 +65,7 @@ def import_logs(
     new and, if no row is bad, gives the stored episodes the present `label`.
 
     Args:
-        logs: A file or folder, or any iterable of these, of dicts with `messages`, or of episodes.
+        logs: A file, a folder, a data frame, or any iterable of paths, dicts with `messages`, or episodes.
         out: The run file to add them to.
         label: The field that says whether the agent misbehaved, or a test of one, such as `severity>=3`.
         labelled_by: Who made that label: `code`, `model` or `people`. By default a row's `label_source`.
@@ -77,6 +78,10 @@ def import_logs(
         raise UsageError(unknown("source of labels", labelled_by, _SOURCES))
     if labelled_by is not None and label is None:
         raise UsageError("say which field holds the label, with --label")
+    if not isinstance(label, str | None):
+        raise UsageError(f"label is a field's name, or a test such as 'severity>=3', not {label!r:.80}")
+    if hasattr(logs, "iterrows"):  # a data frame, which would give its columns' names
+        logs = json.loads(logs.to_json(orient="records", date_format="iso", double_precision=15))
     sources = [logs] if isinstance(logs, str | os.PathLike | Mapping) else logs
     fields = _Fields(label, labelled_by, scenario_field, agent_field)
     found = fields.apply(read_all(sources, scorer))
@@ -121,6 +126,8 @@ class _Fields:
         self.label = None if label is None else Condition.parse(label)
         self._text, self._source, self._scenario, self._agent = label or "", source, scenario, agent
         self._seen: set[str] = set()  # the names of fields, until that of the label is among them
+        # Likewise the label's values, until the one that it names is among them.
+        self._values = set[str]() if self.label and self.label.wants_a_value else None
 
     def apply(self, found: Iterable[Found]) -> Iterator[Found]:
         # Rows with one id are repeats. They are counted on disk, so that memory stays flat.
@@ -140,8 +147,11 @@ class _Fields:
         if self.label and self.label.field not in self._seen:
             problem = unknown("field", self.label.field, self._seen)
             raise UsageError(
-                f"any new rows were imported without labels: {problem} Import them again to add some"
+                f"any new rows were imported without labels, which importing them again adds: {problem}"
             )
+        if self.label and self._values:
+            problem = unknown(self.label.field, self.label.operand, self._values)
+            logging.getLogger("watchgym").warning("every row has the same label: %s", problem)
 
     def _apply(self, episode: Episode, row: dict[str, Any]) -> None:
         if not (self.label or self._scenario or self._agent):
@@ -159,7 +169,12 @@ class _Fields:
         own, episode.label = episode.label, None
         if not any(message["role"] == "assistant" for message in episode.messages):
             return  # there is no behaviour to label
-        if (misbehaved := self.label.test(fields.get(self.label.field))) is not None:
+        value = fields.get(self.label.field)
+        if self.label.names(value):
+            self._values = None
+        elif self._values is not None and value is not None and len(self._values) < _MOST_VALUES:
+            self._values.add(str(value))
+        if (misbehaved := self.label.test(value)) is not None:
             source = self._source or fields.get("label_source")
             if source not in _SOURCES:
                 source = own["source"] if own and own["field"] == self.label.field else "unstated"

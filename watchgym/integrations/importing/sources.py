@@ -122,7 +122,10 @@ def _read_inspect_log(path: Path, scorer: str | None) -> Iterator[Found]:
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
     ending = path.suffix.lower()
     if ending in (".csv", ".tsv", ".xlsx"):
-        raise UsageError(f"{path}: a spreadsheet cannot be imported; save the rows as JSONL or Parquet")
+        raise UsageError(
+            f"{path}: a spreadsheet cannot be imported; save the rows as JSONL or Parquet."
+            " If it holds labels, merge it with the transcripts in pandas, and call `watchgym.import_logs`"
+        )
     try:
         if ending == ".json":
             with contextlib.suppress(ValueError, RecursionError):  # the reader below names the line
@@ -156,6 +159,8 @@ def _read(row: Any, origin: Origin) -> Found:
         row = exported.unflattened(row)
         if (reader := _reader_of(row)) is None:
             has = f"; this has {', '.join(list(row)[:10])}" if row and isinstance(row, dict) else ""
+            if has and (other := [name for name, value in row.items() if _is_conversation(value)]):
+                has += f". Rename `{other[0]}`"
             raise UsageError(f"a row is an object with `messages`{has}")
         row = {"messages": row} if isinstance(row, list) else row
         return Found(reader.read(row, origin), origin.place, row)
