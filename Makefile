@@ -55,8 +55,10 @@ $(VENV)/.dev: $(VENV)/.core
 	$(BIN)/pip install --quiet --no-deps gem-llm==0.1.0  # its pins would hold back msgspec
 	touch $@
 
-$(VENV)-saelens/.ready:
+# It sees our packages behind its own, so that PyTorch is installed once.
+$(VENV)-saelens/.ready: | $(VENV)/.dev
 	$(PYTHON) -m venv $(VENV)-saelens
+	realpath $(VENV)/lib/python3*/site-packages > "$$(echo $(VENV)-saelens/lib/python3*/site-packages)/dev.pth"
 	$(VENV)-saelens/bin/pip install --quiet '$(TORCH)' sae-lens==6.57.2 scipy --editable .
 	touch $@
 
