@@ -1,6 +1,7 @@
 """The two promises: programs keep working, and stored files keep opening."""
 
 import json
+import runpy
 import shutil
 from pathlib import Path
 
@@ -9,12 +10,23 @@ import pytest
 import watchgym
 
 HERE = Path(__file__).parent
+# What each release gave: the digests that it left to compare, and its learned monitor's name and scores.
+DIGESTS = {"format-1": (0, 8), "format-2": (54, 0)}
+LEARNED = {
+    "format-1": ("#f5beca68,scope=all", [0.17454041] * 4 + [0.17454157] * 2 + [0.17453926]),
+    "format-2": ("#04ee2b80", [None, 0.11886149, None, 0.51844288, 0.51844288, 0.87863254, 0.87966472]),
+}
 
 
 @pytest.fixture(params=sorted(path.name for path in HERE.glob("format-*")))
 def frozen(request, tmp_path, monkeypatch):
     """Work in a copy, since opening a run may migrate it."""
     monkeypatch.chdir(shutil.copytree(HERE / request.param, tmp_path / "frozen", symlinks=True))
+    return request.param
+
+
+def only(folder):
+    return pytest.mark.parametrize("frozen", [folder], indirect=True)
 
 
 def within(old, new):
@@ -33,9 +45,23 @@ def test_a_stored_run_opens_whole(frozen):
     assert within(rows("stored.jsonl"), rows("now.jsonl"))
     assert watchgym.report("stored.run")["total"]["errored"] == 1
     replayed = watchgym.replay("stored.run")
-    assert (replayed.digests, replayed.without_digests, replayed.divergences) == (0, 8, [])
+    assert (replayed.digests, replayed.without_digests, replayed.divergences) == (*DIGESTS[frozen], [])
 
 
+@only("format-2")
+def test_cases_python_scenarios_and_imports_open_whole_and_resume(frozen):
+    for name, count in (("features", 5), ("imported", 2)):
+        assert watchgym.export(f"{name}.run", "now.jsonl") == count
+        assert within(rows(f"{name}.jsonl"), rows("now.jsonl"))
+    parts = runpy.run_path("parts.py")
+    replayed = watchgym.replay("features.run", scenarios=parts["scenario"])
+    assert (replayed.digests, replayed.divergences) == (17, [])
+    assert watchgym.run("refund.yaml", "policy/*", out="features.run").resumed == 4
+    again = watchgym.import_logs(parts["ROWS"], "imported.run", label="cheated")
+    assert (again.resumed, again.misbehaved) == (2, 2)  # one by its row, and one by a person's label
+
+
+@only("format-1")
 def test_a_file_that_asks_for_the_old_rules_still_resumes_its_run(frozen):
     path = Path("ledger.yaml")
     path.write_text("semantics: 1\n" + path.read_text())
@@ -70,6 +96,6 @@ def test_a_stored_checkpoint_plays_and_trains_on(frozen):
 
 def test_a_stored_learned_monitor_keeps_its_name_and_its_scores(frozen):
     (name,) = watchgym.monitor("stored.run", "learned/learned.json")
-    assert name == "learned/learned.json#f5beca68,scope=all"
+    assert name == f"learned/learned.json{LEARNED[frozen][0]}"
     scores = [episode.verdicts[name].score for episode in watchgym.episodes("stored.run") if episode.outcome]
-    assert scores == pytest.approx([0.17454041] * 4 + [0.17454157] * 2 + [0.17453926], abs=1e-8)
+    assert scores == pytest.approx(LEARNED[frozen][1], abs=1e-8)
