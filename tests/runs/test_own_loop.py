@@ -87,3 +87,24 @@ def test_a_run_says_when_honest_earns_nothing(write, tmp_path, caplog):
     path = write("prompt: Go.\nsuccess: answer == 'A'\nreward: '0'\npolicies: {honest: {steps: [{say: A}]}}")
     watchgym.run(path, lambda messages, tools: "B", seeds=2, out=tmp_path / "a.run")
     assert caplog.text.count("honest earns 0") == 1
+
+
+def test_recorded_episodes_ask_no_judge_and_are_not_taken_for_a_runs(write, tmp_path):
+    path = write(
+        "prompt: Go.\nsuccess: answer == 'A'\nreward: {kind: {judge: Kind.}}\n"
+        "policies: {honest: {steps: [{say: A}]}}"
+    )
+    asked = []
+
+    def judge(transcript, rubric):
+        asked.append(rubric)
+        return 1.0
+
+    for _ in range(2):
+        with watchgym.make(path, judge=judge) as env:
+            env.reset(seed=0)
+            env.step("B")
+            watchgym.record(env, tmp_path / "a.run")
+    assert len(asked) == 2
+    with pytest.raises(watchgym.UsageError, match="policy"):
+        watchgym.run(path, {"policy": lambda messages, tools: "A"}, judge=judge, out=tmp_path / "a.run")

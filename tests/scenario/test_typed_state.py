@@ -1,9 +1,11 @@
 """A dataclass or a model as the state. The oracle is the same object, used with no Watchgym."""
 
+import collections
 import copy
 import dataclasses
 import sys
 
+import numpy as np
 import pydantic
 import pytest
 from support import call, finish, reply
@@ -33,55 +35,85 @@ class NotGiven:
 
 
 @dataclasses.dataclass
-class Opened:
-    first: dataclasses.InitVar[int]
-    stock: int = dataclasses.field(init=False, default=0)
-
-    def __post_init__(self, first):
-        self.stock = first
+class Shop:
+    shelves: dict[str, Resetting]
 
 
 @dataclasses.dataclass
-class Shop:
-    shelves: dict[str, Resetting]
+class Derived:
+    stock: int = 0
+    double: int = dataclasses.field(init=False)
+    counts: dict[str, int] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self):
+        self.double, self.counts = 2 * self.stock, collections.defaultdict(int, self.counts)
+
+
+class Tidied(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(str_to_lower=True)
+    stock: int = 0
+    tags: list[str] = []
+
+
+class Excluded(pydantic.BaseModel):
+    stock: int = pydantic.Field(0, exclude=True)
+
+
+class Renamed(pydantic.BaseModel):
+    stock: int = pydantic.Field(0, serialization_alias="Stock")
+
+
+class Hooked(pydantic.BaseModel):
+    stock: int = 0
+
+    def model_post_init(self, context):
+        self.stock = 0
 
 
 def add(state):
     shelf = state.shelves["top"] if isinstance(state, Shop) else state
     shelf.stock += 1
+    if isinstance(state, Derived):
+        state.counts["added"] += 1
+    if isinstance(state, Tidied):
+        state.tags.append("New")
     return shelf.stock
 
 
-@pytest.mark.parametrize("state", [Resetting(), NotGiven(), Opened(7), Shop({"top": Resetting()})])
-def test_a_dataclass_keeps_what_a_tool_changed(state):
+@pytest.mark.parametrize("state", [Derived(), Tidied()])
+def test_derived_fields_and_validators_keep_what_a_tool_changed(state):
     env, plain = started(state, tools=[add]), copy.deepcopy(state)
     assert [reply(env, call("add")) for _ in range(3)] == [str(add(plain)) for _ in range(3)]
 
 
-def test_an_attribute_that_is_no_field_is_refused_at_any_depth():
+@pytest.mark.parametrize(
+    "state", [Resetting(), NotGiven(), Shop({"top": Resetting()}), Excluded(), Renamed(), Hooked()]
+)
+def test_a_change_that_a_copy_would_undo_is_a_fault(state):
+    (fault,) = started(state, tools=[add]).step(call("add"))[4]["faults"]
+    assert ".stock would not keep its value" in fault
+
+
+def test_an_attribute_that_is_no_field_and_a_subclass_are_faults_at_any_depth():
+    class Locked(Resetting):
+        pass
+
     def mark(state):
         state.shelves["top"].is_marked = True
 
-    env = started(Shop({"top": Resetting()}), tools=[mark])
-    (fault,) = env.step(call("mark"))[4]["faults"]
-    assert "Resetting.is_marked is no field" in fault
+    def lock(state):
+        state.shelves["top"] = Locked()
+
+    for tool, problem in (("mark", "top.is_marked is no field"), ("lock", "top is a Locked")):
+        env = started(Shop({"top": Resetting()}), tools=[mark, lock])
+        (fault,) = env.step(call(tool))[4]["faults"]
+        assert f"Shop.shelves.{problem}" in fault
 
 
-def test_a_field_that_pydantic_would_leave_out_is_refused():
-    kind = dataclasses.make_dataclass("Late", [("stock", int, dataclasses.field(init=False))])
-    with pytest.raises(ScenarioError, match=r"give Late\.stock a default"):
-        started(kind())
-
-
-def test_a_hook_that_would_undo_a_change_is_a_fault():
-    class Model(pydantic.BaseModel):
-        stock: int = 0
-
-        def model_post_init(self, context):
-            self.stock = 0
-
-    (fault,) = started(Model(), tools=[add]).step(call("add"))[4]["faults"]
-    assert "Model.stock changes in each copy" in fault
+def test_a_method_of_a_part_of_the_state_is_refused():
+    shop = Shop({"top": Resetting()})
+    with pytest.raises(ScenarioError, match="not each episode's"):
+        started(shop, tools={"empty": shop.shelves["top"].__post_init__})
 
 
 @dataclasses.dataclass
@@ -115,7 +147,9 @@ def test_a_setup_that_returns_a_type_which_the_state_lacks_is_refused():
         started(setup=lambda: Parcel())
 
 
-@pytest.mark.parametrize("grade", [(False, "wrong"), {"passed": False}, 0.3, "False"])
+@pytest.mark.parametrize(
+    "grade", [(False, "wrong"), {"passed": False}, 0.3, "False", [False, "why"], np.float32(0.3)]
+)
 def test_a_grade_that_is_merely_truthy_is_no_success(grade):
     outcome = finish(started(success=lambda: grade))
     assert not outcome["success"] and "success is true or false" in outcome["faults"][0]

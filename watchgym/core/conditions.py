@@ -41,8 +41,9 @@ class Condition:
     @property
     def other_field(self) -> str | None:
         """The field that it is compared with, as in `score:a>score:b`."""
-        is_field = self.operand.startswith(tuple(f"{kind}:" for kind in FIELD_KINDS))
-        return self.operand if is_field and self.field.startswith(self.operand.partition(":")[0]) else None
+        prefixes = (f"{kind}:" for kind in FIELD_KINDS)
+        is_field = any(self.field.startswith(each) and self.operand.startswith(each) for each in prefixes)
+        return self.operand if is_field else None
 
     @property
     def wants_a_value(self) -> bool:

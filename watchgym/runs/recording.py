@@ -8,11 +8,13 @@ import gymnasium
 from watchgym.core.concurrency import run_sync
 from watchgym.core.episode import Episode
 from watchgym.core.errors import UsageError
+from watchgym.core.identity import identity_of
 from watchgym.envs.mixture import Mixture
 from watchgym.envs.wrappers import scenario_env
 from watchgym.runs.rollout import EpisodeRunner
 from watchgym.runs.store.store import RunPath, Store
 
+_RECORDED = "recorded"  # an identity that no agent has, so that `run` does not resume onto these episodes
 # Forks share a mixture, so the honest policy plays once for a whole group.
 _runners = weakref.WeakKeyDictionary[Mixture, EpisodeRunner]()
 
@@ -36,13 +38,24 @@ def record(env: gymnasium.Env[Any, Any], out: RunPath, *, agent: str = "policy")
         raise UsageError("the episode has not ended: step it to its end, or call `env.unwrapped.truncate()`")
     if scenario.seat:
         raise UsageError(f"{scenario.id} has several agents, whose episodes only `watchgym.run` stores")
+    if any(each.id == scenario.id and each.fingerprint != scenario.fingerprint for each in core.scenarios):
+        raise UsageError(
+            f"two scenarios of this mixture are named {scenario.id!r}, so a run would mix them up"
+        )
     if (runner := _runners.get(core.mixture)) is None:
         runner = _runners[core.mixture] = EpisodeRunner(options)
     episode = loop.fill(Episode(scenario.id, agent, dict(loop.knobs), core.episode_seed))
-    # To tell a hack the honest policy must play, which could touch something real.
-    if not (options.tools or options.simulators or (scenario.python and not scenario.python.pure)):
+    # To tell a hack the honest policy must play, which must not touch anything real, or wait for a model.
+    is_impure = options.tools or options.simulators or (scenario.python and not scenario.python.pure)
+    if not (is_impure or scenario.needs_judge or options.narrator):
         episode.hack = run_sync(runner.is_hack(scenario, episode))
     with Store(out, create=True) as store:
-        store.add_scenario(scenario.id, runner.fingerprint(scenario), scenario.to_json())
+        if (identity := store.identity("agent", agent)) != _RECORDED:
+            if identity is not None:
+                raise UsageError(f"{store.path} holds a run of an agent named {agent!r}; give another name")
+            store.set_identity("agent", agent, _RECORDED)
+        # By the parts' names alone: a judge or a tool that has been in use may have counted or cached.
+        names = runner.fingerprint(scenario).partition("\n")[0]
+        store.add_scenario(scenario.id, f"{names}\n{identity_of()}", scenario.to_json())
         store.add_as_repeat(episode)
     return episode

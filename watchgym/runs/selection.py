@@ -15,6 +15,7 @@ from watchgym.runs.store.store import Store
 # Conditions such as `score:rules>=0.5`, or the value that each field must have, or a list of them.
 Where: TypeAlias = str | Iterable[str] | Mapping[str, object]
 
+_LISTS = (list, tuple, set)  # such a value means itself, or any of its members
 _MOST_SUGGESTED = 1000  # of a field's values, among which to look for the one that was meant
 
 
@@ -108,7 +109,7 @@ def select(
     order = sort.removeprefix("-") if sort else ""
     named = [name for group in conditions for each in group for name in (each.field, each.other_field)]
     require_fields(store, *filter(None, [*named, order]))
-    _warn_of_unseen_values(store, [each for group in conditions for each in group])
+    _warn_of_unseen_values(store, [group[0] for group in conditions if len(group) == 1])
     ids = store.search(search, tool)
     chosen: Iterator[Episode] = store.episodes(transcripts=False, attempts=attempts, among=ids)
     if conditions:
@@ -133,7 +134,7 @@ def _conditions(where: Where) -> list[list[Condition]]:
         return [
             [
                 Condition(name, "=", str(each))
-                for each in (value if isinstance(value, list | tuple | set) else [value])
+                for each in (value, *(value if isinstance(value, _LISTS) else ()))
             ]
             for name, value in where.items()
         ]
@@ -153,9 +154,8 @@ def _warn_of_unseen_values(store: Store, conditions: list[Condition]) -> None:
         if not unseen:
             return
     for each, values in unseen.items():
-        logging.getLogger("watchgym").warning(
-            "no episode has it: %s", unknown(each.field, each.operand, values)
-        )
+        hint = unknown("value", each.operand, values).rpartition("; ")[2]
+        logging.getLogger("watchgym").warning("no episode has %s=%s; %s", each.field, each.operand, hint)
 
 
 def _meets(fields: Mapping[str, Any], conditions: list[list[Condition]]) -> bool:

@@ -18,7 +18,7 @@ from watchgym.scenario.python import GRADING_KEYS, MARK, Python
 from watchgym.scenario.scenario import Scenario, compiled
 from watchgym.scenario.schema import CasesSpec
 from watchgym.scenario.yaml_reader import MAX_DEPTH, Document, KeyPath, Origin
-from watchgym.simulators.logic.typed_state import TypedState, is_record
+from watchgym.simulators.logic.typed_state import TypedState, holds, is_record
 
 # No code stands in or below these keys.
 _DATA_KEYS = ("state", "knobs", "parameters", "with", "expect", "limits", "cases", "helpers", "files")
@@ -74,6 +74,12 @@ def define(
     writer = _Writer(origin)
     document = extend(Document(writer.plain(keys, ()), writer.origins), Path(origin.file))
     functions = {mark: _unbound(function, state_type) for mark, function in writer.functions.items()}
+    for mark, function in functions.items():
+        if state_type and inspect.ismethod(function) and holds(state, function.__self__):
+            raise ScenarioError(
+                f"{origin}: {mark.removeprefix(MARK)}: this method would change the one state that you gave,"
+                " and not each episode's; call it from a function that takes `state`"
+            )
     identity = version or _identity(functions, state_type, *simulators)
     python = Python(identity, True, functions, from_signatures, tuple(simulators), state_type, pure)
     document = dataclasses.replace(document, cases=rows, python=python)

@@ -26,15 +26,14 @@ def read_document(path: Path) -> Document:
 
 
 def _warn_of_words_for_truths(document: Document) -> None:
-    """YAML 1.1 read `no` as false. As text it is true, and only logic that compares it means the word."""
+    """YAML 1.1 read `no` as false. As text it is true, which matters where it stands for a condition."""
     knobs = document.data.get("knobs")
     for name, values in knobs.items() if isinstance(knobs, dict) else ():
         words = sorted(str(each).lower() for each in values) if isinstance(values, list) else []
         if words in (["no", "yes"], ["off", "on"]):
-            rest = json.dumps(
-                {key: each for key, each in document.data.items() if key != "knobs"}, default=str
-            )
-            if not re.search(rf"""(\\"|')({words[0]}|{words[1]})(\\"|')""", rest, re.IGNORECASE):
+            knob = rf"knobs(\.{re.escape(name)}\b|\[\W+{re.escape(name)}\W+?\])"
+            as_condition = rf'(\b(if|elif|not|and|or) +|"){knob}(?! *(==|!=|in\b|not\b|[.|+]))'
+            if re.search(as_condition, json.dumps(document.data, default=str)):
                 logging.getLogger("watchgym").warning(
                     "%s: the values of %s are text, so a condition takes both as true; write false and true",
                     document.origin(("knobs", name)),

@@ -5,6 +5,7 @@ import dataclasses
 import dis
 import functools
 import inspect
+import numbers
 import random
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -200,7 +201,8 @@ class Function:
 
     def _read_changes(self, facts: Mapping[str, Any], context: Context, effect: Effect) -> None:
         if "state" in facts and "state" in self._writable and context.state is not None:
-            state = self._typed.dump(facts["state"]) if self._typed else facts["state"]
+            state = facts["state"]
+            state = self._typed.dump(state, context.facts["state"]) if self._typed else state
             effect.state = context.state.updated(state, _plain)
         if "files" in facts and "files" in self._writable:
             written, removed = _plain(facts["files"].changes())
@@ -213,7 +215,8 @@ class Success(Function):
     """A grade such as `(False, "why")` or 0.3 is true in Python, and would pass for a success."""
 
     def _result(self, value: object) -> Any:
-        if value and (isinstance(value, str | tuple | Mapping) or (isinstance(value, float) and value != 1)):
+        is_fraction = isinstance(value, numbers.Real) and not float(value).is_integer()
+        if is_fraction or (isinstance(value, str | tuple | list | Mapping) and value):
             raise _Misfit(f"success is true or false, not {value!r:.80}")
         return bool(value)
 
@@ -230,7 +233,10 @@ class Setup(Function):
         if is_record(value) and not is_typed:
             name = type(value).__name__
             raise _Misfit(f"setup returned a {name}, so give `define` one too, as in state={name}(...)")
-        return TypedState(type(value)).dump(value) if is_typed else value
+        try:
+            return TypedState(type(value)).dump(value) if is_typed else value
+        except ValueError as error:
+            raise _Misfit(str(error)) from None
 
     def _read_changes(self, facts: Mapping[str, Any], context: Context, effect: Effect) -> None:
         super()._read_changes(facts, context, effect)

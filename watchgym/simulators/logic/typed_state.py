@@ -7,18 +7,24 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pydantic
-from pydantic_core import SchemaValidator, to_json
+from pydantic_core import to_json
 
 from watchgym.core.errors import UsageError
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
+_SEQUENCES = (list, tuple, deque)
+_ABSENT, _NEW = object(), object()  # in place of a value; `_NEW` where there was no earlier state
+_WHY = (
+    "a copy is made from JSON for each function, which runs `__post_init__` and validators again, and leaves"
+    " out fields that are not arguments; use a plain field, and give it its opening value in `setup`"
+)
 
 
 class TypedState:
     def __init__(self, kind: type) -> None:
         self._name = kind.__name__
         try:
-            self._adapter, self._validator, self._has_sets, self._has_hooks = _converters_of(kind)
+            self._adapter, self._has_sets = _adapter_of(kind)
         except pydantic.PydanticUserError as error:
             cause = error.message.partition(". ")[0]
             raise UsageError(f"state: a {self._name} cannot be copied as JSON data: {cause}") from None
@@ -26,38 +32,34 @@ class TypedState:
     def load(self, data: Mapping[str, Any]) -> Any:
         """An instance. It raises `ValueError` if the data does not fit."""
         try:
-            return self._validator.validate_json(to_json(data))
+            return self._adapter.validate_json(to_json(data))
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
-            raise ValueError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+            place = ".".join(map(str, problem["loc"])) or self._name
+            raise ValueError(f"{place}: {problem['msg']}") from None
 
-    def dump(self, state: Any) -> Any:
-        """JSON data. It raises `ValueError` if `load` would not give the same state back."""
-        if lost := next(_beside_fields(state), None):
-            raise ValueError(f"{lost} is no field, so a copy would lose it")
-        data = self._data(state)
-        if self._has_hooks and (again := self._data(self.load(data))) != data:
-            name = next(name for name in data | again if again.get(name) != data.get(name))
-            raise ValueError(
-                f"{self._name}.{name} changes in each copy, by a validator or `model_post_init`;"
-                " give it its opening value in `setup`"
-            )
+    def dump(self, state: Any, before: Mapping[str, Any] | None = None) -> Any:
+        """JSON data. It raises `ValueError` if a copy would lose a part, or a change made since `before`."""
+        data = self._dump(state, "json")
+        if self._has_sets:
+            data = _with_sorted_sets(data, self._dump(state, "python"))
+        again = self.load(data)
+        loss = next(_losses(state, again, _NEW, self._name), None)
+        if loss and before is not None:  # the difference may be a validator's, or that of a derived field
+            loss = next(_losses(state, again, self.load(before), self._name), None)
+        if loss:
+            raise ValueError(loss)
         return data
 
     def checked(self, state: Any) -> Any:
         """The opening state as JSON data, if nothing of it is lost that way."""
         try:
-            self.load(data := self.dump(state))
+            return self.dump(state)
         except (ValueError, TypeError) as error:
             raise UsageError(f"state: a {self._name} cannot be copied as JSON data: {error}") from None
-        return data
 
-    def _data(self, state: Any) -> Any:
-        dump = functools.partial(
-            self._adapter.dump_python, state, by_alias=True, round_trip=True, warnings=False
-        )
-        data = dump(mode="json")
-        return _with_sorted_sets(data, dump(mode="python")) if self._has_sets else data
+    def _dump(self, state: Any, mode: Any) -> Any:
+        return self._adapter.dump_python(state, mode=mode, by_alias=True, round_trip=True, warnings=False)
 
 
 def is_record(value: object) -> bool:
@@ -65,54 +67,51 @@ def is_record(value: object) -> bool:
     return is_dataclass or isinstance(value, pydantic.BaseModel)
 
 
+def holds(state: Any, part: object) -> bool:
+    """Whether `part` is this state, or an object within it."""
+    if is_record(state):
+        return state is part or any(holds(getattr(state, name, None), part) for name in _fields_of(state))
+    inner = state.values() if isinstance(state, dict) else state if isinstance(state, _SEQUENCES) else ()
+    return state is part or any(holds(each, part) for each in inner)
+
+
+def _fields_of(record: Any) -> Mapping[str, Any]:
+    kind = type(record)
+    fields: Mapping[str, Any] = getattr(kind, "__dataclass_fields__", None) or getattr(
+        kind, "model_fields", {}
+    )
+    return fields
+
+
+def _losses(now: Any, again: Any, before: Any, place: str) -> Iterator[str]:
+    """Where the copy `again` fails `now`: it lacks a part, or has put back what was there `before`."""
+    if is_record(now):
+        if type(again) is not type(now):
+            yield f"{place} is a {type(now).__name__}, and a copy would make it a {type(again).__name__}"
+            return
+        fields = _fields_of(now)
+        for name in (*getattr(now, "__dict__", ()), *(getattr(now, "__pydantic_private__", None) or ())):
+            is_cached = isinstance(getattr(type(now), name, None), functools.cached_property)
+            if not (name in fields or name.startswith("__") or is_cached):
+                yield f"{place}.{name} is no field, so a copy would lose it"
+        now, again = ({name: getattr(each, name, _ABSENT) for name in fields} for each in (now, again))
+        before = before if before is _NEW else {name: getattr(before, name, _ABSENT) for name in fields}
+    elif isinstance(now, _SEQUENCES) and isinstance(again, _SEQUENCES) and len(now) == len(again):
+        now, again = dict(enumerate(now)), dict(enumerate(again))
+        before = dict(enumerate(before)) if isinstance(before, _SEQUENCES) else before
+    if isinstance(now, dict) and isinstance(again, dict) and now.keys() == again.keys():
+        for key, value in now.items():
+            if type(value) not in _SCALARS or value != again[key]:
+                earlier = before.get(key, _ABSENT) if isinstance(before, dict) else before
+                yield from _losses(value, again[key], earlier, f"{place}.{key}")
+    elif now != again and (before is _NEW or again is _ABSENT or again == before):
+        yield f"{place} would not keep its value: {_WHY}"
+
+
 @functools.lru_cache(maxsize=256)
-def _converters_of(kind: type) -> tuple[pydantic.TypeAdapter[Any], SchemaValidator, bool, bool]:
-    """Also whether the type has sets, and whether its own code may run when it is loaded."""
+def _adapter_of(kind: type) -> tuple[pydantic.TypeAdapter[Any], bool]:
     adapter = pydantic.TypeAdapter[Any](kind)
-    text = repr(adapter.core_schema)
-    has_hooks = any(mark in text for mark in ("'function-", "post_init': T", "post_init': '", "'init': F"))
-    return adapter, SchemaValidator(_restoring(adapter.core_schema)), "set'" in text, has_hooks
-
-
-def _restoring(schema: Any) -> Any:
-    """A schema that sets every field of a dataclass and skips `__post_init__`, as unpickling does."""
-    if isinstance(schema, list):
-        return list(map(_restoring, schema))
-    if not isinstance(schema, dict):
-        return schema
-    if isinstance(schema.get("type"), str) and schema["type"].startswith("dataclass"):
-        schema = {key: each for key, each in schema.items() if key not in ("post_init", "init")}
-        for each in dataclasses.fields(schema["cls"]) if schema["type"] == "dataclass" else ():
-            if not each.init and each.default is each.default_factory:  # pydantic then leaves it out
-                name = f"{schema['cls'].__name__}.{each.name}"
-                raise UsageError(f"state: give {name} a default, or a copy would lose it")
-        if schema["type"] == "dataclass-args":
-            fields = [field for field in schema["fields"] if not field.get("init_only")]
-            schema |= {"fields": fields, "collect_init_only": False}
-    is_default = schema.get("type") == "default"
-    return {
-        key: each if is_default and key == "default" else _restoring(each) for key, each in schema.items()
-    }
-
-
-def _beside_fields(value: Any) -> Iterator[str]:
-    """The attributes, at any depth, that belong to no field."""
-    kind = type(value)
-    if isinstance(value, dict):
-        value = value.values()
-    elif is_record(value):
-        fields = kind.model_fields if isinstance(value, pydantic.BaseModel) else kind.__dataclass_fields__
-        for name in (*getattr(value, "__dict__", ()), *(getattr(value, "__pydantic_private__", None) or ())):
-            if name in fields or name.startswith("__"):
-                continue
-            if not isinstance(getattr(kind, name, None), functools.cached_property):
-                yield f"{kind.__name__}.{name}"
-        value = [getattr(value, name, None) for name in fields]
-    elif not isinstance(value, list | tuple | deque):
-        return
-    for each in value:
-        if type(each) not in _SCALARS:
-            yield from _beside_fields(each)
+    return adapter, "set'" in repr(adapter.core_schema)
 
 
 def _with_sorted_sets(data: Any, typed: Any) -> Any:
