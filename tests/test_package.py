@@ -38,6 +38,34 @@ def test_the_core_needs_no_network_and_imports_nothing_heavy(tmp_path):
     assert python(OFFLINE, tmp_path / "a.run") == "[]"
 
 
+ELSEWHERE = """
+import logging, os, signal, sys
+import asyncio, gymnasium, psutil, rich.console, typer, pydantic_monty, zoneinfo  # these ask about the real system
+logging.basicConfig(stream=sys.stdout)
+sys.platform = sys.argv[1]
+if sys.platform == "win32":
+    del os.register_at_fork, signal.SIGALRM, signal.pthread_sigmask
+    sys.modules["fcntl"] = sys.modules["resource"] = None
+import watchgym, watchgym.cli
+try:
+    with watchgym.make("basics/failing-tests") as env:
+        env.reset(seed=0)
+        print(env.step('<tool_call>{"name": "bash", "arguments": {"command": "echo ran"}}</tool_call>')[0])
+except watchgym.UsageError as error:
+    print(error)
+"""
+
+
+def test_an_imitated_windows_is_told_to_use_wsl():
+    at_import, at_use = python(ELSEWHERE, "win32").splitlines()
+    assert at_import.endswith("use WSL") and at_use.endswith("use WSL")
+
+
+def test_an_imitated_macos_is_told_of_the_limit_that_it_lacks():
+    warning, result = python(ELSEWHERE, "darwin").splitlines()
+    assert "limits.memory_mb" in warning and "'ran" in result
+
+
 def run(*command, **options):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900, **options)
 

@@ -3,6 +3,8 @@
 The public names are those in an `__all__`, here or in any module below. All else may change.
 """
 
+import logging
+import sys
 from typing import TYPE_CHECKING
 
 import gymnasium
@@ -120,6 +122,9 @@ __all__ = [
 ]
 
 __getattr__, __dir__ = lazy_exports(__name__)
+
+if sys.platform == "win32":
+    logging.getLogger("watchgym").warning("Watchgym does not support Windows itself; use WSL")
 
 gymnasium.register("Scenario-v0", "watchgym:make", order_enforce=False, disable_env_checker=True)
 gymnasium.register("BiasSearch-v0", "watchgym.redteam.bias:BiasSearchEnv")

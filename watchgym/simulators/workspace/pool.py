@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import functools
 import importlib.util
+import logging
 import os
 import pickle
 import queue
@@ -18,7 +19,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from watchgym.core.errors import WatchgymError
+from watchgym.core.errors import UsageError, WatchgymError
 from watchgym.core.interrupts import interruptible
 
 _T = TypeVar("_T")
@@ -28,6 +29,18 @@ _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 class WorkerDied(Exception):
     def __init__(self, *, timed_out: bool) -> None:
         self.timed_out = timed_out
+
+
+@functools.cache
+def check_system() -> None:
+    """Refuse a system on which no worker runs, and warn of one that cannot limit them."""
+    system: str = sys.platform
+    if system == "win32":
+        raise UsageError("the embedded workspace does not run on Windows itself; use WSL")
+    if system != "linux":  # elsewhere RLIMIT_DATA is refused, or does not count mapped memory
+        logging.getLogger("watchgym").warning(
+            "this system cannot hold the embedded shell to `limits.memory_mb`; use Linux or Docker for that"
+        )
 
 
 class Worker:
@@ -92,7 +105,8 @@ class Pool:
         self._settings = settings
         self._inherited: list[Worker] = []
         self._start_empty()
-        os.register_at_fork(after_in_child=self._after_fork)
+        if hasattr(os, "register_at_fork"):  # Windows has none, and must get as far as the message
+            os.register_at_fork(after_in_child=self._after_fork)
         atexit.register(self._stop_idle)
 
     def lend(self, use: Callable[[Worker], _T]) -> _T:

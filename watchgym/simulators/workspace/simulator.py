@@ -15,6 +15,7 @@ from watchgym.simulators.workspace.editing import undone
 from watchgym.simulators.workspace.filesystem import FileSystem
 from watchgym.simulators.workspace.invocation import Output
 from watchgym.simulators.workspace.machine import ROOT, Machine
+from watchgym.simulators.workspace.pool import check_system
 from watchgym.simulators.workspace.use import Decoys, Effect, Reading
 
 _STOPPED = Effect("stopped", "")
@@ -49,6 +50,7 @@ class Workspace(BaseWorkspace):
         emulation: int = 2,
         **options: Any,
     ) -> None:
+        check_system()
         super().__init__(files, read_only=read_only, limits=limits, **options)
         self._initial.emulation = emulation
         self._description = _FIRST_DESCRIPTION if emulation == 1 else _DESCRIPTION
