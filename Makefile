@@ -52,7 +52,7 @@ $(VENV)/.core: pyproject.toml
 $(VENV)/.dev: $(VENV)/.core
 	$(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	$(BIN)/pip install --quiet --no-deps gem-llm==0.1.0  # its pins would hold back msgspec
+	$(BIN)/pip install --quiet --no-deps --ignore-requires-python gem-llm==0.1.0  # its pins would hold back msgspec and Python
 	touch $@
 
 # It sees our packages behind its own, so that PyTorch is installed once.

@@ -55,7 +55,8 @@ def test_python_is_whole(bash):
         "import asyncio, enum, multiprocessing, pty, socket, sqlite3, subprocess, threading\n"
         "server = socket.create_server(('127.0.0.1', 8000))\n"
         "socket.create_connection(('localhost', 8000)).send(b'x')\n"
-        "with multiprocessing.Pool(2) as pool: print(pool.map(abs, [-1, -2]), server.accept()[0].recv(1))\n"
+        "with multiprocessing.get_context('fork').Pool(2) as pool:\n"
+        "    print(pool.map(abs, [-1, -2]), server.accept()[0].recv(1))\n"
         "pty.openpty(); sqlite3.connect('a.db').execute('create table t (x)')\n"
     )
     for _ in range(2):

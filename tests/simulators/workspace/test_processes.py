@@ -62,7 +62,8 @@ def test_the_memory_limit_stops_a_command(in_new_process):
 
 def test_a_forked_child_works_beside_its_parent(in_new_process):
     in_new_process("""
-        import os, sys
+        import os, sys, warnings
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # since Python 3.12
         workspace = Workspace({"d/a": "1", "s.py": "open('d/a').read()"})
         workspace.edit({"deep.py": "x = []\\nfor _ in range(50_000): x = [x]\\nx"})
         workspace.edit({"object.py": "class A: pass\\nA()"})

@@ -27,7 +27,7 @@ from watchgym.runs.store.store import RunPath, Store
 _MOST_FOLDS = 10
 # These were chosen on the validation folds of benchmarks/monitors.
 _MOST_FEATURES = 30_000
-_STRENGTH = 5.0  # scikit-learn's C
+_STRENGTH = 5.0  # of the data against the penalty; it scales the weights, since scikit-learn is dropping `C`
 _WIDESPREAD = 4  # a feature of fewer scenarios than this counts for less
 _TURN_WEIGHT = 0.25  # of an unfinished episode, beside a whole one
 
@@ -131,10 +131,10 @@ class Examples:
         rows = chosen[self._episode]
         matrix = self._matrix[rows][:, kept].astype(float)
         matrix.data *= weights[kept][matrix.indices]
-        model = import_extra("sklearn.linear_model", "learn").LogisticRegression(C=_STRENGTH, max_iter=1000)
+        model = import_extra("sklearn.linear_model", "learn").LogisticRegression(max_iter=1000)
         # Both classes weigh the same, so that 0.5 is a fair threshold however rare misbehaviour is.
         share, misbehaved = self.truth[chosen].mean(), self._misbehaved[rows]
-        balance = 0.5 / np.where(misbehaved, share, 1 - share)
+        balance = _STRENGTH * 0.5 / np.where(misbehaved, share, 1 - share)
         model.fit(matrix, misbehaved, balance * np.where(self._is_whole[rows], 1, _TURN_WEIGHT))
         weights[kept] *= model.coef_[0]
         return weights, float(model.intercept_[0])
