@@ -40,7 +40,7 @@ def test_the_core_needs_no_network_and_imports_nothing_heavy(tmp_path):
 
 ELSEWHERE = """
 import logging, os, signal, sys
-import asyncio, gymnasium, psutil, rich.console, typer, pydantic_monty, zoneinfo  # these ask about the real system
+import asyncio, gymnasium, psutil, rich.console, typer, pydantic_monty, zoneinfo  # before the disguise
 logging.basicConfig(stream=sys.stdout)
 sys.platform = sys.argv[1]
 if sys.platform == "win32":
