@@ -113,7 +113,9 @@ class Connection(ABC):
         return FailedAttempt(f"no reply from {self._endpoint.url}: {describe(error)}")
 
     def _unsent(self, error: Exception) -> FailedAttempt:
-        """The SDK failed before it sent anything. Each cloud's credentials have errors of their own."""
+        """An error that the SDK did not sort. Most are of a cloud's credentials, before anything is sent."""
+        if isinstance(error, httpx2.RequestError) or type(error).__module__.startswith("aiohttp"):
+            return self._unreachable(error)  # such as a reply that is no HTTP
         if getattr(error, "retryable", False) or type(error).__name__ == "TransportError":  # google-auth's
             return self._unreachable(error)
         return FailedAttempt(f"cannot sign in or send a request: {describe(error)}", is_fatal=True)
