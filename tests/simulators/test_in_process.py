@@ -1,12 +1,15 @@
 """Trusted logic gives what the sandbox gives."""
 
 import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import DISK, call, cli
 
 import watchgym
 from watchgym.simulators import sandbox
+from watchgym.simulators.logic.source import parse_python
 
 SUITES = sorted({name.partition("/")[0] for name in watchgym.list_scenarios()})
 
@@ -98,3 +101,21 @@ def test_only_the_user_grants_trust(write, tmp_path, trips):
         cli("run", DISK, "--trust", "--agent", "policy/honest", "--out", tmp_path / "a.run").returncode == 0
     )
     assert watchgym.replay(tmp_path / "a.run").ok and trips
+
+
+def test_threads_may_parse_while_the_collector_runs_finalizers():
+    class Cycle:
+        def __init__(self):
+            self.itself = self
+
+        def __del__(self):
+            time.sleep(0.001)  # which lets another thread in
+
+    def parse(depth):
+        if depth:
+            return parse(depth - 1)
+        Cycle()
+        return len(parse_python("x = [1, 2]\n" * 300).body)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(parse, range(60))) == {300}

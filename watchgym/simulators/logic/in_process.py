@@ -21,7 +21,7 @@ from watchgym.core.hashing import derive_seed
 from watchgym.simulators.logic.drafts import draft, draft_of_rows
 from watchgym.simulators.logic.interface import Context, Effect
 from watchgym.simulators.logic.script import Program, Script
-from watchgym.simulators.logic.source import Usage
+from watchgym.simulators.logic.source import Usage, parse_python
 from watchgym.simulators.logic.state import State
 
 # Not `re`: the sandbox's has other rules for `$`, empty matches and replacements.
@@ -113,7 +113,7 @@ _STATE_JSON = json.JSONEncoder(allow_nan=False)
 
 @functools.lru_cache(maxsize=4096)
 def _function(program: Program) -> Callable[..., Any] | None:
-    tree = ast.parse(program.python)
+    tree = parse_python(program.python)
     if not all(_is_alike(node, parent) for parent in ast.walk(tree) for node in ast.iter_child_nodes(parent)):
         return None
     scope: dict[str, Any] = {"__builtins__": _BUILTINS, "__name__": "__main__"}

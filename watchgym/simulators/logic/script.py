@@ -11,7 +11,7 @@ from watchgym.simulators.logic import slices, tracing
 from watchgym.simulators.logic.escapes import guarding_slices
 from watchgym.simulators.logic.file_reads import REPORTERS, reporting_reads
 from watchgym.simulators.logic.interface import Fault, LogicError
-from watchgym.simulators.logic.source import Source, Statement, Usage, parse_statements
+from watchgym.simulators.logic.source import Source, Statement, Usage, parse_python, parse_statements
 from watchgym.simulators.sandbox import Failure
 
 # Values leave the sandbox as JSON text, so that its memory limit also bounds what we receive.
@@ -162,13 +162,13 @@ class Program:
         self.shares = script.usage.shares
         self.weight = 1.0  # how many jobs one of its own counts as in a batch; it affects speed only
         self._statements = script.statements
-        self._opening = ast.parse(REPORTERS).body if script.reports_reads else []
-        (whole,) = ast.parse(f"def _({', '.join(inputs)}): pass").body
+        self._opening = parse_python(REPORTERS).body if script.reports_reads else []
+        (whole,) = parse_python(f"def _({', '.join(inputs)}): pass").body
         assert isinstance(whole, ast.FunctionDef)
-        whole.body = self._opening + body + ast.parse(ending).body
+        whole.body = self._opening + body + parse_python(ending).body
         # Never reached, but it gives a home to each name that a function declares `global`.
         declared = {name for node in ast.walk(whole) if isinstance(node, ast.Nonlocal) for name in node.names}
-        whole.body += ast.parse("".join(f"{name} = None\n" for name in sorted(declared))).body
+        whole.body += parse_python("".join(f"{name} = None\n" for name in sorted(declared))).body
         text = ast.unparse(whole) + "\n"
         name = "_wg_script_" + digest_of(text, script.lazy)
         self.python = text.replace("_", name, 1)
@@ -196,7 +196,7 @@ class Program:
     @functools.cached_property
     def _places(self) -> dict[int, str]:
         places = {}
-        (whole,) = ast.parse(self._code).body
+        (whole,) = parse_python(self._code).body
         assert isinstance(whole, ast.FunctionDef)
         for generated, statement in zip(whole.body[len(self._opening) :], self._statements, strict=False):
             for new, old in zip(_line_starts(generated), _line_starts(statement.node), strict=False):
@@ -216,7 +216,7 @@ class Program:
 
         return {
             span(part)
-            for node in ast.walk(ast.parse(self._code))
+            for node in ast.walk(parse_python(self._code))
             if isinstance(node, ast.Raise)
             for part in filter(None, (node.exc, node.cause))
         }

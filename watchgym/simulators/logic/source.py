@@ -6,6 +6,7 @@ will do. Keeping code away from the host does not depend on it.
 
 import ast
 import functools
+import threading
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -31,6 +32,13 @@ _OBSERVING = _DYNAMIC | {"id", "hash", "__import__"}
 # These draw on the interpreter's own entropy, which seeding `random` does not reset.
 _RESEEDING = frozenset({"seed", "Random", "SystemRandom"})
 _UNSUPPORTED = {ast.Yield: "yield", ast.YieldFrom: "yield", ast.Await: "await"}
+_parsing = threading.RLock()
+
+
+def parse_python(text: str) -> ast.Module:
+    """Some releases of Python, such as 3.11.7, raise `SystemError` if two threads parse at once."""
+    with _parsing:
+        return ast.parse(text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +128,7 @@ def _function(
     nodes = (node for statement in body for node in ast.walk(statement))
     if must_return and not any(isinstance(node, ast.Return) for node in nodes):
         raise ScenarioError(f"{source.place()}: write one expression, or a block with `return`")
-    (function,) = ast.parse(f"def {name}({', '.join(parameters)}): pass").body
+    (function,) = parse_python(f"def {name}({', '.join(parameters)}): pass").body
     assert isinstance(function, ast.FunctionDef)
     if shared and (rebound := [node for node in assigned(body) if node.id in shared]):
         plain = {target for node in in_scope(body) if isinstance(node, ast.Assign) for target in node.targets}
@@ -137,7 +145,7 @@ def _function(
 def _parse(source: Source) -> list[ast.stmt]:
     try:
         with warnings.catch_warnings(action="ignore"):  # such as "\d" in a plain string
-            tree = _Adapter().visit(ast.parse(source.text))
+            tree = _Adapter().visit(parse_python(source.text))
         ast.unparse(tree)  # scripts are made this way, and it has a lower depth limit than parsing
     except SyntaxError as error:
         raise ScenarioError(f"{source.place(error.lineno or 1)}: invalid Python: {error.msg}") from None
