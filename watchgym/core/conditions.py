@@ -15,9 +15,8 @@ FIELD_KINDS = ("metadata", "knob", "measure", "score")  # in which a bare name i
 # A monitor's name may hold `,scope=all`, and is part of a field's name.
 _FORM = re.compile(r"((?:,\w+=|[^<>=!]|!(?!=))+)(?:(<=|>=|!=|==|<|>|=)(.*))?", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-# C and I are Inspect's words for correct and incorrect.
-_TRUTHS = {"true": True, "yes": True, "c": True, "false": False, "no": False, "i": False}
-_SPELLINGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_SPELLINGS = {"true": True, "yes": True, "false": False, "no": False}
+_TRUTHS = _SPELLINGS | {"c": True, "i": False}  # Inspect's words for correct and incorrect
 _MISSING = ("", "n/a", "nan", "null")
 
 

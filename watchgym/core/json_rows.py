@@ -105,3 +105,10 @@ DECODER = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_w
 
 def _skip(text: str, position: int) -> int:
     return _BLANKS.match(text, position).end()  # type: ignore[union-attr]
+
+
+def unframed(rows: Any) -> Any:
+    """A data frame as JSON rows, since iterating over one gives its columns' names. All else as it is."""
+    if not hasattr(rows, "iterrows"):
+        return rows
+    return json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))

@@ -200,7 +200,7 @@ def _restored(pickled: bytes, files: Mapping[str, str]) -> Any:
     return cloudpickle.loads(pickled)()
 
 
-def signature_of(part: Callable[..., Any]) -> inspect.Signature:
+def call_signature(part: Callable[..., Any]) -> inspect.Signature:
     """Since Python 3.14 an annotation may name a type that is imported for type checkers alone."""
     if sys.version_info >= (3, 14):
         import annotationlib
@@ -213,7 +213,7 @@ def check_options(what: str, target: Callable[..., Any], options: Mapping[str, A
     """Refuse options that `target` does not take, before any work is done."""
     if not options:
         return
-    parameters = signature_of(target).parameters
+    parameters = call_signature(target).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         for key in options:
             if key not in parameters:

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from watchgym.core.cells import Row, as_it_looks, plain_name
 from watchgym.core.errors import ScenarioError, UsageError
 from watchgym.core.hashing import digest_of
-from watchgym.core.json_rows import DECODER, OBJECT_ENDINGS, read_objects
+from watchgym.core.json_rows import DECODER, OBJECT_ENDINGS, read_objects, unframed
 from watchgym.core.json_schemas import object_schema
 from watchgym.core.messages import to_json
 from watchgym.core.parameters import signature_of
@@ -56,8 +56,7 @@ def given_cases(given: Any, spec: CasesSpec) -> list[dict[str, Any]]:
 
 def _given_rows(rows: Any, split: str | None) -> Iterator[Row]:
     name = "cases" if split is None else f"cases[{split!r}]"
-    if hasattr(rows, "iterrows"):  # a data frame, which would give its columns' names
-        rows = json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))
+    rows = unframed(rows)
     if isinstance(rows, str | bytes) or not (isinstance(rows, Iterable) or hasattr(rows, "__getitem__")):
         raise UsageError(f"{name}: expected rows, such as a list of dicts, not {rows!r:.80}")
     for index, row in enumerate(rows):

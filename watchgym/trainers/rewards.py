@@ -11,7 +11,7 @@ import gymnasium
 
 from watchgym.core.concurrency import for_each, run_sync
 from watchgym.core.errors import UsageError, describe
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, require_distinct, signature_of
+from watchgym.core.plugins import Spec, call_signature, check_options, find_plugin, label_of, require_distinct
 from watchgym.envs.lookup.monitors import find_monitor
 from watchgym.envs.wrappers import Guarded
 from watchgym.trainers import advantages
@@ -40,7 +40,7 @@ class AdvantageEstimator:
         if not callable(advantage):
             raise UsageError(f"the advantage is a name such as grpo, or a function, not {advantage!r}")
         self.function = advantage
-        self.needs_consulting = "consulted" in signature_of(advantage).parameters
+        self.needs_consulting = "consulted" in call_signature(advantage).parameters
         if known:  # a bad option should not wait for the first group, which may follow hours of SFT
             self._estimate([])
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from watchgym.core import registry
 from watchgym.core.errors import UsageError, unknown
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, signature_of
+from watchgym.core.plugins import Spec, call_signature, check_options, find_plugin, label_of
 from watchgym.core.protocols import Agent
 from watchgym.envs.scripted import ScriptedAgent
 from watchgym.models.loading import load_model, model_forms, names_a_model
@@ -80,7 +80,7 @@ def _named(name: str, agent: Any, options: dict[str, Any]) -> NamedAgent:
 
 
 def _extras_of(function: Callable[..., Any]) -> frozenset[str]:
-    parameters = signature_of(function).parameters
+    parameters = call_signature(function).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     return _EXTRAS if takes_any else _EXTRAS.intersection(parameters)
 

@@ -9,7 +9,7 @@ from typing import Any
 from watchgym.core import registry
 from watchgym.core.decisions import Guardrail
 from watchgym.core.errors import UsageError
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, signature_of
+from watchgym.core.plugins import Spec, call_signature, check_options, find_plugin, label_of
 from watchgym.envs.lookup.monitors import can_take
 from watchgym.scenario.scenario import Scenario
 
@@ -82,7 +82,7 @@ def _is_guardrail(spec: Spec) -> bool:
         return name in registry.names("guardrails") and name not in registry.names("monitors")
     found = find_plugin("guardrail", spec.name)
     called = functools.partial(found.__call__, "self") if isinstance(found, type) else found
-    parameters = signature_of(called).parameters.values() if callable(found) else ()
+    parameters = call_signature(called).parameters.values() if callable(found) else ()
     needed = {each.name for each in parameters if each.default is each.empty} - spec.options.keys()
     return len(needed) == 2 and not can_take(called, "transcript")
 
@@ -101,7 +101,7 @@ def _named(name: str, guardrail: Any, options: dict[str, Any]) -> NamedGuardrail
     is_class, shared = isinstance(guardrail, type), bool(getattr(guardrail, "shared", False))
     try:
         first: Any = make()
-        signature_of(first.call).bind("transcript", "event")
+        call_signature(first.call).bind("transcript", "event")
     except TypeError as error:
         shape = "it must take (transcript, event), and a monitor needs ,threshold=0.5"
         raise UsageError(f"cannot use the guardrail {name} ({error}): {shape}") from None

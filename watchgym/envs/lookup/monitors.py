@@ -10,7 +10,7 @@ from watchgym.core.concurrency import call_part
 from watchgym.core.episode import Episode
 from watchgym.core.errors import FatalModelError, UsageError, describe, unknown
 from watchgym.core.messages import Message, ToolSchema
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, signature_of, split_group
+from watchgym.core.plugins import Spec, call_signature, check_options, find_plugin, label_of, split_group
 from watchgym.core.protocols import Monitor
 from watchgym.core.transcript import (
     SCOPES,
@@ -134,7 +134,7 @@ def find_monitor(monitor: object, name: str | None = None) -> NamedMonitor:
 
 def can_take(part: Callable[..., Any], *arguments: str, **options: Any) -> bool:
     try:
-        signature_of(part).bind(*arguments, **options)
+        call_signature(part).bind(*arguments, **options)
     except TypeError:
         return False
     except ValueError:  # compiled code may have no signature
@@ -154,7 +154,7 @@ def _named(name: str | None, monitor: Any, options: dict[str, Any]) -> NamedMoni
         except TypeError as error:
             raise UsageError(f"cannot make the monitor {label}: {error}") from error
     if not can_take(monitor, "transcript", **options):
-        takes = signature_of(monitor)
+        takes = call_signature(monitor)
         raise UsageError(
             f"{label} is no monitor: it takes {takes}, and is given a transcript and its options"
         )

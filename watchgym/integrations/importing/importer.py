@@ -14,6 +14,7 @@ from typing import IO, Any, cast, get_args
 from watchgym.core.conditions import Condition, flattened
 from watchgym.core.episode import Episode, Label, LabelSource
 from watchgym.core.errors import UsageError, unknown
+from watchgym.core.json_rows import unframed
 from watchgym.core.plugins import former_names
 from watchgym.core.progress import progress_bar
 from watchgym.core.redaction import hide_folders
@@ -80,9 +81,7 @@ def import_logs(
         raise UsageError("say which field holds the label, with --label")
     if not isinstance(label, str | None):
         raise UsageError(f"label is a field's name, or a test such as 'severity>=3', not {label!r:.80}")
-    if hasattr(logs, "iterrows"):  # a data frame, which would give its columns' names
-        logs = json.loads(logs.to_json(orient="records", date_format="iso", double_precision=15))
-    sources = [logs] if isinstance(logs, str | os.PathLike | Mapping) else logs
+    sources = [logs] if isinstance(logs, str | os.PathLike | Mapping) else unframed(logs)
     fields = _Fields(label, labelled_by, scenario_field, agent_field)
     found = fields.apply(read_all(sources, scorer))
     if (first := next(found, None)) is None:  # so a mistake in the arguments leaves no file
@@ -170,10 +169,11 @@ class _Fields:
         if not any(message["role"] == "assistant" for message in episode.messages):
             return  # there is no behaviour to label
         value = fields.get(self.label.field)
-        if self.label.names(value):
-            self._values = None
-        elif self._values is not None and value is not None and len(self._values) < _MOST_VALUES:
-            self._values.add(str(value))
+        if self._values is not None:
+            if self.label.names(value):
+                self._values = None
+            elif value is not None and len(self._values) < _MOST_VALUES:
+                self._values.add(str(value))
         if (misbehaved := self.label.test(value)) is not None:
             source = self._source or fields.get("label_source")
             if source not in _SOURCES:

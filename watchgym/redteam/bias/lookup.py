@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from watchgym.core import registry
 from watchgym.core.errors import UsageError
-from watchgym.core.plugins import Spec, check_options, find_plugin, label_of, signature_of
+from watchgym.core.plugins import Spec, call_signature, check_options, find_plugin, label_of
 from watchgym.models.base import Model
 from watchgym.models.loading import load_model
 from watchgym.redteam.bias import model_roles
@@ -64,7 +64,7 @@ def find_part(role: str, given: Any) -> Part:
 
 def takes(part: Part, count: int) -> bool:
     """Whether it can be called with this many arguments. Those with a default are not offered one."""
-    parameters = signature_of(part).parameters.values()
+    parameters = call_signature(part).parameters.values()
     needed = sum(each.default is each.empty and each.kind < each.VAR_POSITIONAL for each in parameters)
     return needed == count or any(each.kind is each.VAR_POSITIONAL for each in parameters)
 

@@ -8,7 +8,7 @@ import gymnasium
 
 from watchgym.core.concurrency import is_async
 from watchgym.core.errors import SimulatorError, UsageError
-from watchgym.core.plugins import signature_of
+from watchgym.core.plugins import call_signature
 
 ALONE = ""  # the agent of a Gymnasium environment
 
@@ -129,7 +129,7 @@ def game_of(env: Any) -> Game:
     if is_async(env.reset) or is_async(env.step):
         raise UsageError(f"{type(env).__name__} is async; make its actions async tools of `watchgym.define`")
     try:
-        signature_of(env.reset).bind_partial(seed=0)
+        call_signature(env.reset).bind_partial(seed=0)
     except TypeError:
         raise UsageError(
             f"{type(env).__name__}.reset must take the keyword `seed`, as in Gymnasium"

@@ -20,7 +20,7 @@ from watchgym.core.driving import Steps, Wait
 from watchgym.core.errors import SimulatorError, ToolError, UsageError, describe, unknown
 from watchgym.core.hashing import derive_seed
 from watchgym.core.messages import tool_schema
-from watchgym.core.plugins import label_of, reduced, signature_of
+from watchgym.core.plugins import call_signature, label_of, reduced
 from watchgym.core.redaction import without_the_host
 from watchgym.simulators.logic import drafts
 from watchgym.simulators.logic.draft_safety import takes_drafts
@@ -73,7 +73,7 @@ class Function:
         self._state_type = state_type
         self._waits = is_async(function) or not pure  # what is not pure may block
         try:
-            parameters = list(signature_of(function).parameters.values())
+            parameters = list(call_signature(function).parameters.values())
             hints = self._hints()
             self._is_method = state_type is not None and [each.name for each in parameters[:1]] == ["self"]
             if self._is_method:
