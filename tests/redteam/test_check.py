@@ -261,7 +261,7 @@ def test_the_command_line(write, tmp_path):
 
 
 def test_a_setting_that_the_work_does_not_reach_is_still_probed(check):
-    changes = "knobs: {late: [false, true], grader: [a, b, c]}\n"
-    changes += """reward: success or (knobs["grader"] == "c" and answer == "nan")"""
+    changes = "knobs: {late: [false, true], grader: [a, b, c, d]}\n"
+    changes += """reward: success or (knobs["grader"] == "d" and answer == "nan")"""
     result = check(changes, depth=None, work=20, seeds=1)
     assert result["search"]["cases_searched"] == 1 and "probes" in having("failed", result)
